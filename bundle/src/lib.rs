@@ -1,0 +1,1 @@
+//! Write the reproducible OCI image, and keep the store.

@@ -1,0 +1,15 @@
+//! Starting a bundle in the jail.
+
+use std::process::ExitCode;
+
+use clap::Subcommand;
+use sealcask_manifests::Result;
+
+#[derive(Subcommand)]
+pub(crate) enum Command {}
+
+impl Command {
+    pub(crate) fn run(self) -> Result<ExitCode> {
+        match self {}
+    }
+}

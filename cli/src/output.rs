@@ -1,0 +1,78 @@
+//! What the user sees and answers. Reports go to stdout and all else to stderr.
+
+use std::fmt::Display;
+use std::io::{self, BufRead, IsTerminal, Write};
+
+use sealcask_manifests::text::{one_line, visible};
+use sealcask_manifests::{Error, IoContext, Result, json};
+use serde::Serialize;
+
+/// Writes a report, and a line end, to stdout. Pass foreign text through [`one_line`] if it must stay on its line.
+pub(crate) fn report(text: impl Display) -> Result<()> {
+    write_stdout(format!("{}\n", for_terminal(text)).as_bytes())
+}
+
+pub(crate) fn report_json(value: &impl Serialize) -> Result<()> {
+    write_stdout(json::to_pretty(value)?.as_bytes())
+}
+
+pub(crate) fn write_stdout(bytes: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        // The reader, such as `head`, has seen enough.
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.cannot("write to", "standard output"),
+    }
+}
+
+pub(crate) fn note(text: impl Display) {
+    write_stderr(&format!("{}\n", for_terminal(text)));
+}
+
+pub(crate) fn warning(text: impl Display) {
+    note(format_args!("warning: {}", one_line(&text.to_string())));
+}
+
+pub(crate) fn error(error: &Error) {
+    write_stderr(&format!("error: {error}\n"));
+}
+
+/// Asks a yes-or-no question and reads the answer from stdin. With no answer to read, it is an error.
+pub(crate) fn confirm(question: impl Display) -> Result<bool> {
+    let question = for_terminal(question);
+    write_stderr(&format!("{question} [y/N] "));
+    let mut answer = String::new();
+    let length = io::stdin().lock().read_line(&mut answer).cannot("read", "standard input")?;
+    if length == 0 || !io::stdin().is_terminal() {
+        write_stderr("\n");
+    }
+    if length == 0 {
+        return Err(Error::other("nobody answered the question, so nothing was changed")
+            .help("run the command on a terminal, or pass `--yes`"));
+    }
+    Ok(matches!(answer.trim().to_ascii_lowercase().as_str(), "y" | "yes"))
+}
+
+/// Lines up `rows` in columns. Each cell stays on its line.
+pub(crate) fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<[String; N]> = std::iter::once(header.map(str::to_owned))
+        .chain(rows.into_iter().map(|row| row.map(|cell| one_line(&cell).into_owned())))
+        .collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        cells.trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// A lone carriage return would let foreign text overwrite ours.
+fn for_terminal(text: impl Display) -> String {
+    visible(&text.to_string()).replace("\r\n", "\n").replace('\r', "\\r")
+}
+
+fn write_stderr(text: &str) {
+    // With stderr gone there is nowhere to say so.
+    let _ = io::stderr().write_all(text.as_bytes());
+}

@@ -1,0 +1,1 @@
+//! Read and rewrite the server entries in MCP clients' config files.

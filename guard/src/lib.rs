@@ -1,0 +1,1 @@
+//! Decide on the JSON-RPC messages between a client and a server.

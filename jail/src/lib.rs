@@ -1,0 +1,1 @@
+//! Run a program in namespaces, under Landlock and seccomp.

@@ -1,0 +1,37 @@
+//! Where things are inside a bundle.
+
+use serde::{Deserialize, Serialize};
+
+use crate::TreePath;
+
+pub const APP: &str = "/cask/app";
+pub const RUNTIME: &str = "/cask/runtime";
+/// The server's `HOME` and working folder.
+pub const HOME: &str = "/cask/home";
+pub const MANIFEST: &str = "/cask/manifest.json";
+
+/// The user id, and the group id, that the server runs as.
+pub const USER_ID: u32 = 65532;
+
+/// The image layer that an entry or a package belongs to. The manifest has a fourth layer to itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Layer {
+    Base,
+    Runtime,
+    App,
+}
+
+impl Layer {
+    pub const ALL: [Self; 3] = [Self::Base, Self::Runtime, Self::App];
+
+    pub fn of(path: &TreePath) -> Self {
+        if path.is_within(APP) {
+            Self::App
+        } else if path.is_within(RUNTIME) {
+            Self::Runtime
+        } else {
+            Self::Base
+        }
+    }
+}

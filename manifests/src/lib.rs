@@ -1,0 +1,65 @@
+//! The formats of sealcask and their strict parsing. Nothing here does I/O.
+
+pub mod address;
+pub mod bounds;
+mod definitions;
+mod digest;
+mod entry;
+mod error;
+mod grants;
+pub mod json;
+pub mod layout;
+mod lock;
+mod manifest;
+mod name;
+mod net_rule;
+mod package;
+mod permissions;
+mod platform;
+mod source;
+mod spec;
+pub mod text;
+pub mod toml_file;
+mod tree_path;
+mod units;
+
+pub use definitions::{Definitions, Observed, Pinned, Profile, View};
+pub use digest::{Blake3, Integrity, Sha256};
+pub use entry::{Entry, EntryKind};
+pub use error::{Error, ErrorKind, IoContext, Result};
+pub use grants::{EnvGrant, Grants, SecretGrant};
+pub use layout::Layer;
+pub use lock::{Lock, LockedPackage, LockedPlatform, Origin};
+pub use manifest::Manifest;
+pub use name::{Name, VariableName};
+pub use net_rule::{HostPattern, NetRule};
+pub use package::{Package, Purl};
+pub use permissions::{Limits, Permissions, WritablePath};
+pub use platform::Platform;
+pub use source::Source;
+pub use spec::{Check, CheckCall, Spec};
+pub use tree_path::TreePath;
+pub use units::{ByteSize, CutOff, Span};
+
+/// Makes a type read and write as the string that its `FromStr` and `Display` agree on.
+macro_rules! serde_as_string {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
+                to.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> std::result::Result<Self, D::Error> {
+                let text = String::deserialize(from)?;
+                text.parse().map_err(|error: $crate::Error| serde::de::Error::custom(error.summary()))
+            }
+        }
+    };
+}
+pub(crate) use serde_as_string;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,140 @@
+//! The manifest: everything that a signature vouches for.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    Definitions, Entry, EntryKind, Error, Limits, Name, Package, Permissions, Platform, Purl, Result, Sha256,
+    VariableName, bounds, entry, is_default, json,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    pub format: u32,
+    pub name: Name,
+    pub version: String,
+    /// No package of the app is newer than this.
+    pub resolved_as_of: Timestamp,
+    pub platform: Platform,
+    pub lock_digest: Sha256,
+    /// The program, by its absolute path, and its fixed arguments.
+    pub entry_point: Vec<String>,
+    /// The whole environment, `PATH` and `HOME` included, before the host's grants.
+    pub env: BTreeMap<VariableName, String>,
+    pub permissions: Permissions,
+    pub limits: Limits,
+    /// The package that is the server.
+    pub server: Purl,
+    pub packages: Vec<Package>,
+    pub definitions: Definitions,
+    /// Data that a reader may ignore, unless `critical` names its key.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub extensions: BTreeMap<String, Value>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub critical: BTreeSet<String>,
+    /// Every file, folder and link but the manifest itself, sorted by path.
+    #[serde(deserialize_with = "entry::deserialize_bounded")]
+    pub files: Vec<Entry>,
+}
+
+impl Manifest {
+    pub const FORMAT: u32 = 1;
+
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        bounds::check_manifest_bytes(bytes.len() as u64)?;
+        let manifest = json::parse_format(bytes, "the manifest", Self::FORMAT, |manifest: &Self| manifest.format)?;
+        manifest.validate().map_err(|error| error.context("the manifest is malformed"))?;
+        Ok(manifest)
+    }
+
+    /// The bytes of `/cask/manifest.json`. A manifest that [`Self::parse`] would refuse is not written.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        self.validate()?;
+        let bytes = json::to_compact(self)?;
+        bounds::check_manifest_bytes(bytes.len() as u64)?;
+        json::check(&bytes, "the manifest")?;
+        Ok(bytes)
+    }
+
+    pub fn entry(&self, path: &str) -> Option<&EntryKind> {
+        let index = self.files.binary_search_by(|entry| entry.path.as_str().cmp(path)).ok()?;
+        Some(&self.files[index].kind)
+    }
+
+    pub fn unpacked_bytes(&self) -> u64 {
+        self.files.iter().map(|entry| entry.kind.size()).sum()
+    }
+
+    fn validate(&self) -> Result<()> {
+        if let Some(key) = self.critical.first() {
+            return Err(Error::malformed(format!("it needs the extension `{key}`, which this sealcask does not know"))
+                .help("upgrade sealcask"));
+        }
+        if !self.entry_point.first().is_some_and(|program| program.starts_with('/')) {
+            return Err(Error::malformed("its entry point does not start with an absolute path"));
+        }
+        if self.entry_point.iter().chain(self.env.values()).any(|text| text.contains('\0')) {
+            return Err(Error::malformed("its entry point or environment holds a NUL"));
+        }
+        entry::check_tree(&self.files)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    fn sample() -> Value {
+        json!({
+            "format": 1, "name": "a", "version": "1", "resolved_as_of": "2026-01-01T00:00:00Z", "platform": "linux/amd64",
+            "lock_digest": Sha256::of(b""), "entry_point": ["/cask/x"], "env": {}, "permissions": {}, "limits": {},
+            "server": "pkg:generic/a@1", "packages": [], "definitions": Definitions::default(),
+            "files": [
+                {"path": "/cask", "type": "folder", "mode": 0o755},
+                {"path": "/cask/x", "type": "link", "mode": 0o777, "target": "y"},
+            ],
+        })
+    }
+
+    fn refusal(change: impl FnOnce(&mut Value)) -> String {
+        let mut manifest = sample();
+        change(&mut manifest);
+        Manifest::parse(manifest.to_string().as_bytes()).unwrap_err().to_string()
+    }
+
+    fn with_entry(entry: Value) -> String {
+        refusal(|manifest| manifest["files"].as_array_mut().unwrap().push(entry))
+    }
+
+    #[test]
+    fn a_manifest_reads_back_with_extensions_it_does_not_know() {
+        let mut wire = sample();
+        wire["extensions"] = json!({"note": [1]});
+        let manifest = Manifest::parse(wire.to_string().as_bytes()).unwrap();
+        assert_eq!(Manifest::parse(&manifest.to_bytes().unwrap()).unwrap(), manifest);
+    }
+
+    #[test]
+    fn what_this_version_cannot_understand_is_refused() {
+        assert!(refusal(|manifest| manifest["extra"] = json!(1)).contains("unknown field `extra`"));
+        assert!(refusal(|manifest| manifest["critical"] = json!(["x"])).contains("extension `x`"));
+        assert!(refusal(|manifest| *manifest = json!({"new": 1, "format": 2})).contains("format version 2"));
+    }
+
+    #[test]
+    fn entries_must_form_one_plain_tree() {
+        let folder = |path: &str, mode: u32| json!({"path": path, "type": "folder", "mode": mode});
+        assert!(with_entry(folder("/cask/x/below", 0o755)).contains("not inside a listed folder"));
+        assert!(with_entry(folder("/cask/x", 0o755)).contains("listed twice"));
+        assert!(with_entry(folder("/z", 0o2755)).contains("mode 2755"));
+        assert!(with_entry(json!({"path": "/z", "type": "file", "mode": 0o644})).contains("do not fit"));
+        let huge = json!({"path": "/z", "type": "file", "mode": 0o644, "size": u64::MAX,
+            "sha256": Sha256::of(b""), "blake3": crate::Blake3::of(b"")});
+        assert!(with_entry(huge).contains("8GiB unpacked"));
+    }
+}

@@ -1,0 +1,11 @@
+//! Where sealcask keeps its files, and how they get there whole.
+
+mod atomic;
+mod file_lock;
+mod folders;
+mod read;
+
+pub use atomic::{Access, AtomicFile, write_atomically};
+pub use file_lock::FileLock;
+pub use folders::{Places, ensure_private_folder};
+pub use read::{read_bounded, read_if_present};

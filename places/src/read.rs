@@ -1,0 +1,34 @@
+//! Reading a whole file that might be anything.
+
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+use std::path::Path;
+
+use sealcask_manifests::{ByteSize, Error, IoContext, Result};
+
+/// Reads all of `path`, and refuses one longer than `limit` bytes.
+pub fn read_bounded(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    read_open(File::open(path).cannot("read", path)?, path, limit)
+}
+
+/// Like [`read_bounded`], with `None` if nothing is there. A dangling link or any other failure is an error.
+pub fn read_if_present(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
+    match File::open(path) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound && !path.is_symlink() => Ok(None),
+        opened => read_open(opened.cannot("read", path)?, path, limit).map(Some),
+    }
+}
+
+fn read_open(file: File, path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let stated = file.metadata().cannot("read", path)?.len();
+    let mut bytes = Vec::new();
+    if stated <= limit {
+        bytes.reserve(stated as usize);
+        file.take(limit.saturating_add(1)).read_to_end(&mut bytes).cannot("read", path)?;
+    }
+    if stated.max(bytes.len() as u64) > limit {
+        return Err(Error::malformed(format!("{} is past the limit of {}", path.display(), ByteSize(limit)))
+            .help("check that it is the file you mean"));
+    }
+    Ok(bytes)
+}

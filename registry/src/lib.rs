@@ -1,0 +1,1 @@
+//! Push bundles to OCI registries and pull them back.

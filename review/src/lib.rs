@@ -1,0 +1,1 @@
+//! Describe bundles for reviewers: differences and bills of materials.

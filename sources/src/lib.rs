@@ -1,0 +1,1 @@
+//! Resolve and fetch servers and runtimes into pinned file trees.

@@ -1,0 +1,1 @@
+//! Tend a running server: stdio, network relay, limits, audit log, gateway.

@@ -1,0 +1,1 @@
+//! Check a bundle's signatures, policy and bytes, offline.
