@@ -2,6 +2,7 @@
 
 pub mod address;
 pub mod bounds;
+pub mod catalog;
 mod definitions;
 mod digest;
 mod entry;
@@ -36,7 +37,7 @@ pub use net_rule::{HostPattern, NetRule};
 pub use package::{Package, Purl};
 pub use permissions::{Limits, Permissions, WritablePath};
 pub use platform::Platform;
-pub use source::Source;
+pub use source::{Checksum, PlatformBinary, Source};
 pub use spec::{Check, CheckCall, Spec};
 pub use tree_path::TreePath;
 pub use units::{ByteSize, CutOff, Span};

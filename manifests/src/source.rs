@@ -3,7 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Error, Result, serde_as_string};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result, Sha256, serde_as_string};
 
 /// A spec's `source`. What follows the colon is in the ecosystem's own grammar, which the resolver parses.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,6 +18,17 @@ pub enum Source {
     Path(String),
     /// An HTTPS address, or a file relative to the spec.
     Binary(String),
+}
+
+impl Source {
+    /// The same source, less any user name and password in its address.
+    #[must_use]
+    pub fn without_credentials(&self) -> Self {
+        let Self::Binary(address) = self else { return self.clone() };
+        let Some((scheme, rest)) = address.split_once("://") else { return self.clone() };
+        let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+        Self::Binary(format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..]))
+    }
 }
 
 impl FromStr for Source {
@@ -46,3 +59,36 @@ impl fmt::Display for Source {
 }
 
 serde_as_string!(Source);
+
+/// The file of a `binary:` source on one platform.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PlatformBinary {
+    pub source: Source,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sha256: Option<Checksum>,
+}
+
+/// A SHA-256 as people paste it: in either case, with or without `sha256:`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Checksum(pub Sha256);
+
+impl FromStr for Checksum {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let digits = text.trim().to_ascii_lowercase();
+        let digest = format!("sha256:{}", digits.strip_prefix("sha256:").unwrap_or(&digits)).parse();
+        digest.map(Self).map_err(|_| {
+            Error::malformed(format!("`{text}` is not a SHA-256")).help("write the 64 hex digits that sha256sum prints")
+        })
+    }
+}
+
+impl fmt::Display for Checksum {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.0.hex())
+    }
+}
+
+serde_as_string!(Checksum);

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    ByteSize, CutOff, Error, Limits, Name, Permissions, Platform, Result, Sha256, Source, Span, VariableName,
-    is_default, json, toml_file,
+    ByteSize, Checksum, CutOff, Error, Limits, Name, Permissions, Platform, PlatformBinary, Result, Sha256, Source,
+    Span, VariableName, is_default, json, toml_file,
 };
 
 /// A key at its default is left out when written, so a key added later does not change any spec's digest.
@@ -32,12 +32,27 @@ pub struct Spec {
     pub platforms: BTreeSet<Platform>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub constraints: Vec<String>,
+    /// Further Python requirements, as with `uvx --with`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub with: Vec<String>,
+    /// Python packages that are left out, whatever depends on them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub exclude: BTreeSet<String>,
+    /// What the file of a `binary:` source must hash to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sha256: Option<Checksum>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub runtime: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub programs: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub build_scripts: BTreeSet<String>,
+    /// Shared libraries that the server works without.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub optional_libraries: BTreeSet<String>,
+    /// The file of a `binary:` source on each platform where it is not `source`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub binaries: BTreeMap<Platform, PlatformBinary>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub env: BTreeMap<VariableName, String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -87,9 +102,14 @@ impl Spec {
             max_size: None,
             platforms: BTreeSet::new(),
             constraints: Vec::new(),
+            with: Vec::new(),
+            exclude: BTreeSet::new(),
+            sha256: None,
             runtime: None,
             programs: BTreeSet::new(),
             build_scripts: BTreeSet::new(),
+            optional_libraries: BTreeSet::new(),
+            binaries: BTreeMap::new(),
             env: BTreeMap::new(),
             permissions: Permissions::default(),
             limits: Limits::default(),
@@ -106,16 +126,40 @@ impl Spec {
             return Err(Error::malformed("`skip` under [check] gives no reason")
                 .help("say why the server cannot start offline"));
         }
+        spec.check_keys_fit_source()?;
         Ok(spec)
+    }
+
+    fn check_keys_fit_source(&self) -> Result<()> {
+        let is_binary = matches!(self.source, Source::Binary(_));
+        let may_be_python = matches!(self.source, Source::Pypi(_) | Source::Path(_));
+        let misfits = [
+            ("with", !self.with.is_empty() && !may_be_python),
+            ("exclude", !self.exclude.is_empty() && !may_be_python),
+            ("sha256", self.sha256.is_some() && !is_binary),
+            ("binaries", !self.binaries.is_empty() && !is_binary),
+            ("runtime", self.runtime.is_some() && is_binary),
+            ("constraints", !self.constraints.is_empty() && is_binary),
+            ("build_scripts", !self.build_scripts.is_empty() && is_binary),
+        ];
+        match misfits.into_iter().find(|(_, is_misfit)| *is_misfit) {
+            Some((key, _)) => {
+                Err(Error::malformed(format!("`{key}` does not apply to this kind of source")).help("remove the key"))
+            }
+            None => Ok(()),
+        }
     }
 
     pub fn to_text(&self) -> Result<String> {
         toml::to_string(self).map_err(|cause| Error::other("cannot write the spec").with("cause", cause))
     }
 
-    /// Of the meaning, not the file: comments, order and line ends do not count.
+    /// Of the meaning, not the file: comments, order and line ends do not count, nor does a password in an address.
     pub fn digest(&self) -> Result<Sha256> {
-        Ok(Sha256::of(&json::to_compact(self)?))
+        let mut public = self.clone();
+        let sources = public.binaries.values_mut().map(|binary| &mut binary.source).chain([&mut public.source]);
+        sources.for_each(|source| *source = source.without_credentials());
+        Ok(Sha256::of(&json::to_compact(&public)?))
     }
 }
 
@@ -157,6 +201,20 @@ mod tests {
         )
         .unwrap();
         assert_eq!(Spec::parse(spec.to_text().unwrap().as_bytes()).unwrap(), spec);
+    }
+
+    #[test]
+    fn a_key_of_another_kind_of_source_is_refused() {
+        assert!(parse("with = ['a']\n").unwrap_err().message().contains("`with` does not apply"));
+    }
+
+    #[test]
+    fn a_password_cannot_be_guessed_from_the_digest() {
+        let digest = |address: &str| {
+            Spec::new("a".parse().unwrap(), Source::Binary(format!("https://{address}/a@1"))).digest().unwrap()
+        };
+        assert_eq!(digest("me:p@ss@a.test"), digest("a.test"));
+        assert_ne!(digest("b.test"), digest("a.test"));
     }
 
     #[test]
