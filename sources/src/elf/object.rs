@@ -1,0 +1,113 @@
+//! What an ELF file asks of the loader. Only its headers are read: a library can be a gigabyte long.
+
+use std::io::Read;
+
+use goblin::container::{Container, Ctx, Endian};
+use goblin::elf::dynamic::{DT_NEEDED, DT_NULL, DT_RPATH, DT_RUNPATH, DT_STRTAB};
+use goblin::elf::header::{self, Header};
+use goblin::elf::program_header::{PT_DYNAMIC, PT_INTERP, PT_LOAD};
+use goblin::elf::{Elf, ProgramHeader};
+use sealcask_manifests::{IoContext, Platform, Result};
+use sealcask_tree::Content;
+
+const HEADER_BYTES: u64 = 64;
+const MAX_DYNAMIC_BYTES: u64 = 64 << 10;
+const MAX_STRING_BYTES: u64 = 8 << 10;
+
+/// Libraries that only code for musl, Android or a BSD asks for.
+const FOREIGN_LIBRARIES: &[&str] = &["libc.so", "libc.so.7", "libm.so", "liblog.so", "libc++_shared.so"];
+
+/// An executable or shared library that the bundle's platform can load.
+#[derive(Debug, Default)]
+pub(crate) struct Object {
+    pub(crate) interpreter: Option<String>,
+    pub(super) needed: Vec<String>,
+    /// Searched for this file's libraries and for theirs, unless there is a `runpath`.
+    pub(super) rpath: Vec<String>,
+    /// Searched for this file's libraries alone.
+    pub(super) runpath: Vec<String>,
+}
+
+/// Whether `content` is an executable or a shared library for glibc Linux on `platform`.
+pub(crate) fn is_native(content: &Content, platform: Platform) -> Result<bool> {
+    Ok(Object::read(content, platform)?.is_some())
+}
+
+impl Object {
+    /// `None` for any other file, a damaged one included: the loader would not take it either.
+    pub(crate) fn read(content: &Content, platform: Platform) -> Result<Option<Self>> {
+        let head = content.head(HEADER_BYTES)?;
+        let Some(header) = Elf::parse_header(&head).ok().filter(|header| is_for(header, platform)) else {
+            return Ok(None);
+        };
+        let table = read_at(content, header.e_phoff, u64::from(header.e_phnum) * u64::from(header.e_phentsize))?;
+        let context = Ctx::new(Container::Big, Endian::Little);
+        let Ok(segments) = ProgramHeader::parse(&table, 0, header.e_phnum.into(), context) else { return Ok(None) };
+
+        let mut object = Self::default();
+        for segment in &segments {
+            match segment.p_type {
+                PT_INTERP => object.interpreter = Some(string_at(content, segment.p_offset)?),
+                PT_DYNAMIC => object.read_dynamic(content, segment, &segments)?,
+                _ => {}
+            }
+        }
+        Ok(Some(object).filter(|object| !object.needs_another_libc()))
+    }
+
+    fn read_dynamic(&mut self, content: &Content, dynamic: &ProgramHeader, segments: &[ProgramHeader]) -> Result<()> {
+        let bytes = read_at(content, dynamic.p_offset, dynamic.p_filesz.min(MAX_DYNAMIC_BYTES))?;
+        let pairs = bytes.as_chunks::<8>().0.as_chunks::<2>().0.iter().map(|pair| pair.map(u64::from_le_bytes));
+        let entries: Vec<[u64; 2]> = pairs.take_while(|[tag, _]| *tag != DT_NULL).collect();
+        let strings = entries.iter().find(|[tag, _]| *tag == DT_STRTAB);
+        let Some(strings) = strings.and_then(|[_, address]| file_offset(*address, segments)) else { return Ok(()) };
+        for [tag, value] in entries {
+            let text = || string_at(content, strings.saturating_add(value));
+            match tag {
+                DT_NEEDED => self.needed.push(text()?),
+                DT_RPATH => self.rpath = text()?.split(':').map(str::to_owned).collect(),
+                DT_RUNPATH => self.runpath = text()?.split(':').map(str::to_owned).collect(),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn needs_another_libc(&self) -> bool {
+        let is_foreign = |name: &String| {
+            FOREIGN_LIBRARIES.contains(&name.as_str()) || name.starts_with("libc.musl") || name.starts_with("ld-musl")
+        };
+        self.needed.iter().any(is_foreign) || self.interpreter.as_ref().is_some_and(|path| !path.contains("ld-linux"))
+    }
+}
+
+fn is_for(header: &Header, platform: Platform) -> bool {
+    let machine = match platform {
+        Platform::Amd64 => header::EM_X86_64,
+        Platform::Arm64 => header::EM_AARCH64,
+    };
+    header.e_machine == machine
+        && header.e_ident[header::EI_CLASS] == header::ELFCLASS64
+        && header.e_ident[header::EI_DATA] == header::ELFDATA2LSB
+        && matches!(header.e_ident[header::EI_OSABI], header::ELFOSABI_NONE | header::ELFOSABI_LINUX)
+        && matches!(header.e_type, header::ET_EXEC | header::ET_DYN)
+        && usize::from(header.e_phentsize) == goblin::elf64::program_header::SIZEOF_PHDR
+}
+
+fn file_offset(address: u64, segments: &[ProgramHeader]) -> Option<u64> {
+    segments.iter().filter(|segment| segment.p_type == PT_LOAD).find_map(|segment| {
+        address.checked_sub(segment.p_vaddr).filter(|inside| *inside < segment.p_filesz)?.checked_add(segment.p_offset)
+    })
+}
+
+/// At most `length` bytes.
+fn read_at(content: &Content, offset: u64, length: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(length.min(MAX_DYNAMIC_BYTES) as usize);
+    content.reader_from(offset).take(length).read_to_end(&mut bytes).cannot("read", "a temporary file")?;
+    Ok(bytes)
+}
+
+fn string_at(content: &Content, offset: u64) -> Result<String> {
+    let bytes = read_at(content, offset, MAX_STRING_BYTES)?;
+    Ok(String::from_utf8_lossy(bytes.split(|byte| *byte == 0).next().unwrap_or_default()).into_owned())
+}
