@@ -1,0 +1,157 @@
+//! The policy: who may sign what, what is revoked, and how much a server may be given.
+
+use std::collections::BTreeSet;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
+
+use crate::{Ceiling, Error, KeyId, Name, PackageRange, PublicKey, Result, Sha256, Signer, Span, json, toml_file};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Policy {
+    pub version: u32,
+    /// Whether users may run what they sealed themselves. Unless it is set, the system's says no and a user's yes.
+    pub allow_local_keys: Option<bool>,
+    /// Sigstore's trusted root, in place of the embedded one. A relative path starts at the policy's folder.
+    pub trusted_root: Option<PathBuf>,
+    #[serde(default)]
+    pub trust: Vec<TrustRule>,
+    #[serde(default)]
+    pub revoked: Revoked,
+    #[serde(default)]
+    pub ceiling: Ceiling,
+}
+
+/// Signers who may vouch for some names. A bundle needs to satisfy one of the rules that cover its name.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TrustRule {
+    #[serde(default = "every_name")]
+    pub names: Vec<String>,
+    #[serde(default)]
+    pub keys: Vec<PublicKey>,
+    #[serde(default)]
+    pub identities: Vec<IdentityPattern>,
+    /// How many distinct signers are needed.
+    #[serde(default = "one")]
+    pub threshold: NonZeroU32,
+    pub max_age: Option<Span>,
+}
+
+/// A keyless signer. `*` in the subject stands for any text; the issuer is exact.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IdentityPattern {
+    pub subject: String,
+    pub issuer: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Revoked {
+    pub digests: BTreeSet<Sha256>,
+    pub keys: BTreeSet<KeyId>,
+    pub packages: Vec<PackageRange>,
+}
+
+fn every_name() -> Vec<String> {
+    vec!["*".to_owned()]
+}
+
+fn one() -> NonZeroU32 {
+    NonZeroU32::MIN
+}
+
+impl Policy {
+    pub const VERSION: u32 = 1;
+
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct VersionOnly {
+            version: u32,
+        }
+        // A later version is reported as such, not by its new keys.
+        if let Ok(VersionOnly { version }) = toml_file::parse(bytes, "the policy")
+            && version != Self::VERSION
+        {
+            return Err(json::unknown_format("the policy", version, Self::VERSION));
+        }
+        let policy: Self = toml_file::parse(bytes, "the policy")?;
+        let mut patterns = policy.trust.iter().flat_map(|rule| &rule.names);
+        patterns.try_for_each(|pattern| check_name_pattern(pattern))?;
+        Ok(policy)
+    }
+
+    /// A policy that trusts `keys` for every name and says nothing else.
+    pub fn trusting(keys: Vec<PublicKey>) -> Self {
+        let rule = TrustRule { names: every_name(), keys, identities: Vec::new(), threshold: one(), max_age: None };
+        Self {
+            version: Self::VERSION,
+            allow_local_keys: None,
+            trusted_root: None,
+            trust: vec![rule],
+            revoked: Revoked::default(),
+            ceiling: Ceiling::default(),
+        }
+    }
+}
+
+/// A pattern that no name can match is a slip, and would trust nothing without a word.
+fn check_name_pattern(pattern: &str) -> Result<()> {
+    if !pattern.is_empty() && pattern.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.*?".contains(&byte)) {
+        return Ok(());
+    }
+    Err(Error::malformed(format!("`{pattern}` is not a pattern of bundle names"))
+        .help("use a name's letters, digits, `-`, `_` and `.`, with `*` for any text and `?` for one character"))
+}
+
+impl TrustRule {
+    pub fn covers(&self, name: &Name) -> bool {
+        self.names.iter().any(|pattern| WildMatch::new(pattern).matches(name.as_str()))
+    }
+
+    pub fn lists(&self, signer: &Signer) -> bool {
+        match signer {
+            Signer::Key(id) => self.keys.iter().any(|key| key.id() == *id),
+            Signer::Identity { subject, issuer } => self.identities.iter().any(|known| known.matches(subject, issuer)),
+        }
+    }
+}
+
+impl IdentityPattern {
+    pub fn matches(&self, subject: &str, issuer: &str) -> bool {
+        // A subject is often a URL, in which `?` means itself.
+        self.issuer == issuer && wildmatch::WildMatchPattern::<'*', '\0'>::new(&self.subject).matches(subject)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(text: &str) -> String {
+        Policy::parse(text.as_bytes()).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_slip_is_an_error_and_never_a_wider_policy() {
+        assert!(refusal("").contains("missing key `version`"));
+        assert!(refusal("version = 2\nnew = 1").contains("format version 2"));
+        assert!(refusal("version = 1\n[revoke]").contains("did you mean `revoked`"));
+        assert!(refusal("version = 1\n[[trust]]\nthreshold = 0").contains("line 3"));
+        assert!(refusal("version = 1\n[[trust]]\nkeys = ['a.pub']").contains("not a PEM key"));
+        assert!(refusal("version = 1\n[[trust]]\nnames = ['a, b']").contains("not a pattern"));
+        assert!(refusal("version = 1\n[ceiling]\nnetwrok = []").contains("did you mean `network`"));
+    }
+
+    #[test]
+    fn an_identity_needs_its_exact_issuer_and_whole_subject() {
+        let pattern = IdentityPattern { subject: "https://a/r.yml@refs/tags/*".into(), issuer: "https://i".into() };
+        assert!(pattern.matches("https://a/r.yml@refs/tags/v1", "https://i"));
+        assert!(!pattern.matches("https://a/r.yml@refs/tags/v1", "https://i.evil"));
+        assert!(!pattern.matches("x/https://a/r.yml@refs/tags/v1", "https://i"));
+    }
+}
