@@ -1,1 +1,46 @@
-//! Check a bundle's signatures, policy and bytes, offline.
+//! Checks a bundle's signatures, policy and bytes, offline, from any [`BlobSource`].
+//!
+//! Each step gives a type that only that step can make:
+//!
+//! | Type | Proves |
+//! |---|---|
+//! | [`Image`] | The image manifest, the config and the manifest match their hashes and each other |
+//! | [`TrustedManifest`] | The signatures and the policy hold |
+//! | [`VerifiedRoot`] | A folder holds exactly the manifest's entries, every byte checked |
+//!
+//! A host verifies a bundle like this:
+//!
+//! ```
+//! use sealcask_manifests::Policy;
+//! use sealcask_verifier::{Cask, Image, TrustedManifest};
+//!
+//! # std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../testdata/format-1"))?;
+//! let policy = Policy::parse(&std::fs::read("policy.toml")?)?;
+//! let cask = Cask::open("hello.cask".as_ref())?;
+//! let trusted = TrustedManifest::check(Image::load(&cask, cask.digest())?, &cask, &policy.into())?;
+//! trusted.check_contents(&cask)?;
+//! assert_eq!(trusted.manifest().name.as_str(), "hello");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod admission;
+mod cask;
+mod config;
+mod envelope;
+mod fill;
+mod image;
+mod layer;
+pub mod oci;
+mod policies;
+mod signature;
+mod source;
+mod tar_reader;
+mod trusted;
+
+pub use cask::Cask;
+pub use envelope::key_signed;
+pub use image::Image;
+pub use policies::{Policies, PolicyFile};
+pub use signature::Signature;
+pub use source::{BlobSource, copy_blob};
+pub use trusted::{TrustedManifest, VerifiedRoot};

@@ -1,0 +1,202 @@
+//! The one place where a policy meets authenticated signers, whatever kind of signature they made.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use sealcask_manifests::{Error, ErrorKind, KeyId, Name, Policy, Result, Signer, TrustRule};
+
+/// How far a signer's clock may be ahead of ours.
+const CLOCK_SKEW: Duration = Duration::from_secs(15 * 60);
+
+/// A valid signature on the image.
+#[derive(Clone, Debug)]
+pub(crate) struct Authenticated {
+    pub signer: Signer,
+    /// By a log or a timestamp authority, or else by the signer.
+    pub time: Option<Timestamp>,
+}
+
+/// The key with which this user sealed this very digest.
+pub(crate) struct OwnSeal {
+    pub key: KeyId,
+    pub allowed: bool,
+}
+
+/// A bundle, as far as its signers go.
+pub(crate) struct Candidate<'a> {
+    pub name: &'a Name,
+    /// For each signature, who made it or why that is not known.
+    pub signatures: Vec<Result<Authenticated>>,
+    pub own_seal: Option<OwnSeal>,
+}
+
+/// Gives the signers by whom `policy` admits the bundle.
+pub(crate) fn admit(policy: &Policy, candidate: &Candidate<'_>, now: Timestamp) -> Result<BTreeSet<Signer>> {
+    let is_revoked = |signer: &Signer| matches!(signer, Signer::Key(id) if policy.revoked.keys.contains(id));
+    let (revoked, valid): (Vec<_>, Vec<_>) =
+        candidate.signatures.iter().flatten().partition(|signature| is_revoked(&signature.signer));
+    let mut refusal = revoked.first().map(|signature| revoked_key(candidate.name, &signature.signer));
+    let mut admitted = BTreeSet::new();
+    for rule in policy.trust.iter().filter(|rule| rule.covers(candidate.name)) {
+        match apply_rule(rule, &valid, now) {
+            Ok(signers) => admitted.extend(signers),
+            Err(error) => drop(refusal.get_or_insert(error.context(format!("bundle `{}` is refused", candidate.name)))),
+        }
+    }
+    if let Some(OwnSeal { key, allowed }) = candidate.own_seal
+        && valid.iter().any(|signature| signature.signer == Signer::Key(key))
+    {
+        if allowed {
+            admitted.insert(Signer::Key(key));
+        } else {
+            refusal.get_or_insert_with(own_seal_refusal);
+        }
+    }
+    if admitted.is_empty() { Err(refusal.unwrap_or_else(|| untrusted(policy, candidate))) } else { Ok(admitted) }
+}
+
+/// The rule's signers, if there are enough. None, and no error, if none of its signers signed at all.
+fn apply_rule(rule: &TrustRule, valid: &[&Authenticated], now: Timestamp) -> Result<BTreeSet<Signer>> {
+    let (mut signers, mut stale) = (BTreeSet::new(), None);
+    for signature in valid.iter().filter(|signature| rule.lists(&signature.signer)) {
+        match check_age(rule, signature, now) {
+            Ok(()) => drop(signers.insert(signature.signer.clone())),
+            Err(error) => stale = Some(error),
+        }
+    }
+    let distinct = signers.iter().map(party).collect::<BTreeSet<_>>().len();
+    match stale {
+        _ if distinct >= rule.threshold.get() as usize => Ok(signers),
+        Some(error) => Err(error),
+        None if signers.is_empty() => Ok(signers),
+        None => {
+            Err(Error::refused(format!("it has {distinct} trusted signer(s), and the threshold is {}", rule.threshold))
+                .help("have another trusted signer add theirs, with `sealcask sign`"))
+        }
+    }
+}
+
+/// Who a signer is, for counting. A CI workflow is `URL@ref`, and is the same party at every ref.
+fn party(signer: &Signer) -> Signer {
+    match signer {
+        Signer::Identity { subject, issuer } if subject.starts_with("https://") => {
+            let workflow = subject.split('@').next().unwrap_or_default();
+            Signer::Identity { subject: workflow.to_owned(), issuer: issuer.clone() }
+        }
+        other => other.clone(),
+    }
+}
+
+fn check_age(rule: &TrustRule, signature: &Authenticated, now: Timestamp) -> Result<()> {
+    let Some(max_age) = rule.max_age else { return Ok(()) };
+    let flaw = match signature.time.map(|time| (time, now.duration_since(time))) {
+        None => "it has no time".to_owned(),
+        Some((time, age)) if age.is_negative() && age.unsigned_abs() > CLOCK_SKEW => {
+            format!("it is dated {time}, in the future")
+        }
+        Some((time, age)) if age.is_positive() && age.unsigned_abs() > max_age.duration() => {
+            format!("it is too old, from {time}")
+        }
+        Some(_) => return Ok(()),
+    };
+    Err(Error::refused(format!("its signature does not meet `max_age = \"{max_age}\"`: {flaw}"))
+        .with("signer", &signature.signer)
+        .help("have the bundle signed again with `sealcask sign`, or move to a newer release"))
+}
+
+fn revoked_key(name: &Name, signer: &Signer) -> Error {
+    Error::refused(format!("bundle `{name}` is signed by a revoked key"))
+        .with("signer", signer)
+        .help("get a release that a trusted signer has signed")
+}
+
+pub(crate) fn own_seal_refusal() -> Error {
+    Error::refused("the policy does not let users run what they sealed themselves")
+        .help("install a bundle from a trusted signer, or have the policy's owner set `allow_local_keys = true`")
+}
+
+fn untrusted(policy: &Policy, candidate: &Candidate<'_>) -> Error {
+    let name = candidate.name;
+    let mut error =
+        Error::new(ErrorKind::Untrusted, format!("bundle `{name}` has no valid signature from a trusted signer"));
+    if !policy.trust.iter().any(|rule| rule.covers(name)) {
+        error = error.with("cause", format!("no `[[trust]]` rule covers the name `{name}`"));
+    }
+    for signature in &candidate.signatures {
+        error = match signature {
+            Ok(valid) => error.with("signature", format!("it is by {}, who is not trusted for `{name}`", valid.signer)),
+            Err(flaw) => error.with("signature", flaw.summary()),
+        };
+    }
+    error.help(format!("if you trust its publisher, add their key with `sealcask trust add KEY.pub --for {name}`"))
+}
+
+#[cfg(test)]
+mod tests {
+    use sealcask_manifests::PublicKey;
+
+    use super::*;
+
+    const NOW: &str = "2026-06-01T00:00:00Z";
+
+    fn key(seed: u8) -> PublicKey {
+        PublicKey::Ed25519([seed; 32])
+    }
+
+    fn by_key(seed: u8, time: Option<&str>) -> Authenticated {
+        Authenticated { signer: Signer::Key(key(seed).id()), time: time.map(|time| time.parse().unwrap()) }
+    }
+
+    fn by_identity(subject: &str) -> Authenticated {
+        Authenticated { signer: Signer::Identity { subject: subject.into(), issuer: "i".into() }, time: None }
+    }
+
+    /// `rest` continues a rule that lists keys 1 and 2, and every identity from the issuer `i`.
+    fn verdict(rest: &str, signatures: &[Authenticated]) -> Result<usize, ErrorKind> {
+        let keys = format!("keys = ['''{}''', '''{}''']", key(1), key(2));
+        let text = format!("version = 1\n[[trust]]\n{keys}\nidentities = [{{ subject = '*', issuer = 'i' }}]\n{rest}");
+        let signatures = signatures.iter().cloned().map(Ok).collect();
+        let candidate = Candidate { name: &"web-a".parse().unwrap(), signatures, own_seal: None };
+        let admitted = admit(&Policy::parse(text.as_bytes()).unwrap(), &candidate, NOW.parse().unwrap());
+        admitted.map(|signers| signers.len()).map_err(|error| error.kind())
+    }
+
+    #[test]
+    fn a_signer_is_trusted_only_for_the_names_of_their_rule() {
+        assert_eq!(verdict("names = ['web-*']", &[by_key(1, None)]), Ok(1));
+        assert_eq!(verdict("names = ['web']", &[by_key(1, None)]), Err(ErrorKind::Untrusted));
+        assert_eq!(verdict("", &[by_key(3, None)]), Err(ErrorKind::Untrusted));
+    }
+
+    #[test]
+    fn a_threshold_counts_distinct_parties() {
+        let two = |signatures: &[Authenticated]| verdict("threshold = 2", signatures);
+        assert_eq!(two(&[by_key(1, None), by_key(1, Some(NOW)), by_key(3, None)]), Err(ErrorKind::Refused));
+        assert_eq!(
+            two(&[by_identity("https://a/r.yml@v1"), by_identity("https://a/r.yml@v2")]),
+            Err(ErrorKind::Refused)
+        );
+        assert_eq!(two(&[by_identity("a@x.test"), by_identity("a@y.test")]), Ok(2));
+        assert_eq!(two(&[by_key(1, None), by_identity("a@x.test")]), Ok(2));
+    }
+
+    #[test]
+    fn an_old_undated_or_postdated_signature_fails_max_age() {
+        let at = |time| verdict("max_age = '30d'", &[by_key(1, time)]);
+        assert_eq!(at(Some("2026-05-02T00:00:00Z")), Ok(1));
+        assert_eq!(at(Some("2026-06-01T00:05:00Z")), Ok(1));
+        for time in [None, Some("2026-05-01T23:59:59Z"), Some("2027-01-01T00:00:00Z")] {
+            assert_eq!(at(time), Err(ErrorKind::Refused), "{time:?}");
+        }
+    }
+
+    #[test]
+    fn a_revoked_key_does_not_count_and_does_not_spoil_the_others() {
+        let revoked = format!("[revoked]\nkeys = ['{}']", key(1).id());
+        assert_eq!(verdict(&revoked, &[by_key(1, None)]), Err(ErrorKind::Refused));
+        assert_eq!(verdict(&revoked, &[by_key(1, None), by_key(2, None)]), Ok(1));
+        let both = [by_key(1, None), by_key(2, None)];
+        assert_eq!(verdict(&format!("threshold = 2\n{revoked}"), &both), Err(ErrorKind::Refused));
+    }
+}

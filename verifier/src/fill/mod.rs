@@ -1,0 +1,47 @@
+//! Filling a private root: from packs where the source has them, and else from the layers.
+
+mod pack;
+mod root;
+pub(crate) mod workers;
+
+use std::fs::File;
+use std::os::fd::{BorrowedFd, OwnedFd};
+
+use sealcask_manifests::{Entry, Layer, Result};
+
+use crate::{BlobSource, Image};
+use root::Root;
+
+pub(crate) fn fill(image: &Image, source: &dyn BlobSource, folder: BorrowedFd<'_>) -> Result<OwnedFd> {
+    let root = Root::open_empty(folder)?;
+    let entries = &image.manifest().files;
+    root.make_folders(entries)?;
+    let packs = open_packs(image, source)?;
+    pack::read(image, &packs, Some(&root))?;
+    let unpacked = Layer::ALL.into_iter().filter(|layer| packs.iter().all(|(packed, _)| packed != layer));
+    workers::run(unpacked.collect(), || (), |(), layer| stream_layer(image, source, layer, &root))?;
+    root.write_manifest(image.manifest_bytes())?;
+    // Links come last, so that nothing could be written through one even if a manifest asked for it.
+    root.make_links(entries)?;
+    Ok(root.into())
+}
+
+pub(crate) fn open_packs(image: &Image, source: &dyn BlobSource) -> Result<Vec<(Layer, File)>> {
+    let open = |layer| Some(source.pack(&image.layer_digest(layer)).transpose()?.map(|pack| (layer, pack)));
+    Layer::ALL.into_iter().filter_map(open).collect()
+}
+
+pub(crate) fn check_packs(image: &Image, packs: &[(Layer, File)]) -> Result<()> {
+    pack::read(image, packs, None)
+}
+
+fn stream_layer(image: &Image, source: &dyn BlobSource, layer: Layer, root: &Root) -> Result<()> {
+    let mut open = None;
+    image.read_layer(source, layer, &mut |entry: &Entry, offset, piece: &[u8]| {
+        let file = match open.take() {
+            Some(file) if offset > 0 => file,
+            _ => root.create(entry)?,
+        };
+        open.insert(file).write_at(offset, piece)
+    })
+}

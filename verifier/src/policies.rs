@@ -1,0 +1,131 @@
+//! The policies that hold on a host, and how each reads a bundle's signatures.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use sealcask_manifests::{Ceiling, Error, ErrorKind, Manifest, Policy, PublicKey, Purl, Result, Sha256, Signer};
+
+use crate::admission::{Authenticated, Candidate, OwnSeal, admit};
+use crate::envelope::Envelope;
+use crate::{Image, Signature};
+
+/// Each policy that is present must pass. With neither, nothing is trusted.
+#[derive(Clone, Debug, Default)]
+pub struct Policies {
+    pub system: Option<PolicyFile>,
+    pub user: Option<PolicyFile>,
+    /// The bundles that this user sealed, each with the key that is trusted for that digest alone.
+    pub own_seals: BTreeMap<Sha256, PublicKey>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PolicyFile {
+    /// Where it came from, for messages.
+    pub path: Option<PathBuf>,
+    pub policy: Policy,
+    /// The content of the file that the policy's `trusted_root` names.
+    pub trusted_root: Option<Vec<u8>>,
+}
+
+/// One policy on its own.
+impl From<Policy> for Policies {
+    fn from(policy: Policy) -> Self {
+        Self { user: Some(PolicyFile { path: None, policy, trusted_root: None }), ..Self::default() }
+    }
+}
+
+impl Policies {
+    pub fn files(&self) -> impl Iterator<Item = &PolicyFile> {
+        self.system.iter().chain(&self.user)
+    }
+
+    /// What all of the policies allow.
+    pub fn ceiling(&self) -> Ceiling {
+        self.files().fold(Ceiling::default(), |ceiling, file| ceiling.and(&file.policy.ceiling))
+    }
+
+    pub fn check_not_revoked(&self, digest: &Sha256) -> Result<()> {
+        let Some(file) = self.files().find(|file| file.policy.revoked.digests.contains(digest)) else { return Ok(()) };
+        let error = Error::refused("this bundle is revoked").with("digest", digest);
+        Err(file.named_in(error).help("move to another release, with `sealcask update` or `sealcask install`"))
+    }
+
+    /// Checks that no policy keeps this user from running what they seal.
+    pub fn check_own_seals_allowed(&self) -> Result<()> {
+        let forbidding = self.with_own_seal_leave().find(|(_, allowed)| !allowed);
+        forbidding.map_or(Ok(()), |(file, _)| Err(file.named_in(crate::admission::own_seal_refusal())))
+    }
+
+    /// Applies every policy, and gives the signers that counted.
+    pub(crate) fn apply(&self, image: &Image, signatures: &[Signature], now: Timestamp) -> Result<BTreeSet<Signer>> {
+        let manifest = image.manifest();
+        if self.files().next().is_none() {
+            return Err(Error::new(ErrorKind::Untrusted, format!("nobody is trusted to sign `{}`", manifest.name))
+                .with("cause", "there is no policy")
+                .help("trust its publisher's key with `sealcask trust add KEY.pub`"));
+        }
+        self.check_not_revoked(&image.digest())?;
+        let own_key = self.own_seals.get(&image.digest());
+        let mut signers = BTreeSet::new();
+        for (file, allowed) in self.with_own_seal_leave() {
+            let candidate = Candidate {
+                name: &manifest.name,
+                signatures: file.authenticate_all(image, signatures, own_key),
+                own_seal: own_key.map(|key| OwnSeal { key: key.id(), allowed }),
+            };
+            signers.extend(admit(&file.policy, &candidate, now).map_err(|error| file.named_in(error))?);
+            file.check_packages(manifest)?;
+        }
+        let asks_too_much = |error: Error| error.context(format!("bundle `{}` asks for too much", manifest.name));
+        self.ceiling().check_permissions(&manifest.permissions).map_err(asks_too_much)?;
+        Ok(signers)
+    }
+
+    /// Each policy, and whether it lets the user's own seals count.
+    fn with_own_seal_leave(&self) -> impl Iterator<Item = (&PolicyFile, bool)> {
+        let system = self.system.iter().map(|file| (file, file.policy.allow_local_keys.unwrap_or(false)));
+        system.chain(self.user.iter().map(|file| (file, file.policy.allow_local_keys.unwrap_or(true))))
+    }
+}
+
+impl PolicyFile {
+    fn authenticate_all(
+        &self,
+        image: &Image,
+        signatures: &[Signature],
+        own_key: Option<&PublicKey>,
+    ) -> Vec<Result<Authenticated>> {
+        let keys: Vec<&PublicKey> = self.policy.trust.iter().flat_map(|rule| &rule.keys).chain(own_key).collect();
+        signatures.iter().map(|signature| self.authenticate(signature.bundle(), &image.digest(), &keys)).collect()
+    }
+
+    /// Finds out who made a signature, and when. Whether they are trusted for this bundle is for [`admit`] to say.
+    fn authenticate(&self, bundle: &[u8], image: &Sha256, keys: &[&PublicKey]) -> Result<Authenticated> {
+        let envelope = Envelope::parse(bundle)?;
+        if envelope.has_certificate {
+            return Err(Error::other("it is keyless"));
+        }
+        let signer = Signer::Key(envelope.signing_key(keys)?.id());
+        Ok(Authenticated { signer, time: envelope.check_statement(image)? })
+    }
+
+    fn check_packages(&self, manifest: &Manifest) -> Result<()> {
+        for range in &self.policy.revoked.packages {
+            if let Some(path) = range.paths_in(manifest).first() {
+                let error = Error::refused(format!("bundle `{}` holds a revoked package", manifest.name))
+                    .with("revoked", range)
+                    .with("path", path.iter().map(Purl::label).collect::<Vec<_>>().join(" -> "));
+                return Err(self.named_in(error).help("move to a release without it, with `sealcask update`"));
+            }
+        }
+        Ok(())
+    }
+
+    fn named_in(&self, error: Error) -> Error {
+        match &self.path {
+            Some(path) => error.with("policy", path.display()),
+            None => error,
+        }
+    }
+}

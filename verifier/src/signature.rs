@@ -1,0 +1,99 @@
+//! A signature as it is stored: a Sigstore bundle, and the OCI referrer that attaches it to an image.
+
+use jiff::Timestamp;
+use sealcask_manifests::{Error, KeyId, PublicKey, Result, Sha256, bounds, json};
+
+use crate::envelope::{self, Envelope};
+use crate::oci::{self, Descriptor, ImageManifest};
+use crate::source::{read_blob, read_oci_manifest};
+use crate::{BlobSource, Image};
+
+/// An image may also have SBOMs and other attestations attached.
+const MAX_REFERRERS: usize = 4 * bounds::MAX_SIGNATURES;
+
+/// Its bytes match their hashes. Whether it is valid, and whose it is, is not known yet.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Signature {
+    referrer: Vec<u8>,
+    bundle: Vec<u8>,
+}
+
+impl Signature {
+    /// Makes a signature on `image`. `sign` signs its argument with the private half of `key`.
+    pub fn create(image: &Image, key: &PublicKey, at: Timestamp, sign: impl FnOnce(&[u8]) -> Vec<u8>) -> Result<Self> {
+        let bundle = envelope::seal(image, key, at, sign)?;
+        let annotations = [
+            ("dev.sigstore.bundle.content", "dsse-envelope"),
+            ("dev.sigstore.bundle.predicateType", envelope::OUR_PREDICATE),
+        ];
+        let layers = vec![Descriptor::of(oci::SIGSTORE_BUNDLE, &bundle)];
+        let referrer = ImageManifest {
+            artifact_type: Some(oci::SIGSTORE_BUNDLE.to_owned()),
+            subject: Some(image.descriptor()),
+            annotations: annotations.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
+            ..ImageManifest::new(Descriptor::of(oci::EMPTY, oci::EMPTY_CONFIG), layers)
+        };
+        Ok(Self { referrer: json::to_compact(&referrer)?, bundle })
+    }
+
+    /// The referrer's manifest. Its config is [`oci::EMPTY_CONFIG`] and its one layer is [`Self::bundle`].
+    pub fn referrer(&self) -> &[u8] {
+        &self.referrer
+    }
+
+    /// The Sigstore bundle.
+    pub fn bundle(&self) -> &[u8] {
+        &self.bundle
+    }
+
+    /// How an index lists the referrer.
+    pub fn descriptor(&self) -> Descriptor {
+        let artifact_type = Some(oci::SIGSTORE_BUNDLE.to_owned());
+        Descriptor { artifact_type, ..Descriptor::of(oci::IMAGE_MANIFEST, &self.referrer) }
+    }
+
+    /// The key that the signature claims to be by. A keyless one claims none.
+    pub fn claimed_key(&self) -> Option<KeyId> {
+        Envelope::parse(&self.bundle).ok()?.claimed_key
+    }
+
+    /// Whether `newer` takes this one's place, since there is one signature for each signer.
+    pub fn is_replaced_by(&self, newer: &Self) -> bool {
+        self.bundle == newer.bundle || self.claimed_key().is_some_and(|key| newer.claimed_key() == Some(key))
+    }
+
+    /// Reads one referrer, if it has the shape of a signature.
+    pub fn read(source: &dyn BlobSource, referrer: &Sha256) -> Result<Option<Self>> {
+        let referrer = read_oci_manifest(source, referrer, "a signature's manifest")?;
+        // Whoever can push to a registry can attach anything, and that must not hide the real signatures.
+        let Ok(manifest) = json::parse::<ImageManifest>(&referrer, "a referrer") else { return Ok(None) };
+        match manifest.layers.as_slice() {
+            [layer]
+                if layer.media_type == oci::SIGSTORE_BUNDLE
+                    && layer.size <= oci::MAX_DOCUMENT_BYTES
+                    && manifest.config.digest == Sha256::of(oci::EMPTY_CONFIG) =>
+            {
+                Ok(Some(Self { referrer, bundle: read_blob(source, layer, "a signature")? }))
+            }
+            _ => Ok(None),
+        }
+    }
+}
+
+pub(crate) fn read_all(source: &dyn BlobSource, image: &Sha256) -> Result<Vec<Signature>> {
+    let mut referrers = source.referrers(image)?;
+    let too_many = || Error::malformed(format!("it is past the limit of {} signatures", bounds::MAX_SIGNATURES));
+    if referrers.len() > MAX_REFERRERS {
+        return Err(too_many());
+    }
+    referrers.sort_unstable();
+    let mut signatures = Vec::new();
+    for referrer in &referrers {
+        signatures.extend(Signature::read(source, referrer)?);
+        if signatures.len() > bounds::MAX_SIGNATURES {
+            return Err(too_many());
+        }
+    }
+    signatures.dedup();
+    Ok(signatures)
+}

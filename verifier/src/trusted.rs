@@ -1,0 +1,97 @@
+//! The two proofs that a launch needs. Only this crate can make them.
+
+use std::collections::BTreeSet;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use jiff::Timestamp;
+use sealcask_manifests::{Ceiling, Error, ErrorKind, Manifest, Platform, Result, Sha256, Signer};
+
+use crate::{BlobSource, Image, Policies, fill};
+
+/// A manifest whose signatures and policy hold. The files that it lists have not been read yet.
+#[derive(Clone, Debug)]
+pub struct TrustedManifest {
+    image: Image,
+    signers: BTreeSet<Signer>,
+    ceiling: Ceiling,
+}
+
+impl TrustedManifest {
+    /// Authenticates the signatures that `source` has for `image`, and applies `policies` as of now.
+    pub fn check(image: Image, source: &dyn BlobSource, policies: &Policies) -> Result<Self> {
+        let signatures = image.signatures(source)?;
+        if signatures.is_empty() {
+            return Err(Error::new(ErrorKind::Unsigned, format!("bundle `{}` is unsigned", image.manifest().name))
+                .with("digest", image.digest())
+                .help("sign it with `sealcask sign BUNDLE --key KEY`, or get a signed copy from its publisher"));
+        }
+        let signers = policies.apply(&image, &signatures, Timestamp::now())?;
+        Ok(Self { image, signers, ceiling: policies.ceiling() })
+    }
+
+    pub fn image(&self) -> &Image {
+        &self.image
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        self.image.manifest()
+    }
+
+    pub fn digest(&self) -> Sha256 {
+        self.image.digest()
+    }
+
+    /// The signers by whom the policies admitted it. There is at least one.
+    pub fn signers(&self) -> &BTreeSet<Signer> {
+        &self.signers
+    }
+
+    /// The bounds that the same policies put on its launch.
+    pub fn ceiling(&self) -> &Ceiling {
+        &self.ceiling
+    }
+
+    /// Checks every byte that `source` holds of the bundle, and writes nothing.
+    pub fn check_contents(&self, source: &dyn BlobSource) -> Result<()> {
+        self.image.check_layers(source)?;
+        fill::open_packs(&self.image, source)
+            .and_then(|packs| fill::check_packs(&self.image, &packs))
+            .map_err(|error| self.image.explain(source, error))
+    }
+
+    /// Fills the empty folder `root` from the manifest alone, hashing the very buffers that are written.
+    ///
+    /// Nobody else may be able to write to `root`. After a failure it holds unchecked bytes and must be thrown away.
+    /// The threads that do the work inherit the caller's credentials, and are gone on return.
+    pub fn fill(&self, source: &dyn BlobSource, root: BorrowedFd<'_>) -> Result<VerifiedRoot> {
+        let Manifest { name, platform, .. } = self.manifest();
+        if *platform != Platform::HOST {
+            return Err(Error::refused(format!(
+                "bundle `{name}` is for {platform}, and this host is {}",
+                Platform::HOST
+            ))
+            .help(format!("build it with `--platform {}`, or get that platform's bundle", Platform::HOST)));
+        }
+        let folder = fill::fill(&self.image, source, root).map_err(|error| self.image.explain(source, error))?;
+        Ok(VerifiedRoot { trusted: self.clone(), folder })
+    }
+}
+
+/// A folder that was given exactly a trusted manifest's entries, with every byte checked.
+#[derive(Debug)]
+pub struct VerifiedRoot {
+    trusted: TrustedManifest,
+    folder: OwnedFd,
+}
+
+impl VerifiedRoot {
+    pub fn trusted(&self) -> &TrustedManifest {
+        &self.trusted
+    }
+}
+
+impl AsFd for VerifiedRoot {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.folder.as_fd()
+    }
+}
