@@ -1,0 +1,100 @@
+//! Which step of the set-up failed, and why.
+
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+
+use sealcask_manifests::{Error, ErrorKind};
+use serde::{Deserialize, Serialize};
+
+use crate::remedy;
+
+/// The steps of the set-up, in the order in which they start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Stage {
+    Helper,
+    LendFolders,
+    Namespaces,
+    MapIds,
+    MakeRoot,
+    Network,
+    Proc,
+    Mounts,
+    SealRoot,
+    Pivot,
+    DropPrivileges,
+    Limits,
+    Landlock,
+    Seccomp,
+    Execute,
+}
+
+impl Stage {
+    /// Completes "cannot …".
+    pub(crate) fn action(self) -> &'static str {
+        match self {
+            Self::Helper => "start the helper process",
+            Self::LendFolders => "give a non-root server its folders through idmapped mounts",
+            Self::Namespaces => "create the namespaces",
+            Self::MapIds => "map the user into the user namespace",
+            Self::MakeRoot => "mount the private root",
+            Self::Network => "set up the private network",
+            Self::Proc => "mount a private /proc",
+            Self::Mounts => "mount the jail's folders",
+            Self::SealRoot => "make the root read-only",
+            Self::Pivot => "pivot into the root",
+            Self::DropPrivileges => "drop privileges",
+            Self::Limits => "set the limits",
+            Self::Landlock => "apply Landlock",
+            Self::Seccomp => "apply the seccomp filter",
+            Self::Execute => "start the program in the jail",
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Failure {
+    pub(crate) stage: Stage,
+    pub(crate) errno: Option<i32>,
+    pub(crate) cause: String,
+    pub(crate) path: Option<String>,
+}
+
+pub(crate) type Attempt<T> = Result<T, Failure>;
+
+impl Failure {
+    pub(crate) fn new(stage: Stage, cause: impl Display) -> Self {
+        Self { stage, errno: None, cause: cause.to_string(), path: None }
+    }
+}
+
+pub(crate) trait During<T>: Sized {
+    fn during(self, stage: Stage) -> Attempt<T>;
+
+    fn during_at(self, stage: Stage, path: &Path) -> Attempt<T> {
+        self.during(stage).map_err(|failure| Failure { path: Some(path.display().to_string()), ..failure })
+    }
+}
+
+impl<T, E: Into<io::Error>> During<T> for Result<T, E> {
+    fn during(self, stage: Stage) -> Attempt<T> {
+        self.map_err(|cause| {
+            let cause: io::Error = cause.into();
+            Failure { errno: cause.raw_os_error(), ..Failure::new(stage, cause) }
+        })
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        let action = failure.stage.action();
+        let mut error = match failure.stage {
+            Stage::Execute => Self::other(format!("cannot {action}")),
+            _ => Self::new(ErrorKind::NoJail, "this host cannot build the jail").with("step", action),
+        };
+        if let Some(path) = &failure.path {
+            error = error.with("path", path);
+        }
+        remedy::for_failure(&failure).into_iter().fold(error.with("cause", &failure.cause), Self::help)
+    }
+}

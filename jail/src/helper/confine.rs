@@ -1,0 +1,139 @@
+//! The last steps, taken by the process that becomes the program.
+
+use std::fs;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use ::landlock::RulesetCreated;
+use rustix::fs::FileType;
+use rustix::io::Errno;
+use rustix::process::{DumpableBehavior, Resource, Rlimit};
+use rustix::thread::{CapabilitySet, CapabilitySets};
+use sealcask_manifests::layout;
+
+use super::mounts::Detached;
+use super::seccomp::{Filters, UnixSockets};
+use super::{Context, Landlock};
+use crate::failure::{Attempt, During, Failure, Stage};
+use crate::identity::{IdMaps, ProcFolder};
+use crate::setup::{Process, Setup, Source};
+use crate::{Pipes, sys};
+
+const NICENESS: i32 = 5;
+
+/// Landlock's rules and the seccomp filters, ready to apply.
+pub(super) struct Confinement {
+    rules: Option<RulesetCreated>,
+    filters: Filters,
+}
+
+impl Confinement {
+    pub(super) fn prepare(setup: &Setup, root: &OwnedFd, detached: &[Detached<'_>]) -> Attempt<Self> {
+        let landlock = Landlock::of_this_kernel();
+        let rules = landlock.map(|landlock| landlock.rules(root, detached)).transpose().during(Stage::Landlock)?;
+        let filters = Filters::compile(unix_sockets(landlock, setup, detached)?).during(Stage::Seccomp)?;
+        Ok(Self { rules, filters })
+    }
+}
+
+/// Where Landlock cannot keep the host's Unix sockets out of reach, the program may make none to connect with.
+fn unix_sockets(landlock: Option<Landlock>, setup: &Setup, detached: &[Detached<'_>]) -> Attempt<UnixSockets> {
+    let is_granted = |kind: FileType| {
+        detached.iter().any(|(mount, tree)| {
+            let stat = tree.as_ref().and_then(|tree| rustix::fs::fstat(tree).ok());
+            matches!(mount.source, Source::Granted(_))
+                && stat.is_none_or(|stat| FileType::from_raw_mode(stat.st_mode) == kind)
+        })
+    };
+    let files_exposed = !landlock.is_some_and(Landlock::guards_socket_files) && is_granted(FileType::Directory);
+    let names_exposed = !landlock.is_some_and(Landlock::guards_abstract_sockets) && setup.host_network;
+    if files_exposed && is_granted(FileType::Socket) {
+        let cause = "this kernel cannot let a server reach a granted socket and not those under its granted folders";
+        return Err(Failure { errno: Some(libc::EOPNOTSUPP), ..Failure::new(Stage::Landlock, cause) });
+    }
+    Ok(if files_exposed || names_exposed { UnixSockets::PairsOnly } else { UnixSockets::Any })
+}
+
+/// Returns only on failure, or at the end of a probe.
+pub(super) fn run(context: &Context, confinement: Confinement, pipes: Pipes) -> Attempt<()> {
+    let process = &context.setup.process;
+    context.process.reset_signals().during(Stage::Helper)?;
+    rustix::process::setsid().during(Stage::Helper)?;
+    nest_user_namespace(&context.host_proc).during(Stage::DropPrivileges)?;
+    drop_capabilities().during(Stage::DropPrivileges)?;
+    set_limits(process, &context.host_proc).during(Stage::Limits)?;
+    confinement.rules.map(Landlock::enforce).transpose().during(Stage::Landlock)?;
+    confinement.filters.apply().during(Stage::Seccomp)?;
+
+    furnish_home(process);
+    let working_folder = process.working_folder.path();
+    rustix::process::chdir(working_folder).during_at(Stage::Execute, working_folder)?;
+    let Some((program, arguments)) = process.command.split_first() else { return Ok(()) };
+    let mut command = Command::new(program);
+    command.args(arguments).env_clear().envs(process.env.iter().cloned());
+    let cause = command.stdin(pipes.stdin).stdout(pipes.stdout).stderr(pipes.stderr).exec();
+    // Descriptor 0 is no longer the channel.
+    rustix::stdio::dup2_stdin(&context.channel).during(Stage::Helper)?;
+    Err(cause).during_at(Stage::Execute, Path::new(program))
+}
+
+/// In a user namespace of its own the program has a single id, and owns none of the jail's other namespaces, so no
+/// capability that it might regain would count there. Its processes are also counted apart from everyone else's.
+fn nest_user_namespace(host_proc: &ProcFolder) -> io::Result<()> {
+    let maps = IdMaps::only_own_ids();
+    sys::enter_new_user_namespace()?;
+    // Otherwise our own files in /proc belong to root.
+    rustix::process::set_dumpable_behavior(DumpableBehavior::Dumpable)?;
+    maps.write(host_proc, "self")
+}
+
+fn drop_capabilities() -> io::Result<()> {
+    for number in 0..u64::BITS {
+        match rustix::thread::remove_capability_from_bounding_set(CapabilitySet::from_bits_retain(1 << number)) {
+            // The kernel knows no more of them.
+            Err(Errno::INVAL) if number > 0 => break,
+            removed => removed?,
+        }
+    }
+    let none = CapabilitySet::empty();
+    rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
+    Ok(rustix::thread::set_no_new_privs(true)?)
+}
+
+fn set_limits(process: &Process, host_proc: &ProcFolder) -> io::Result<()> {
+    // When the host runs out of memory, the server should go first. This may already be higher.
+    let _ = host_proc.write("self/oom_score_adj", "500");
+    for (resource, wanted) in [
+        (Resource::Nproc, process.processes),
+        (Resource::Nofile, process.open_files),
+        // A core dump would put secrets on the disk.
+        (Resource::Core, 0),
+        (Resource::Nice, 0),
+        (Resource::Rtprio, 0),
+    ] {
+        let limit = Some(rustix::process::getrlimit(resource).maximum.map_or(wanted, |ceiling| ceiling.min(wanted)));
+        rustix::process::setrlimit(resource, Rlimit { current: limit, maximum: limit })?;
+    }
+    rustix::process::nice(NICENESS)?;
+    Ok(())
+}
+
+/// The server may have put anything in its home, links included. That is harmless here, where we can reach no more
+/// than it can, and a failure is left for it to meet.
+fn furnish_home(process: &Process) {
+    let home = Path::new(layout::HOME);
+    for folder in &process.home_folders {
+        let _ = fs::create_dir_all(home.join(folder.path()));
+    }
+    for (link, target) in &process.home_links {
+        let link = home.join(link.path());
+        if fs::read_link(&link).is_ok_and(|earlier| earlier != target.path()) {
+            let _ = fs::remove_file(&link);
+        }
+        let _ = link.parent().map(fs::create_dir_all);
+        let _ = std::os::unix::fs::symlink(target.path(), link);
+    }
+}

@@ -1,0 +1,103 @@
+//! The other side of the channel: three single-threaded processes, each forked from the one before.
+//!
+//! The helper (here) does what needs the host's namespaces, and leaves. Init ([`init`]) builds the root and stays as
+//! process 1. Its child ([`confine`]) gives up every privilege and becomes the program.
+
+mod confine;
+mod init;
+mod landlock;
+mod lend;
+mod mounts;
+mod root;
+mod seccomp;
+mod system_calls;
+
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
+
+use rustix::io::Errno;
+use rustix::process::{Resource, Rlimit};
+
+pub(crate) use self::landlock::Landlock;
+use self::lend::Lent;
+use crate::channel::{Channel, Report};
+use crate::failure::{Attempt, During, Stage};
+use crate::identity::{Identity, ProcFolder};
+use crate::setup::Setup;
+use crate::sys::SingleThreaded;
+
+/// The `argv[0]` that selects the helper.
+pub(crate) const NAME: &str = "sealcask-jail";
+
+/// What the three processes share.
+struct Context {
+    process: SingleThreaded,
+    channel: Channel,
+    host_proc: ProcFolder,
+    setup: Setup,
+}
+
+/// Call this first in `main`. It does not return in a process that was started as the helper.
+pub fn run_helper_if_asked() {
+    if std::env::args_os().ne([NAME]) {
+        return;
+    }
+    let (process, inherited_closed) = SingleThreaded::take_over_process();
+    let outcome = inherited_closed.during(Stage::Helper).and_then(|()| enter_namespaces(process));
+    // All three processes end here, unless the last has become the program.
+    let Err(failure) = outcome else { std::process::exit(0) };
+    // With the caller gone there is nobody to tell.
+    let _ = open_channel().and_then(|channel| channel.send(&Report::Failed(failure), &[]));
+    std::process::exit(1)
+}
+
+fn open_channel() -> io::Result<Channel> {
+    Ok(Channel::new(io::stdin().as_fd().try_clone_to_owned()?))
+}
+
+fn enter_namespaces(process: SingleThreaded) -> Attempt<()> {
+    let channel = open_channel().during(Stage::Helper)?;
+    let (setup, _): (Setup, _) = channel.receive().during(Stage::Helper)?;
+    leave_caller(&process).during(Stage::Helper)?;
+    let context = Context { process, channel, host_proc: ProcFolder::open().during(Stage::Helper)?, setup };
+
+    // Only a process in the host's user namespace may idmap the host's file systems.
+    let identity = Identity::of_this_process();
+    let lent = Lent::for_identity(&identity, &context)?;
+    if let Identity::Spare { .. } = identity {
+        // In a user namespace that forbids this, the groups are those of an ordinary user.
+        match rustix::thread::set_thread_groups(&[]) {
+            Err(Errno::PERM) => {}
+            dropped => dropped.during(Stage::MapIds)?,
+        }
+    }
+
+    // As our sibling, init can be waited for by the caller, and nothing of ours needs to stay.
+    let flags = libc::CLONE_PARENT
+        | libc::CLONE_NEWUSER
+        | libc::CLONE_NEWNS
+        | libc::CLONE_NEWPID
+        | libc::CLONE_NEWIPC
+        | libc::CLONE_NEWUTS
+        | libc::CLONE_NEWCGROUP
+        | if context.setup.host_network { 0 } else { libc::CLONE_NEWNET };
+    let (mut mapped, mut announce_mapped) = io::pipe().during(Stage::Helper)?;
+    let Some(init) = context.process.fork(flags).during(Stage::Namespaces)? else {
+        drop(announce_mapped);
+        // Without its ids init can do nothing, and the helper reports why they did not come.
+        return mapped.read_exact(&mut [0]).map_or(Ok(()), |()| init::run(context, lent));
+    };
+    let pid = init.as_raw_pid();
+    context.channel.send(&Report::Forked { pid }, &[]).during(Stage::Helper)?;
+    identity.outer_maps().write(&context.host_proc, &pid.to_string()).during(Stage::MapIds)?;
+    announce_mapped.write_all(&[0]).during(Stage::Helper)
+}
+
+fn leave_caller(process: &SingleThreaded) -> io::Result<()> {
+    // A new session has no controlling terminal, and Ctrl-C reaches only the caller, which decides what it means.
+    rustix::process::setsid()?;
+    process.reset_signals()?;
+    // Each mount takes a descriptor until it is in place.
+    let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
+    Ok(rustix::process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?)
+}

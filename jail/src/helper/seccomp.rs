@@ -1,0 +1,119 @@
+//! The seccomp filters. One allows the listed system calls; the other refuses some arguments to a few of them.
+//!
+//! A call that is not listed fails with ENOSYS, which makes runtimes fall back as they would on an older kernel. A
+//! call through another ABI, such as 32-bit x86, kills the process.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use seccompiler::SeccompCmpOp::{Eq, MaskedEq, Ne};
+use seccompiler::{
+    BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
+};
+
+use super::system_calls::{ALLOWED, ALLOWED_HERE, OPENING, SETTING_MODE};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum UnixSockets {
+    Any,
+    /// Only connected pairs of the kinds that cannot be pointed at another address.
+    PairsOnly,
+}
+
+pub(super) struct Filters([BpfProgram; 2]);
+
+/// The argument's position, how to compare it, and with what.
+type Test = (u8, SeccompCmpOp, i32);
+/// A system call is refused if all the tests hold.
+type Refusal = (i64, Vec<Test>);
+
+impl Filters {
+    pub(super) fn compile(unix_sockets: UnixSockets) -> io::Result<Self> {
+        let allowed = ALLOWED.iter().chain(ALLOWED_HERE).map(|call| (*call, Vec::new())).collect();
+        let allowlist = compile(allowed, SeccompAction::Allow, SeccompAction::Errno(libc::ENOSYS as u32));
+        let refusals = by_system_call(refusals(unix_sockets))
+            .and_then(|rules| compile(rules, SeccompAction::Errno(libc::EPERM as u32), SeccompAction::Allow));
+        Ok(Self([refusals.map_err(io::Error::other)?, allowlist.map_err(io::Error::other)?]))
+    }
+
+    pub(super) fn apply(&self) -> io::Result<()> {
+        self.0.iter().try_for_each(|program| seccompiler::apply_filter(program).map_err(io::Error::other))
+    }
+}
+
+fn refusals(unix_sockets: UnixSockets) -> Vec<Refusal> {
+    let namespaces = [
+        libc::CLONE_NEWUSER,
+        libc::CLONE_NEWNS,
+        libc::CLONE_NEWPID,
+        libc::CLONE_NEWNET,
+        libc::CLONE_NEWIPC,
+        libc::CLONE_NEWUTS,
+        libc::CLONE_NEWCGROUP,
+    ];
+    let mut refusals = Vec::from(namespaces.map(|flag| (libc::SYS_clone, vec![has_bits(0, flag)])));
+    refusals.extend([libc::TIOCSTI, libc::TIOCLINUX].map(|request| (libc::SYS_ioctl, vec![(1, Eq, request as i32)])));
+    // It would hide the process's open files from the supervisor, which counts memory through them.
+    refusals.push((libc::SYS_prctl, vec![(0, Eq, libc::PR_SET_DUMPABLE), (1, Eq, 0)]));
+    refusals.extend(set_id_bits());
+    refusals.extend(sockets(unix_sockets));
+    refusals
+}
+
+/// `nosuid` holds only inside. On the host, such a file in a granted folder would run as the folder's owner.
+fn set_id_bits() -> Vec<Refusal> {
+    let mut refusals = Vec::new();
+    for bit in [libc::S_ISUID as i32, libc::S_ISGID as i32] {
+        refusals.extend(SETTING_MODE.iter().map(|(call, mode)| (*call, vec![has_bits(*mode, bit)])));
+        for creating in [libc::O_CREAT, libc::O_TMPFILE] {
+            let tests = |flags: u8| vec![has_bits(flags, creating), has_bits(flags + 1, bit)];
+            refusals.extend(OPENING.iter().map(|(call, flags)| (*call, tests(*flags))));
+        }
+    }
+    refusals
+}
+
+/// Other families either ignore network namespaces, as vsock does, or are kernel code that no server needs.
+fn sockets(unix_sockets: UnixSockets) -> Vec<Refusal> {
+    let none_of = |argument: u8, values: &[i32]| values.iter().map(|value| (argument, Ne, *value)).collect::<Vec<_>>();
+    let in_family = |family: i32, tests: Vec<Test>| (libc::SYS_socket, [vec![(0, Eq, family)], tests].concat());
+    let mut refusals = vec![
+        (libc::SYS_socket, none_of(0, &[libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK])),
+        (libc::SYS_socketpair, none_of(0, &[libc::AF_UNIX])),
+        in_family(libc::AF_NETLINK, none_of(2, &[libc::NETLINK_ROUTE])),
+    ];
+    let protocols = [0, libc::IPPROTO_TCP, libc::IPPROTO_UDP];
+    refusals.extend([libc::AF_INET, libc::AF_INET6].map(|family| in_family(family, none_of(2, &protocols))));
+    if unix_sockets == UnixSockets::PairsOnly {
+        const TYPE_BITS: u64 = 0xf;
+        refusals.push(in_family(libc::AF_UNIX, Vec::new()));
+        let datagrams = [libc::SOCK_DGRAM, libc::SOCK_RAW];
+        refusals.extend(datagrams.map(|kind| (libc::SYS_socketpair, vec![(1, MaskedEq(TYPE_BITS), kind)])));
+    }
+    refusals
+}
+
+fn has_bits(argument: u8, bits: i32) -> Test {
+    (argument, MaskedEq(bits as u64), bits)
+}
+
+fn by_system_call(refusals: Vec<Refusal>) -> Result<BTreeMap<i64, Vec<SeccompRule>>, BackendError> {
+    let mut rules = BTreeMap::<_, Vec<_>>::new();
+    for (call, tests) in refusals {
+        // The kernel reads only the low half of these arguments, so the high half must not change the verdict.
+        let conditions = tests.into_iter().map(|(argument, comparison, value)| {
+            SeccompCondition::new(argument, SeccompCmpArgLen::Dword, comparison, value as u64)
+        });
+        rules.entry(call).or_default().push(SeccompRule::new(conditions.collect::<Result<_, _>>()?)?);
+    }
+    Ok(rules)
+}
+
+fn compile(
+    rules: BTreeMap<i64, Vec<SeccompRule>>,
+    matching: SeccompAction,
+    otherwise: SeccompAction,
+) -> Result<BpfProgram, BackendError> {
+    SeccompFilter::new(rules, otherwise, matching, std::env::consts::ARCH.try_into()?)?.try_into()
+}

@@ -1,0 +1,144 @@
+//! Who the server is on the host.
+
+use std::fs;
+use std::io::{self, Write};
+use std::ops::Range;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use rustix::fs::{Mode, OFlags};
+use rustix::process::{getegid, geteuid};
+use rustix::thread::CapabilitySet;
+use sealcask_manifests::layout::USER_ID;
+
+pub(crate) enum Identity {
+    /// The server has the caller's own ids.
+    Caller,
+    /// The caller is root, and the server gets [`USER_ID`] on the host as well.
+    Spare { users: Ids, groups: Ids },
+}
+
+impl Identity {
+    pub(crate) fn of_this_process() -> Self {
+        let may_switch = geteuid().is_root()
+            && rustix::thread::capabilities(None)
+                .is_ok_and(|held| held.effective.contains(CapabilitySet::SETUID | CapabilitySet::SETGID));
+        if !may_switch {
+            return Self::Caller;
+        }
+        let (users, groups) = (Ids::read("/proc/self/uid_map"), Ids::read("/proc/self/gid_map"));
+        if users.contains(USER_ID) && groups.contains(USER_ID) { Self::Spare { users, groups } } else { Self::Caller }
+    }
+
+    /// Whether the server would be root outside, as in a user namespace that holds only root.
+    pub(crate) fn stays_root(&self) -> bool {
+        let own_id = geteuid().as_raw();
+        let map = fs::read_to_string("/proc/self/uid_map").unwrap_or_default();
+        matches!(self, Self::Caller) && extents(&map).any(|[inside, outside, _]| inside == own_id && outside == 0)
+    }
+
+    /// The maps of the namespace in which the jail is built. Root keeps every id there, to reach any grant.
+    pub(crate) fn outer_maps(&self) -> IdMaps {
+        match self {
+            Self::Caller => IdMaps::only_own_ids(),
+            Self::Spare { users, groups } => {
+                IdMaps { users: users.swapping(USER_ID, USER_ID), groups: groups.swapping(USER_ID, USER_ID) }
+            }
+        }
+    }
+}
+
+/// The ids that exist in this process's user namespace.
+pub(crate) struct Ids(Vec<Range<u32>>);
+
+impl Ids {
+    fn read(path: &str) -> Self {
+        Self::parse(&fs::read_to_string(path).unwrap_or_default())
+    }
+
+    fn parse(map: &str) -> Self {
+        Self(extents(map).map(|[first, _, count]| first..first.saturating_add(count)).collect())
+    }
+
+    fn contains(&self, id: u32) -> bool {
+        self.0.iter().any(|range| range.contains(&id))
+    }
+
+    /// A map that exchanges two ids and leaves all the others as they are.
+    pub(crate) fn swapping(&self, one: u32, other: u32) -> String {
+        let (low, high) = (one.min(other), one.max(other));
+        let mut map = format!("{low} {high} 1\n");
+        if low != high {
+            map += &format!("{high} {low} 1\n");
+        }
+        for range in &self.0 {
+            for gap in [0..low, low.saturating_add(1)..high, high.saturating_add(1)..u32::MAX] {
+                let (start, end) = (range.start.max(gap.start), range.end.min(gap.end));
+                if start < end {
+                    map += &format!("{start} {start} {}\n", end - start);
+                }
+            }
+        }
+        map
+    }
+}
+
+fn extents(map: &str) -> impl Iterator<Item = [u32; 3]> {
+    map.lines().filter_map(|line| {
+        line.split_whitespace().filter_map(|number| number.parse().ok()).collect::<Vec<_>>().try_into().ok()
+    })
+}
+
+pub(crate) struct IdMaps {
+    pub(crate) users: String,
+    pub(crate) groups: String,
+}
+
+impl IdMaps {
+    /// The one map that needs no privilege.
+    pub(crate) fn only_own_ids() -> Self {
+        Self {
+            users: format!("{USER_ID} {} 1", geteuid().as_raw()),
+            groups: format!("{USER_ID} {} 1", getegid().as_raw()),
+        }
+    }
+
+    pub(crate) fn write(&self, proc: &ProcFolder, process: &str) -> io::Result<()> {
+        proc.write(&format!("{process}/setgroups"), "deny")?;
+        proc.write(&format!("{process}/uid_map"), &self.users)?;
+        proc.write(&format!("{process}/gid_map"), &self.groups)
+    }
+}
+
+/// The host's `/proc`, which stays usable after the pivot. The jail's own is read-only.
+pub(crate) struct ProcFolder(OwnedFd);
+
+impl ProcFolder {
+    pub(crate) fn open() -> io::Result<Self> {
+        Ok(Self(rustix::fs::open("/proc", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?))
+    }
+
+    pub(crate) fn write(&self, path: &str, text: &str) -> io::Result<()> {
+        let file = rustix::fs::openat(&self.0, path, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?;
+        fs::File::from(file).write_all(text.as_bytes())
+    }
+}
+
+impl AsFd for ProcFolder {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_swap_keeps_every_other_id_and_stays_within_each_extent() {
+        let host = Ids::parse("         0          0 4294967295\n");
+        assert_eq!(host.swapping(9, 0), "0 9 1\n9 0 1\n1 1 8\n10 10 4294967285\n");
+        let rootless = Ids::parse("0 1000 1\n1 100000 20\n");
+        assert_eq!(rootless.swapping(9, 9), "9 9 1\n0 0 1\n1 1 8\n10 10 11\n");
+        assert!(rootless.contains(20) && !rootless.contains(21));
+    }
+}

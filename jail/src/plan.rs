@@ -1,0 +1,52 @@
+//! What a server's jail is to hold. None of these types is `Debug`: they carry secrets.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use sealcask_manifests::Limits;
+
+/// A server and its limits. It names nothing of the host's.
+#[derive(Clone)]
+pub struct Program {
+    /// The program, by its absolute path, and its arguments.
+    pub command: Vec<OsString>,
+    /// The whole environment.
+    pub env: BTreeMap<OsString, OsString>,
+    pub limits: Limits,
+    /// Folders to make in the home if they are missing, relative to it.
+    pub home_folders: Vec<PathBuf>,
+}
+
+/// Everything that a verified server gets.
+#[derive(Clone)]
+pub struct JailPlan {
+    pub program: Program,
+    pub home: Home,
+    pub grants: Vec<PathGrant>,
+    /// Read-only files that exist only in memory, by their path inside. One may cover a file of the bundle.
+    pub files: BTreeMap<PathBuf, Vec<u8>>,
+    /// Links to make in the home, relative to it, and where they lead.
+    pub home_links: BTreeMap<PathBuf, PathBuf>,
+    /// Where the private temporary folder goes.
+    pub tmp: PathBuf,
+    /// It is an empty folder if nothing else puts one there.
+    pub working_folder: PathBuf,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Home {
+    /// Empty, in memory, and gone with the jail.
+    Ephemeral,
+    /// A folder of the host's that belongs to this server, by a path with no link in it.
+    Kept(PathBuf),
+}
+
+/// A file or folder of the host's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PathGrant {
+    /// No link is followed on the way to it.
+    pub host: PathBuf,
+    pub inside: PathBuf,
+    pub writable: bool,
+}

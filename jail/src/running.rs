@@ -1,0 +1,218 @@
+//! The caller's side of a jail: starting it, and ending it.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::process::{Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, WaitOptions};
+use sealcask_manifests::{Error, Result};
+use sealcask_verifier::VerifiedRoot;
+
+use crate::channel::{Channel, Filled, Report};
+use crate::failure::{Attempt, During, Failure, Stage};
+use crate::setup::Setup;
+use crate::{JailPlan, Program, Scratch, helper};
+
+const KILLED: u8 = 128 + libc::SIGKILL as u8;
+
+/// Our ends of the program's standard streams.
+#[derive(Debug)]
+pub struct Pipes {
+    pub stdin: OwnedFd,
+    pub stdout: OwnedFd,
+    pub stderr: OwnedFd,
+}
+
+/// Folders of the jail's that tell what it uses.
+#[derive(Debug)]
+pub struct Gauges {
+    /// Lists the jail's processes and no others.
+    pub proc: OwnedFd,
+    pub tmp: OwnedFd,
+    pub shared_memory: OwnedFd,
+}
+
+/// A program in its jail. Everything in there ends when this is dropped, or when this process dies.
+pub struct Jail {
+    init: Init,
+    gauges: Gauges,
+    status: OnceLock<u8>,
+}
+
+/// A jail that is being built and waits for its root to be filled.
+pub struct Prepared {
+    init: Init,
+    root: OwnedFd,
+}
+
+impl Prepared {
+    /// Returns as soon as the empty root exists. The rest of the set-up goes on while it is filled.
+    pub fn new(plan: JailPlan) -> Result<Self> {
+        Ok(Self::for_setup(&plan.into())?)
+    }
+
+    pub(crate) fn for_setup(setup: &Setup) -> Attempt<Self> {
+        let init = Init::spawn(setup)?;
+        let [root] = init.receive_descriptors(|report| matches!(report, Report::RootMade))?;
+        Ok(Self { init, root })
+    }
+
+    pub fn root(&self) -> BorrowedFd<'_> {
+        self.root.as_fd()
+    }
+
+    /// Freezes the root and starts the server.
+    pub fn start(self, verified: VerifiedRoot) -> Result<(Jail, Pipes)> {
+        let identify = |root| rustix::fs::fstat(root).map(|stat| (stat.st_dev, stat.st_ino)).during(Stage::SealRoot);
+        if identify(verified.as_fd())? != identify(self.root())? {
+            return Err(Error::other("the root that was verified is not this jail's"));
+        }
+        Ok(self.start_as_it_is()?)
+    }
+
+    pub(crate) fn start_as_it_is(self) -> Attempt<(Jail, Pipes)> {
+        // If the helper is gone, its last report says why.
+        let _ = self.init.channel.send(&Filled, &[]);
+        Jail::once_started(self.init)
+    }
+}
+
+impl Jail {
+    /// Starts a server that is not signed yet, confined as at a launch, with no grant and an empty home.
+    pub fn start_trial(root: &Scratch, program: Program) -> Result<(Self, Pipes)> {
+        let setup = Setup { scratch_root: Some(root.path().into()), ..JailPlan::without_grants(program).into() };
+        Ok(Self::start(&setup)?)
+    }
+
+    pub(crate) fn start(setup: &Setup) -> Attempt<(Self, Pipes)> {
+        Self::once_started(Init::spawn(setup)?)
+    }
+
+    fn once_started(init: Init) -> Attempt<(Self, Pipes)> {
+        let [stdin, stdout, stderr, proc, tmp, shared_memory] =
+            init.receive_descriptors(|report| matches!(report, Report::Started))?;
+        let jail = Self { init, gauges: Gauges { proc, tmp, shared_memory }, status: OnceLock::new() };
+        Ok((jail, Pipes { stdin, stdout, stderr }))
+    }
+
+    pub fn gauges(&self) -> &Gauges {
+        &self.gauges
+    }
+
+    /// Becomes readable when every process in the jail is gone.
+    pub fn exit_fd(&self) -> BorrowedFd<'_> {
+        self.init.pidfd.as_fd()
+    }
+
+    /// Sends TERM to every process in the jail.
+    pub fn terminate(&self) {
+        self.init.signal(Signal::TERM);
+    }
+
+    pub fn kill(&self) {
+        self.init.signal(Signal::KILL);
+    }
+
+    /// Waits for at most `patience`, and tells whether every process in the jail is gone.
+    pub fn ends_within(&self, patience: Duration) -> bool {
+        let start = Instant::now();
+        let poll = || {
+            let left = Timespec::try_from(patience.saturating_sub(start.elapsed())).ok();
+            rustix::event::poll(&mut [PollFd::new(&self.init.pidfd, PollFlags::IN)], left.as_ref())
+        };
+        retry_on_intr(poll).is_ok_and(|ready| ready > 0)
+    }
+
+    /// Waits until every process is gone. Gives the program's exit status, or 128 plus the signal that ended it.
+    pub fn wait(&self) -> Result<u8> {
+        self.init.reap().map_err(|cause| Error::other("cannot wait for the jail").with("cause", cause))?;
+        Ok(*self.status.get_or_init(|| match self.init.channel.receive() {
+            Ok((Report::Exited { status }, _)) => status,
+            _ => KILLED,
+        }))
+    }
+}
+
+/// Process 1 of the jail. The kernel kills all the others when it ends.
+struct Init {
+    channel: Channel,
+    pidfd: OwnedFd,
+}
+
+impl Init {
+    fn spawn(setup: &Setup) -> Attempt<Self> {
+        let (ours, theirs) = UnixStream::pair().during(Stage::Helper)?;
+        let channel = Channel::new(ours);
+        let mut helper = Command::new("/proc/self/exe")
+            .arg0(helper::NAME)
+            .env_clear()
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .during(Stage::Helper)?;
+        // If the helper is gone, its last report says why.
+        let _ = channel.send(setup, &[]);
+        let report = receive(&channel);
+        // It leaves as soon as init exists. This fails only if we were started with SIGCHLD ignored.
+        let _ = helper.wait();
+        let Some(pid) = (if let Report::Forked { pid } = report?.0 { Pid::from_raw(pid) } else { None }) else {
+            return Err(out_of_turn());
+        };
+        match rustix::process::pidfd_open(pid, PidfdFlags::empty()) {
+            Ok(pidfd) => Ok(Self { channel, pidfd }),
+            Err(cause) => {
+                let _ = rustix::process::kill_process(pid, Signal::KILL);
+                let _ = rustix::process::waitpid(Some(pid), WaitOptions::empty());
+                Err(cause).during(Stage::Helper)
+            }
+        }
+    }
+
+    fn receive_descriptors<const N: usize>(&self, is_expected: fn(&Report) -> bool) -> Attempt<[OwnedFd; N]> {
+        let (report, descriptors) = receive(&self.channel)?;
+        if !is_expected(&report) {
+            return Err(out_of_turn());
+        }
+        // The kernel drops those that we have no room for.
+        descriptors.try_into().map_err(|_| Errno::MFILE).during(Stage::Helper)
+    }
+
+    fn signal(&self, signal: Signal) {
+        // It fails only if the jail is gone already.
+        let _ = rustix::process::pidfd_send_signal(&self.pidfd, signal);
+    }
+
+    fn reap(&self) -> io::Result<()> {
+        match retry_on_intr(|| rustix::process::waitid(WaitId::PidFd(self.pidfd.as_fd()), WaitIdOptions::EXITED)) {
+            // Another thread was first, or SIGCHLD is ignored.
+            Ok(_) | Err(Errno::CHILD) => Ok(()),
+            Err(cause) => Err(cause.into()),
+        }
+    }
+}
+
+impl Drop for Init {
+    fn drop(&mut self) {
+        self.signal(Signal::KILL);
+        let _ = self.reap();
+    }
+}
+
+fn receive(channel: &Channel) -> Attempt<(Report, Vec<OwnedFd>)> {
+    match channel.receive() {
+        Ok((Report::Failed(failure), _)) => Err(failure),
+        Ok(received) => Ok(received),
+        Err(_) => Err(Failure::new(Stage::Helper, "it ended without saying why")),
+    }
+}
+
+fn out_of_turn() -> Failure {
+    Failure::new(Stage::Helper, "it answered out of turn")
+}

@@ -1,0 +1,163 @@
+//! The helper's orders. Every kind of plan comes down to these.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use sealcask_manifests::layout;
+use serde::{Deserialize, Serialize};
+
+use crate::{Home, JailPlan, Program};
+
+pub(crate) const SHARED_MEMORY: &str = "/dev/shm";
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Setup {
+    /// The scratch folder to use as the root. Without one, the root is a new tmpfs that the caller fills.
+    pub(crate) scratch_root: Option<RawPath>,
+    /// A folder comes before what is inside it.
+    pub(crate) mounts: Vec<Mount>,
+    pub(crate) host_network: bool,
+    pub(crate) tmp: RawPath,
+    pub(crate) process: Process,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Process {
+    /// Empty for a probe, which stops just short of running anything.
+    pub(crate) command: Vec<OsString>,
+    pub(crate) env: Vec<(OsString, OsString)>,
+    pub(crate) working_folder: RawPath,
+    pub(crate) home_folders: Vec<RawPath>,
+    pub(crate) home_links: Vec<(RawPath, RawPath)>,
+    pub(crate) processes: u64,
+    pub(crate) open_files: u64,
+    /// `None` keeps the user's.
+    pub(crate) umask: Option<u32>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Mount {
+    pub(crate) target: RawPath,
+    pub(crate) source: Source,
+    pub(crate) access: Access,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Source {
+    /// A path of the user's.
+    Granted(RawPath),
+    /// A folder of sealcask's, whose owner may be changed.
+    Own(RawPath),
+    /// The host's device at the target's path.
+    Device,
+    /// An empty tmpfs of this many bytes, or of the kernel's default size.
+    Memory(Option<u64>),
+    File(Vec<u8>),
+    Proc,
+    Link(RawPath),
+    /// Only the folder itself, if it is missing.
+    Folder,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Access {
+    pub(crate) write: bool,
+    pub(crate) execute: bool,
+}
+
+impl Access {
+    pub(crate) const READ: Self = Self { write: false, execute: false };
+    pub(crate) const WRITE: Self = Self { write: true, execute: false };
+    pub(crate) const EXECUTE: Self = Self { write: false, execute: true };
+    pub(crate) const ALL: Self = Self { write: true, execute: true };
+}
+
+/// A path that can be sent even if it is not UTF-8.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct RawPath(OsString);
+
+impl<P: Into<PathBuf>> From<P> for RawPath {
+    fn from(path: P) -> Self {
+        Self(path.into().into_os_string())
+    }
+}
+
+impl RawPath {
+    pub(crate) fn path(&self) -> &Path {
+        Path::new(&self.0)
+    }
+}
+
+impl Mount {
+    pub(crate) fn new(target: impl Into<RawPath>, source: Source, access: Access) -> Self {
+        Self { target: target.into(), source, access }
+    }
+}
+
+impl JailPlan {
+    /// A plan with nothing of the host's and an empty home.
+    pub fn without_grants(program: Program) -> Self {
+        Self {
+            program,
+            home: Home::Ephemeral,
+            grants: Vec::new(),
+            files: Default::default(),
+            home_links: Default::default(),
+            tmp: "/tmp".into(),
+            working_folder: layout::HOME.into(),
+        }
+    }
+}
+
+impl From<JailPlan> for Setup {
+    fn from(plan: JailPlan) -> Self {
+        let Program { command, env, limits, home_folders } = plan.program;
+        let home = match plan.home {
+            Home::Ephemeral => Source::Memory(Some(limits.home.0)),
+            Home::Kept(folder) => Source::Own(folder.into()),
+        };
+        let mut mounts = vec![
+            Mount::new(layout::HOME, home, Access::WRITE),
+            Mount::new(&plan.tmp, Source::Memory(Some(limits.tmp.0)), Access::WRITE),
+            Mount::new(SHARED_MEMORY, Source::Memory(Some(limits.memory.0)), Access::WRITE),
+        ];
+        mounts.extend(plan.grants.into_iter().map(|grant| {
+            let access = Access { write: grant.writable, execute: false };
+            Mount::new(grant.inside, Source::Granted(grant.host.into()), access)
+        }));
+        mounts.extend(plan.files.into_iter().map(|(path, bytes)| Mount::new(path, Source::File(bytes), Access::READ)));
+        // What lies in a grant is the host's to make, and may be reached through its links.
+        let is_granted = |mount: &Mount| {
+            matches!(mount.source, Source::Granted(_)) && plan.working_folder.starts_with(mount.target.path())
+        };
+        if !mounts.iter().any(is_granted) {
+            mounts.push(Mount::new(&plan.working_folder, Source::Folder, Access::READ));
+        }
+        let process = Process {
+            command,
+            env: env.into_iter().collect(),
+            working_folder: plan.working_folder.into(),
+            home_folders: home_folders.into_iter().map(RawPath::from).collect(),
+            home_links: plan.home_links.into_iter().map(|(link, target)| (link.into(), target.into())).collect(),
+            processes: limits.processes.get().into(),
+            open_files: limits.open_files.get().into(),
+            umask: None,
+        };
+        let mounts = with_system_mounts(mounts);
+        Self { scratch_root: None, mounts, host_network: false, tmp: plan.tmp.into(), process }
+    }
+}
+
+/// Adds `/proc` and `/dev`, and puts all in the order in which they can be mounted.
+pub(crate) fn with_system_mounts(mut mounts: Vec<Mount>) -> Vec<Mount> {
+    mounts.push(Mount::new("/proc", Source::Proc, Access::READ));
+    for device in ["null", "zero", "full", "random", "urandom"] {
+        mounts.push(Mount::new(format!("/dev/{device}"), Source::Device, Access::READ));
+    }
+    for (name, target) in [("fd", "fd"), ("stdin", "fd/0"), ("stdout", "fd/1"), ("stderr", "fd/2")] {
+        let link = Source::Link(format!("/proc/self/{target}").into());
+        mounts.push(Mount::new(format!("/dev/{name}"), link, Access::READ));
+    }
+    mounts.sort_by(|left, right| left.target.path().cmp(right.target.path()));
+    mounts
+}

@@ -1,0 +1,133 @@
+//! The calls that have no safe wrapper. This is the only `unsafe` in sealcask.
+
+use std::ffi::{CStr, OsStr, c_int, c_long};
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::ptr;
+
+use rustix::mount::MountAttrFlags;
+use rustix::net::{AddressFamily, SocketType};
+use rustix::process::Pid;
+use rustix::thread::UnshareFlags;
+
+fn checked(result: impl Into<c_long>) -> io::Result<c_long> {
+    let result = result.into();
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+/// Proof that this process is the helper, which never starts a thread.
+pub(crate) struct SingleThreaded(());
+
+impl SingleThreaded {
+    /// To be called at the very start of `main`. Closes every inherited descriptor but the standard three.
+    pub(crate) fn take_over_process() -> (Self, io::Result<()>) {
+        // SAFETY: nothing has run yet that could own a descriptor above 2, so none is closed under its owner.
+        let closed = unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
+        (Self(()), checked(closed).map(drop))
+    }
+
+    /// Forks with extra `CLONE_*` flags, none of which may share memory. Gives `None` in the child.
+    pub(crate) fn fork(&self, flags: c_int) -> io::Result<Option<Pid>> {
+        let flags = c_long::from(flags & !libc::CLONE_VM | libc::SIGCHLD);
+        // SAFETY: without CLONE_VM or a new stack the child runs on a copy of our memory, and with one thread no
+        // lock in that copy is held. The zeros make the order of the other arguments, which varies, irrelevant.
+        let pid = checked(unsafe { libc::syscall(libc::SYS_clone, flags, 0_usize, 0_usize, 0_usize, 0_usize) })?;
+        Ok(Pid::from_raw(pid as i32))
+    }
+
+    /// Undoes what an `exec` inherits: ignored and blocked signals. SIGPIPE stays ignored until the next `exec`.
+    pub(crate) fn reset_signals(&self) -> io::Result<()> {
+        for signal in (1..=libc::SIGRTMAX()).filter(|signal| *signal != libc::SIGPIPE) {
+            // SAFETY: the default action runs none of our code. The signals that cannot be changed just fail.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        }
+        block_only(&[]).map(drop)
+    }
+
+    /// Blocks `signals` and gives a descriptor to read them from.
+    pub(crate) fn signal_fd(&self, signals: &[c_int]) -> io::Result<OwnedFd> {
+        let set = block_only(signals)?;
+        // SAFETY: `set` is initialised, and -1 asks for a new descriptor, which nothing else owns.
+        unsafe { checked(libc::signalfd(-1, &set, libc::SFD_CLOEXEC)).map(|fd| OwnedFd::from_raw_fd(fd as c_int)) }
+    }
+}
+
+fn block_only(signals: &[c_int]) -> io::Result<libc::sigset_t> {
+    let mut set = MaybeUninit::uninit();
+    // SAFETY: `sigemptyset` initialises the set before the other calls read it.
+    unsafe {
+        libc::sigemptyset(set.as_mut_ptr());
+        for signal in signals {
+            libc::sigaddset(set.as_mut_ptr(), *signal);
+        }
+        checked(libc::sigprocmask(libc::SIG_SETMASK, set.as_ptr(), ptr::null_mut()))?;
+        Ok(set.assume_init())
+    }
+}
+
+pub(crate) fn enter_new_user_namespace() -> io::Result<()> {
+    // SAFETY: only CLONE_FILES, which is not asked for, can pull descriptors from under other threads.
+    Ok(unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWUSER) }?)
+}
+
+/// Adds `flags` to a mount and all below it, and cuts them off from the host's later mounts.
+pub(crate) fn restrict_mounts(tree: BorrowedFd<'_>, flags: MountAttrFlags) -> io::Result<()> {
+    set_mount_attributes(tree, libc::AT_RECURSIVE, &restricting(flags))
+}
+
+/// Like [`restrict_mounts`], but leaves the mounts below as they are.
+pub(crate) fn restrict_top_mount(tree: BorrowedFd<'_>, flags: MountAttrFlags) -> io::Result<()> {
+    set_mount_attributes(tree, 0, &restricting(flags))
+}
+
+/// Makes a detached tree show its owners as `user_namespace` maps them.
+pub(crate) fn map_mount_ids(tree: BorrowedFd<'_>, user_namespace: BorrowedFd<'_>) -> io::Result<()> {
+    let userns_fd = user_namespace.as_raw_fd() as u64;
+    let attributes = libc::mount_attr { userns_fd, ..restricting(MountAttrFlags::MOUNT_ATTR_IDMAP) };
+    set_mount_attributes(tree, libc::AT_RECURSIVE, &attributes)
+}
+
+fn restricting(flags: MountAttrFlags) -> libc::mount_attr {
+    libc::mount_attr { attr_set: flags.bits().into(), attr_clr: 0, propagation: libc::MS_PRIVATE, userns_fd: 0 }
+}
+
+fn set_mount_attributes(tree: BorrowedFd<'_>, reach: c_int, attributes: &libc::mount_attr) -> io::Result<()> {
+    let (flags, size) = (libc::AT_EMPTY_PATH | reach, size_of_val(attributes));
+    // SAFETY: the kernel only reads the path and `size` bytes of `attributes`, and both outlive the call.
+    checked(unsafe { libc::syscall(libc::SYS_mount_setattr, tree.as_raw_fd(), c"".as_ptr(), flags, attributes, size) })
+        .map(drop)
+}
+
+pub(crate) fn raise_loopback() -> io::Result<()> {
+    let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
+    let mut ifr_name = [0; libc::IFNAMSIZ];
+    ifr_name[..2].copy_from_slice(&b"lo".map(|byte| byte as libc::c_char));
+    let request = libc::ifreq { ifr_name, ifr_ifru: libc::__c_anonymous_ifr_ifru { ifru_flags: libc::IFF_UP as i16 } };
+    // SAFETY: SIOCSIFFLAGS copies one `ifreq` and uses its name and flags, which are the parts that are set.
+    checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) }).map(drop)
+}
+
+/// The version of the kernel's Landlock interface, or 0 if it has none that we may use.
+pub(crate) fn landlock_version() -> u32 {
+    const ASK_FOR_VERSION: u32 = 1;
+    // SAFETY: with this flag the kernel wants a null pointer, reads nothing and makes no descriptor.
+    let version =
+        unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, ptr::null::<u8>(), 0_usize, ASK_FOR_VERSION) };
+    version.try_into().unwrap_or(0)
+}
+
+/// This user's home according to the user database, whatever `HOME` says.
+pub fn passwd_home() -> Option<PathBuf> {
+    let (mut entry, mut found) = (MaybeUninit::<libc::passwd>::uninit(), ptr::null_mut());
+    let mut strings = vec![0; 64 << 10];
+    // SAFETY: `found` is left null or set to the filled `entry`, whose strings lie in `strings`; the home is copied
+    // out before either is dropped.
+    unsafe {
+        libc::getpwuid_r(libc::geteuid(), entry.as_mut_ptr(), strings.as_mut_ptr(), strings.len(), &mut found);
+        let home = found.as_ref().map(|entry| entry.pw_dir).filter(|home| !home.is_null())?;
+        Some(OsStr::from_bytes(CStr::from_ptr(home).to_bytes()).into())
+    }
+}
