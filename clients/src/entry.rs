@@ -1,0 +1,224 @@
+//! The server entries of a config, wherever in it a client would look for them.
+
+use std::collections::BTreeSet;
+
+use crate::document::{Member, Node, Span, Value};
+
+/// Keys that hold a table of servers at any depth, as below Claude Code's `projects`.
+const SERVER_TABLES: [&str; 4] = ["mcpServers", "mcp_servers", "context_servers", "mcp.servers"];
+const ADDRESS_KEYS: [&str; 3] = ["url", "serverUrl", "httpUrl"];
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub name: String,
+    /// The keys that lead to its table of servers.
+    pub table: Vec<String>,
+    pub line: usize,
+    pub kind: EntryKind,
+}
+
+#[derive(Clone, Debug)]
+pub enum EntryKind {
+    /// The client starts a program.
+    Local(Box<Local>),
+    /// The client connects to an address.
+    Remote,
+    /// What the client would do is not certain, for this reason.
+    Unclear(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CommandLine {
+    pub command: String,
+    pub args: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Local {
+    pub command_line: CommandLine,
+    pub env: Vec<(String, String)>,
+    /// Variables that the client passes on from its own environment.
+    pub forwarded: Vec<String>,
+    pub env_file: Option<String>,
+    pub cwd: Option<String>,
+    pub(crate) spans: Spans,
+}
+
+/// Where the command line is in the text.
+#[derive(Clone, Debug)]
+pub(crate) struct Spans {
+    pub command_key: Span,
+    pub command: Span,
+    /// The whole value of `args`, and each of its elements.
+    pub args: Option<(Span, Vec<Span>)>,
+    pub in_braces: bool,
+}
+
+impl Entry {
+    pub fn local(&self) -> Option<&Local> {
+        match &self.kind {
+            EntryKind::Local(local) => Some(local),
+            _ => None,
+        }
+    }
+
+    /// The project that it is for, in a config that serves several.
+    pub fn project(&self) -> Option<&str> {
+        match self.table.as_slice() {
+            [projects, project, _] if projects == "projects" => Some(project),
+            _ => None,
+        }
+    }
+
+    /// Whether both are the same entry, in two versions of a config.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.name == other.name && self.table == other.table
+    }
+}
+
+/// Finds the entries of a document, in the order of their lines.
+pub(crate) struct Finder {
+    line_starts: Vec<usize>,
+    keys: Vec<String>,
+    entries: Vec<Entry>,
+}
+
+impl Finder {
+    pub(crate) fn new(text: &str) -> Self {
+        let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(end, _)| end + 1)).collect();
+        Self { line_starts, keys: Vec::new(), entries: Vec::new() }
+    }
+
+    /// Looks for tables of servers anywhere below `node`.
+    pub(crate) fn search(&mut self, node: &Node) {
+        if let Value::List(elements) = &node.value {
+            elements.iter().for_each(|element| self.search(element));
+        }
+        for member in node.members() {
+            let holds_servers = self.holds_servers(&member.key);
+            self.keys.push(member.key.clone());
+            match &member.node.value {
+                Value::Table { .. } if holds_servers => self.take_servers(member.node.members()),
+                Value::List(elements) if elements.is_empty() => {}
+                Value::Null => {}
+                _ if holds_servers => self.push(member, EntryKind::Unclear("it is not a table of servers".into())),
+                _ => self.search(&member.node),
+            }
+            self.keys.pop();
+        }
+    }
+
+    /// Takes the members of `node` that start a program or name an address, for a file with no key around them.
+    pub(crate) fn take_bare_servers(&mut self, node: &Node) {
+        let is_server = |member: &&Member| {
+            !self.holds_servers(&member.key) && (member.node.member("command").is_some() || has_address(&member.node))
+        };
+        let servers: Vec<Member> = node.members().iter().filter(is_server).cloned().collect();
+        self.take_servers(&servers);
+    }
+
+    pub(crate) fn finish(mut self) -> Vec<Entry> {
+        let mut seen = BTreeSet::new();
+        let identity = |entry: &Entry| (entry.table.clone(), entry.name.clone());
+        let repeated: BTreeSet<_> = self.entries.iter().map(identity).filter(|id| !seen.insert(id.clone())).collect();
+        for entry in self.entries.iter_mut().filter(|entry| repeated.contains(&identity(entry))) {
+            entry.kind =
+                EntryKind::Unclear("another entry has the same name, and clients differ on which counts".into());
+        }
+        self.entries.sort_by_key(|entry| entry.line);
+        self.entries
+    }
+
+    fn holds_servers(&self, key: &str) -> bool {
+        SERVER_TABLES.iter().any(|table| key.eq_ignore_ascii_case(table))
+            || key.ends_with(".mcpServers")
+            || (key == "servers" && self.keys.last().is_none_or(|parent| parent == "mcp"))
+    }
+
+    fn take_servers(&mut self, servers: &[Member]) {
+        // Plain JSON has no comments, so people write them as strings among the servers.
+        let is_remark =
+            |member: &&Member| member.key.starts_with(['/', '_', '$', '#']) && member.node.scalar().is_some();
+        for member in servers.iter().filter(|member| !is_remark(member)) {
+            self.push(member, read(&member.node).unwrap_or_else(EntryKind::Unclear));
+        }
+    }
+
+    fn push(&mut self, member: &Member, kind: EntryKind) {
+        let line = self.line_starts.partition_point(|start| *start <= member.key_span.start);
+        self.entries.push(Entry { name: member.key.clone(), table: self.keys.clone(), line, kind });
+    }
+}
+
+fn has_address(entry: &Node) -> bool {
+    ADDRESS_KEYS.iter().any(|key| entry.member(key).is_some())
+}
+
+fn read(entry: &Node) -> Result<EntryKind, String> {
+    refuse_repeated_keys(entry)?;
+    let Some(command) = entry.member("command") else {
+        return if has_address(entry) {
+            Ok(EntryKind::Remote)
+        } else {
+            Err("it has neither a command nor a URL, so an extension or another config decides what runs".into())
+        };
+    };
+    // Zed's older form is `"command": {"path": …, "args": …, "env": …}`.
+    let (holder, program) = match command.node.member("path") {
+        Some(_) if entry.member("args").or(entry.member("env")).is_some() => {
+            return Err("it mixes the flat and the nested form of `command`".into());
+        }
+        Some(path) => (&command.node, path),
+        None => (entry, command),
+    };
+    refuse_repeated_keys(holder)?;
+    let args = holder.members().iter().find(|member| member.key.eq_ignore_ascii_case("args"));
+    let elements = args.map(list).transpose()?.unwrap_or_default();
+    let forwarded = entry.member("env_vars").map(list).transpose()?.unwrap_or_default();
+    Ok(EntryKind::Local(Box::new(Local {
+        command_line: CommandLine { command: scalar(program)?, args: scalars(elements, "args")? },
+        env: holder.member("env").map(variables).transpose()?.unwrap_or_default(),
+        forwarded: scalars(forwarded, "env_vars")?,
+        env_file: entry.member("envFile").map(scalar).transpose()?,
+        cwd: entry.member("cwd").map(scalar).transpose()?,
+        spans: Spans {
+            command_key: program.key_span.clone(),
+            command: program.node.span.clone(),
+            args: args.map(|args| (args.node.span.clone(), elements.iter().map(|node| node.span.clone()).collect())),
+            in_braces: matches!(holder.value, Value::Table { has_braces: true, .. }),
+        },
+    })))
+}
+
+fn refuse_repeated_keys(table: &Node) -> Result<(), String> {
+    let mut seen = BTreeSet::new();
+    match table.members().iter().find(|member| !seen.insert(member.key.to_ascii_lowercase())) {
+        Some(member) => Err(format!("it has the key `{}` twice, and clients differ on which counts", member.key)),
+        None => Ok(()),
+    }
+}
+
+fn scalar(member: &Member) -> Result<String, String> {
+    member.node.scalar().map(str::to_owned).ok_or_else(|| format!("its `{}` is not a string", member.key))
+}
+
+fn list(member: &Member) -> Result<&[Node], String> {
+    match &member.node.value {
+        Value::List(elements) => Ok(elements),
+        Value::Null => Ok(&[]),
+        _ => Err(format!("its `{}` is not a list", member.key)),
+    }
+}
+
+fn scalars(elements: &[Node], key: &str) -> Result<Vec<String>, String> {
+    let texts: Option<_> = elements.iter().map(|node| node.scalar().map(str::to_owned)).collect();
+    texts.ok_or_else(|| format!("its `{key}` is not a list of strings"))
+}
+
+fn variables(env: &Member) -> Result<Vec<(String, String)>, String> {
+    if !env.node.is_table() {
+        return Err("its `env` is not a table".into());
+    }
+    let set = env.node.members().iter().filter(|member| !matches!(member.node.value, Value::Null));
+    set.map(|member| Ok((member.key.clone(), scalar(member)?))).collect()
+}

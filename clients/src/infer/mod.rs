@@ -1,0 +1,146 @@
+//! Working out, from an entry as it is written, what its server needs in order to go on working in a jail.
+
+mod hosts;
+mod paths;
+
+use std::collections::BTreeSet;
+
+use sealcask_manifests::VariableName;
+use sealcask_manifests::catalog::PathUse;
+
+use crate::credential::{is_credential_name, is_secret_variable, secrets_in_args};
+use crate::run_args::{GrantKind, RunArgs};
+use crate::{Local, PackageLaunch, Reason, Surroundings};
+pub use paths::Disk;
+use paths::PathGrants;
+
+/// These describe the host or steer the launcher. In the jail they would be wrong, or do nothing.
+const HOSTS_OWN: [&str; 20] = [
+    "ALL_PROXY",
+    "APPDATA",
+    "HOME",
+    "HTTPS_PROXY",
+    "HTTP_PROXY",
+    "LOCALAPPDATA",
+    "LOGNAME",
+    "NODE_PATH",
+    "NO_PROXY",
+    "PATH",
+    "PWD",
+    "PYTHONHOME",
+    "PYTHONPATH",
+    "SHELL",
+    "SYSTEMROOT",
+    "TERM",
+    "TMPDIR",
+    "USER",
+    "USERPROFILE",
+    "VIRTUAL_ENV",
+];
+const LAUNCHER_PREFIXES: [&str; 7] = ["NPM_CONFIG_", "NVM_", "PIPX_", "PIP_", "UV_", "XDG_", "YARN_"];
+
+/// An entry, and what is known around it.
+pub struct Evidence<'a> {
+    pub local: &'a Local,
+    pub launch: &'a PackageLaunch,
+    /// The variables of its `envFile`.
+    pub env_file: &'a [(String, String)],
+    /// A shared config must not learn a host or a path from this machine's `envFile`.
+    pub is_shared: bool,
+    pub path_use: PathUse,
+    pub surroundings: &'a Surroundings,
+    pub disk: &'a dyn Disk,
+}
+
+#[derive(Debug)]
+pub struct Inferred {
+    /// With no bundle yet.
+    pub args: RunArgs,
+    /// The variables and arguments that hold a credential, by name or position.
+    pub credentials: BTreeSet<String>,
+    pub notes: Vec<String>,
+}
+
+impl Evidence<'_> {
+    pub fn infer(&self) -> Result<Inferred, Reason> {
+        let mut inferred =
+            Inferred { args: RunArgs::new(self.launch.args.clone()), credentials: BTreeSet::new(), notes: Vec::new() };
+        let settings = self.settings();
+        let mut paths = PathGrants::new(self);
+        for (name, value) in &settings {
+            paths.consider(name, value)?;
+        }
+        paths.finish(&mut inferred);
+        for rule in hosts::destinations(&settings) {
+            inferred.args.grant(GrantKind::Net, &rule.to_string());
+        }
+        self.pass_variables(&mut inferred)?;
+        for (index, _) in secrets_in_args(&self.launch.args).iter().enumerate().filter(|(_, found)| !found.is_empty()) {
+            inferred.args.grant(GrantKind::SecretArg, &(index + 1).to_string());
+            inferred.credentials.insert(format!("argument {}", index + 1));
+        }
+        Ok(inferred)
+    }
+
+    /// Every value that the server is given, each with the flag or variable that names it.
+    fn settings(&self) -> Vec<(&str, &str)> {
+        let args = self.launch.args.iter().map(String::as_str);
+        let previous = std::iter::once("").chain(args.clone());
+        let of_args = previous.zip(args).filter_map(|(previous, arg)| match arg.starts_with('-') {
+            true => arg.split_once('='),
+            false => Some((if previous.starts_with('-') && !previous.contains('=') { previous } else { "" }, arg)),
+        });
+        let env_file = if self.is_shared { &[] } else { self.env_file };
+        let variables = self.local.env.iter().chain(&self.launch.assignments).chain(env_file);
+        let of_variables = variables.filter(|(name, _)| is_for_server(name));
+        of_args.chain(of_variables.map(|(name, value)| (name.as_str(), value.as_str()))).collect()
+    }
+
+    /// Each variable is granted by name, so that its value stays where it is.
+    fn pass_variables(&self, inferred: &mut Inferred) -> Result<(), Reason> {
+        let set = self.local.env.iter().chain(self.env_file).map(|(name, value)| (name, value.as_str()));
+        let forwarded = self.local.forwarded.iter().map(|name| (name, "(the client's own)"));
+        for (name, value) in set.chain(forwarded).filter(|(name, _)| is_for_server(name)) {
+            if name.parse::<VariableName>().is_err() {
+                inferred.notes.push("a variable with an unusual name is not passed on".to_owned());
+                continue;
+            }
+            let is_file = paths::is_spelt_as_path(value) && self.exists(value);
+            let is_secret = !is_file && is_secret_variable(name, value);
+            if is_secret || (is_file && is_credential_name(name)) {
+                inferred.credentials.insert(name.clone());
+            }
+            inferred.args.grant(if is_secret { GrantKind::SecretEnv } else { GrantKind::Env }, name);
+        }
+        for (name, value) in self.launch.assignments.iter().filter(|(name, _)| is_for_server(name)) {
+            if is_secret_variable(name, value) {
+                return Err(format!(
+                    "it sets the credential {name} on its command line; move that to the entry's `env`"
+                ));
+            }
+            inferred.args.grant(GrantKind::Env, &format!("{name}={value}"));
+        }
+        Ok(())
+    }
+
+    fn exists(&self, spelling: &str) -> bool {
+        self.surroundings.resolve_path(spelling).is_some_and(|path| self.disk.is_folder(&path).is_some())
+    }
+}
+
+fn is_for_server(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    !HOSTS_OWN.contains(&name.as_str()) && !LAUNCHER_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Whether the variable tells a launcher where packages come from. Sealing without it could pick a stranger's.
+pub fn names_a_registry(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let is_launchers = LAUNCHER_PREFIXES.iter().chain(&["BUN_"]).any(|prefix| name.starts_with(prefix));
+    let is_login = name.ends_with("_USERNAME") || name.ends_with("_PASSWORD");
+    let words = ["REGISTRY", "INDEX", "FIND_LINKS", "USERCONFIG", "CONFIG_FILE"];
+    is_launchers && !is_login && words.iter().any(|word| name.contains(word))
+}
+
+#[cfg(test)]
+mod tests;

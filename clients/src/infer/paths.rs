@@ -1,0 +1,131 @@
+//! The files and folders that an entry names. A grant keeps the entry's own spelling.
+
+use std::path::Path;
+
+use sealcask_manifests::catalog::PathUse;
+
+use super::{Evidence, Inferred};
+use crate::Reason;
+use crate::credential::is_credential_name;
+use crate::run_args::GrantKind;
+
+const FOLDER_PLACEHOLDERS: [&str; 7] =
+    ["${workspaceFolder", "${workspaceRoot}", "${userHome}", "${HOME}", "${env:HOME}", "$HOME", "${CLAUDE_PROJECT_DIR"];
+/// A database writes a journal beside its file.
+const DATABASE_ENDINGS: [&str; 5] = [".db", ".db3", ".duckdb", ".sqlite", ".sqlite3"];
+/// The jail has its own.
+const SYSTEM_FOLDERS: [&str; 3] = ["/dev", "/proc", "/sys"];
+
+/// What inference asks of this machine.
+pub trait Disk {
+    /// `None` if nothing is at `path`.
+    fn is_folder(&self, path: &Path) -> Option<bool>;
+    /// Whether a launch would accept `--write` on `path`.
+    fn may_write(&self, path: &Path) -> bool;
+}
+
+pub(super) struct PathGrants<'a> {
+    evidence: &'a Evidence<'a>,
+    grants: Vec<(GrantKind, String)>,
+    notes: Vec<String>,
+}
+
+impl<'a> PathGrants<'a> {
+    pub(super) fn new(evidence: &'a Evidence<'a>) -> Self {
+        Self { evidence, grants: Vec::new(), notes: Vec::new() }
+    }
+
+    /// Grants the path, or the list of paths, that the flag or variable `name` is set to.
+    pub(super) fn consider(&mut self, name: &str, value: &str) -> Result<(), Reason> {
+        let value = ["file://", "sqlite:///"].iter().find_map(|scheme| value.strip_prefix(scheme)).unwrap_or(value);
+        let as_list = |separator: char| {
+            Some(value.split(separator).map(str::trim).collect::<Vec<_>>())
+                .filter(|parts| parts.iter().all(|part| is_spelt_as_path(part)) && !self.evidence.exists(value))
+        };
+        let spellings = [',', ':', ';'].into_iter().filter_map(as_list).max_by_key(Vec::len).unwrap_or(vec![value]);
+        for spelling in spellings {
+            if is_credential_name(name) {
+                // A key in base64 can start with a slash, so only one that exists is taken for a file.
+                if is_spelt_as_path(spelling) && self.evidence.exists(spelling) {
+                    self.grants.push((GrantKind::Read, spelling.to_owned()));
+                }
+            } else if is_spelt_as_path(spelling) || self.names_something(spelling) {
+                self.grant(spelling)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(self, inferred: &mut Inferred) {
+        for (kind, spelling) in &self.grants {
+            inferred.args.grant(*kind, spelling);
+        }
+        let is_relative = |spelling: &str| !self.expanded(spelling).starts_with(['/', '~']);
+        if self.grants.iter().any(|(_, spelling)| is_relative(spelling)) {
+            inferred.args.grant(GrantKind::Cwd, ".");
+        }
+        inferred.notes.extend(self.notes);
+    }
+
+    /// Whether a plain word, or a placeholder, stands for something that is there or for a database to be made.
+    fn names_something(&self, spelling: &str) -> bool {
+        let is_word = !spelling.is_empty() && !spelling.contains("://") && !self.expanded(spelling).is_empty();
+        is_word
+            && (self.evidence.exists(spelling) || (self.evidence.path_use != PathUse::Read && is_database(spelling)))
+    }
+
+    fn grant(&mut self, spelling: &str) -> Result<(), Reason> {
+        let Evidence { surroundings, disk, path_use, .. } = self.evidence;
+        let kind = if *path_use == PathUse::Read { GrantKind::Read } else { GrantKind::Write };
+        // A path below a workspace that is not known yet cannot be looked at.
+        let Some(path) = surroundings.resolve_path(spelling) else {
+            self.grants.push((kind, spelling.to_owned()));
+            return Ok(());
+        };
+        let is_written_file = kind == GrantKind::Write && path.extension().is_some();
+        match disk.is_folder(&path) {
+            _ if SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder)) => {}
+            Some(false) if is_written_file && is_database(spelling) => self.grant_folder_of(spelling, &path)?,
+            None if is_written_file && path.parent().is_some_and(|parent| disk.is_folder(parent).is_some()) => {
+                self.grant_folder_of(spelling, &path)?;
+            }
+            None => self.notes.push(format!("`{spelling}` does not exist, so it is not granted")),
+            Some(_) => self.grants.push((kind, spelling.to_owned())),
+        }
+        if *path_use == PathUse::WriteWithGit && disk.is_folder(&path.join(".git")).is_some() {
+            self.grants.push((GrantKind::Write, format!("{}/.git", spelling.trim_end_matches('/'))));
+        }
+        Ok(())
+    }
+
+    fn grant_folder_of(&mut self, spelling: &str, path: &Path) -> Result<(), Reason> {
+        let folder = match spelling.rsplit_once('/') {
+            Some((folder, file)) if !file.contains('}') => Some(folder),
+            None if !self.evidence.surroundings.has_placeholder(spelling) => Some("."),
+            _ => None,
+        };
+        let folder = folder.filter(|_| path.parent().is_some_and(|parent| self.evidence.disk.may_write(parent)));
+        let folder = folder.ok_or_else(|| {
+            format!(
+                "it makes files beside `{spelling}`, whose folder cannot be granted; give that file a folder of its own"
+            )
+        })?;
+        self.notes.push(format!("it makes files beside `{spelling}`, so that folder is granted"));
+        self.grants.push((GrantKind::Write, folder.to_owned()));
+        Ok(())
+    }
+
+    fn expanded(&self, spelling: &str) -> String {
+        self.evidence.surroundings.expand_or(spelling, "/")
+    }
+}
+
+pub(super) fn is_spelt_as_path(value: &str) -> bool {
+    matches!(value, "." | ".." | "~")
+        || ["/", "./", "../", "~/"].iter().chain(&FOLDER_PLACEHOLDERS).any(|start| value.starts_with(start))
+            && !value.starts_with("${workspaceFolderBasename}")
+}
+
+fn is_database(spelling: &str) -> bool {
+    DATABASE_ENDINGS.iter().any(|ending| spelling.ends_with(ending))
+}

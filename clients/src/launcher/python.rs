@@ -1,0 +1,147 @@
+//! uvx, uv tool run, uv run and pipx run.
+
+use sealcask_manifests::Source;
+
+use super::flags::Meaning::{Before, Harmless, HarmlessValue, Package, Python, Unsupported, With};
+use super::flags::{Flags, LOCAL_FILES, OWN_REGISTRY, Table};
+use super::{PackageLaunch, Reason, local_program};
+
+const UV: &Table = &[
+    ("-q -qq --quiet -v -vv --verbose --no-progress --isolated --no-project --no-env-file", Harmless),
+    ("-n --no-cache --refresh -U --upgrade --reinstall --offline --compile-bytecode --no-build", Harmless),
+    ("--native-tls --system-certs --managed-python --no-managed-python --no-python-downloads", Harmless),
+    ("--color --cache-dir --link-mode --python-preference", HarmlessValue),
+    ("--refresh-package --reinstall-package -P --upgrade-package", HarmlessValue),
+    ("--from", Package),
+    ("-w --with", With),
+    ("-p --python", Python),
+    ("--exclude-newer", Before),
+    ("--index --default-index -i --index-url --extra-index-url -f --find-links --no-index", OWN_REGISTRY),
+    ("--with-editable --with-requirements -c --constraints -b --build-constraints --overrides", LOCAL_FILES),
+    ("--directory --project --package --config-file -s --script -m --module --frozen --locked", LOCAL_FILES),
+    ("--env-file", Unsupported("loads variables; move them to the entry's `env`")),
+    ("--prerelease --resolution", Unsupported("changes how versions are chosen; name the version instead")),
+];
+const PIPX: &Table = &[
+    ("-q -qq --quiet -v -vv --verbose --no-cache --refresh --no-path-check --fetch-missing-python", Harmless),
+    ("--fetch-python --backend", HarmlessValue),
+    ("--spec", Package),
+    ("--with", With),
+    ("--python", Python),
+    ("-i --index-url --pip-args", OWN_REGISTRY),
+    ("--path --pypackages -e --editable --system-site-packages", LOCAL_FILES),
+];
+
+pub(super) fn uvx(words: &[String]) -> Result<PackageLaunch, Reason> {
+    tool(Flags::new("uvx", &[UV]), words)
+}
+
+pub(super) fn uv(words: &[String]) -> Result<PackageLaunch, Reason> {
+    let mut flags = Flags::new("uv", &[UV]);
+    match flags.read_to_command(words)? {
+        ("tool", rest) => match flags.read_to_command(rest)? {
+            ("run" | "uvx", rest) => {
+                flags.launcher = "uv tool run";
+                tool(flags, rest)
+            }
+            _ => Err(local_program("uv")),
+        },
+        ("run", rest) => {
+            flags.launcher = "uv run";
+            uv_run(flags, rest)
+        }
+        _ => Err(local_program("uv")),
+    }
+}
+
+pub(super) fn pipx(words: &[String]) -> Result<PackageLaunch, Reason> {
+    let mut flags = Flags::new("pipx run", &[PIPX]);
+    match flags.read_to_command(words)? {
+        ("run", rest) => tool(flags, rest),
+        _ => Err(local_program("pipx")),
+    }
+}
+
+/// With `--from`, the first word is a bin. Without, it is the package.
+fn tool(mut flags: Flags, words: &[String]) -> Result<PackageLaunch, Reason> {
+    let (command, args) = flags.read_to_command(words)?;
+    if matches!(command.split('@').next(), Some("python" | "python3")) {
+        return Err(format!("`{}` starts an interpreter, not a package's own program", flags.launcher));
+    }
+    let from = flags.packages.pop();
+    let bin = from.is_some().then(|| command.to_owned());
+    let with = flags.with.iter().flat_map(|list| split_requirements(list)).map(str::to_owned).collect();
+    launch(&flags, from.as_deref().unwrap_or(command), with, args).map(|launch| PackageLaunch { bin, ..launch })
+}
+
+/// Only `uv run --with a a` is certain to start a package. Any other command may be the project's own.
+fn uv_run(mut flags: Flags, words: &[String]) -> Result<PackageLaunch, Reason> {
+    let (command, args) = flags.read_to_command(words)?;
+    let mut with: Vec<String> =
+        flags.with.iter().flat_map(|list| split_requirements(list)).map(str::to_owned).collect();
+    let main = with.iter().position(|requirement| split_name(requirement).0 == command);
+    let main = with.remove(main.ok_or_else(|| local_program("uv run"))?);
+    launch(&flags, &main, with, args)
+}
+
+fn launch(flags: &Flags, package: &str, with: Vec<String>, args: &[String]) -> Result<PackageLaunch, Reason> {
+    let of_an_index = |package: &str| {
+        requirement(package).ok_or_else(|| {
+            format!("`{}` is given a file, an address or a placeholder, not a package of an index", flags.launcher)
+        })
+    };
+    let not_a_version = || format!("`{} --python` is given something other than a version of CPython", flags.launcher);
+    Ok(PackageLaunch {
+        with: with.iter().map(|package| of_an_index(package)).collect::<Result<_, _>>()?,
+        runtime: flags.python.as_deref().map(|python| runtime(python).ok_or_else(not_a_version)).transpose()?,
+        before: flags.before,
+        ..PackageLaunch::new(flags.launcher, Source::Pypi(of_an_index(package)?), args)
+    })
+}
+
+fn split_name(requirement: &str) -> (&str, &str) {
+    let is_name = |character: char| character.is_ascii_alphanumeric() || "-_.".contains(character);
+    requirement.split_at(requirement.find(|character| !is_name(character)).unwrap_or(requirement.len()))
+}
+
+/// `package` as a requirement, if it is an index's. uv's own `a@1.2` is `a==1.2`.
+fn requirement(package: &str) -> Option<String> {
+    let (name, _) = split_name(package);
+    let is_file = [".py", ".whl", ".tar.gz", ".zip"].iter().any(|ending| name.ends_with(ending));
+    if !name.starts_with(|first: char| first.is_ascii_alphanumeric())
+        || is_file
+        || package.contains([':', '/', '\\', '$', '%'])
+    {
+        return None;
+    }
+    match package.split_once('@') {
+        None => Some(package.to_owned()),
+        Some((name, "latest")) => Some(name.to_owned()),
+        Some((name, version)) => {
+            version.starts_with(|first: char| first.is_ascii_digit()).then(|| format!("{name}=={version}"))
+        }
+    }
+}
+
+/// Splits `a[x,y]>=1,<2,b` after `<2`: at each comma outside brackets that a name follows.
+fn split_requirements(list: &str) -> Vec<&str> {
+    let mut requirements = Vec::new();
+    let mut start = 0;
+    for (comma, _) in list.match_indices(',') {
+        let in_brackets = list[..comma].rfind('[') > list[..comma].rfind(']');
+        if !in_brackets && !list[comma + 1..].trim_start().starts_with(['<', '>', '=', '!', '~']) {
+            requirements.push(list[start..comma].trim());
+            start = comma + 1;
+        }
+    }
+    requirements.push(list[start..].trim());
+    requirements
+}
+
+/// `python@3.12` for `3.12`, `python3.12`, `cpython@3.12` or `/usr/bin/python3.12`.
+fn runtime(python: &str) -> Option<String> {
+    let file = python.rsplit('/').next()?;
+    let version = file.trim_start_matches("cpython").trim_start_matches("python").trim_start_matches(['@', '-']);
+    let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    (version.starts_with("3.") && version.split('.').all(is_number)).then(|| format!("python@{version}"))
+}
