@@ -29,6 +29,7 @@ mod config;
 mod envelope;
 mod fill;
 mod image;
+pub mod keyless;
 mod layer;
 pub mod oci;
 mod policies;

@@ -1,0 +1,55 @@
+//! `man`: manual pages, made from the same text as `--help`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Command, CommandFactory};
+use clap_mangen::Man;
+use sealcask_manifests::{IoContext, Result};
+use sealcask_places::{Access, write_atomically};
+
+use crate::commands::Cli;
+use crate::output;
+
+const EXIT_STATUS: [(&str, &str); 7] = [
+    ("0, 1, 2", "Success, other failure, wrong usage. run passes on the server's own status."),
+    ("110", "Unsigned."),
+    ("111", "No valid signature from a trusted signer."),
+    ("112", "Content does not match its hash."),
+    ("113", "Refused by policy, or a gate failed."),
+    ("114", "Malformed, or past a limit."),
+    ("115", "This host cannot build the jail."),
+];
+
+#[derive(Args)]
+pub(crate) struct ManArgs {
+    /// Write that page, and one for each command, into this folder
+    #[arg(short, long, value_name = "FOLDER")]
+    output: Option<PathBuf>,
+}
+
+impl ManArgs {
+    pub(super) fn run(self) -> Result<()> {
+        let mut command = Cli::command().disable_help_subcommand(true);
+        command.build();
+        let Some(folder) = self.output else { return output::write_stdout(&page(&command)?) };
+        fs::create_dir_all(&folder).cannot("make", &folder)?;
+        write_pages(&command, &folder)
+    }
+}
+
+fn write_pages(command: &Command, folder: &Path) -> Result<()> {
+    write_atomically(&folder.join(Man::new(command.clone()).get_filename()), &page(command)?, Access::Shared)?;
+    command.get_subcommands().filter(|it| !it.is_hide_set()).try_for_each(|it| write_pages(it, folder))
+}
+
+fn page(command: &Command) -> Result<Vec<u8>> {
+    let mut roff = Vec::new();
+    let source = concat!("sealcask ", env!("CARGO_PKG_VERSION"));
+    Man::new(command.clone()).source(source).render(&mut roff).cannot("write", "the manual")?;
+    roff.extend(b".SH \"EXIT STATUS\"\n");
+    for (codes, meaning) in EXIT_STATUS {
+        roff.extend(format!(".TP\n{codes}\n{meaning}\n").bytes());
+    }
+    Ok(roff)
+}
