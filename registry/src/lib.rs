@@ -1,1 +1,23 @@
-//! Push bundles to OCI registries and pull them back.
+//! Pushes bundles to OCI registries and reads them back.
+//!
+//! A registry is not trusted: a [`Repository`] is one more `BlobSource`, and the verifier checks what it gives.
+
+mod attach;
+mod credentials;
+mod download;
+mod http;
+mod login;
+mod platforms;
+mod push;
+mod reference;
+mod referrers;
+mod refusal;
+mod repository;
+mod retry;
+
+pub use push::{Outgoing, Pushed};
+pub use reference::Reference;
+pub use repository::{Access, Repository, Settings};
+
+/// Shows the user something that went wrong without stopping the work.
+pub type Warn = fn(&str);

@@ -1,0 +1,207 @@
+//! One repository of a registry, through the OCI distribution API.
+
+use std::io::{Cursor, Read};
+
+use reqwest::blocking::Response;
+use reqwest::header::{ACCEPT, LINK};
+use reqwest::{Method, StatusCode};
+use sealcask_manifests::{Error, Result, Sha256};
+use sealcask_verifier::BlobSource;
+use sealcask_verifier::oci::{self, Descriptor};
+use serde_json::Value;
+use url::Url;
+
+use crate::download::Download;
+use crate::http::{self, Http, Open, PlainHttp, Request, read_body};
+use crate::login::Login;
+use crate::retry::{Attempt, retrying};
+use crate::{Reference, Warn, refusal};
+
+/// What the distribution specification asks every client to accept.
+const MAX_MANIFEST_BYTES: u64 = 4 << 20;
+const MAX_PAGES: usize = 200;
+const MANIFEST_TYPES: [&str; 4] = [
+    oci::IMAGE_MANIFEST,
+    oci::INDEX,
+    "application/vnd.docker.distribution.manifest.v2+json",
+    "application/vnd.docker.distribution.manifest.list.v2+json",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    /// Speak unencrypted HTTP even beyond loopback.
+    pub plain_http: bool,
+    pub warn: Warn,
+}
+
+pub struct Repository {
+    pub(crate) reference: Reference,
+    pub(crate) warn: Warn,
+    /// `…/v2/REPOSITORY/`
+    base: Url,
+    http: Http,
+    login: Login,
+}
+
+impl Repository {
+    pub fn connect(reference: &Reference, access: Access, settings: Settings) -> Result<Self> {
+        let address = |scheme: &str| {
+            Url::parse(&format!("{scheme}://{}/v2/{}/", reference.api_host(), reference.repository))
+                .map_err(|cause| Error::usage(format!("{reference} is not an address")).with("cause", cause))
+        };
+        let (plain, secure) = (address("http")?, address("https")?);
+        let (http, base) = if settings.plain_http {
+            (Http::new(PlainHttp::Anywhere)?, plain)
+        } else if http::is_loopback(&plain) {
+            let http = Http::new(PlainHttp::Loopback)?;
+            let base = if speaks_plain_http(&http, &plain) { plain } else { secure };
+            (http, base)
+        } else {
+            (Http::new(PlainHttp::Nowhere)?, secure)
+        };
+        let login = Login::new(reference, access, settings.warn);
+        Ok(Self { reference: reference.clone(), warn: settings.warn, base, http, login })
+    }
+
+    pub(crate) fn url(&self, path: &str) -> Url {
+        let mut url = self.base.clone();
+        url.set_path(&format!("{}{path}", self.base.path()));
+        url
+    }
+
+    /// Sends `request`, logging in if the registry itself asks. No other host gets a credential or may ask for one.
+    pub(crate) fn send(&self, request: &Request<'_>) -> Attempt<Response> {
+        let is_registry = |url: &Url| url.origin() == self.base.origin();
+        let send = || {
+            let authorization = self.login.authorization().clone().filter(|_| is_registry(&request.url));
+            self.http.send(request, authorization.as_deref())
+        };
+        let response = send()?;
+        let is_challenge = response.status() == StatusCode::UNAUTHORIZED && is_registry(response.url());
+        if is_challenge && self.login.answer(&response, &self.http)? { send() } else { Ok(response) }
+    }
+
+    pub(crate) fn succeed(&self, request: &Request<'_>) -> Attempt<Response> {
+        self.accept(self.send(request)?)
+    }
+
+    pub(crate) fn accept(&self, response: Response) -> Attempt<Response> {
+        if response.status().is_success() { Ok(response) } else { Err(refusal::of(response, &self.login)) }
+    }
+
+    /// Only a 404 means that something is not there.
+    fn find(&self, request: &Request<'_>) -> Attempt<Option<Response>> {
+        let response = self.send(request)?;
+        (response.status() != StatusCode::NOT_FOUND).then(|| self.accept(response)).transpose()
+    }
+
+    fn manifest_request(&self, method: Method, name: &str) -> Request<'static> {
+        Request::new(method, self.url(&format!("manifests/{name}"))).header(ACCEPT, MANIFEST_TYPES.join(", "))
+    }
+
+    /// The manifest that has `name` as its tag or digest.
+    pub(crate) fn manifest(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        retrying(|| {
+            let Some(response) = self.find(&self.manifest_request(Method::GET, name))? else { return Ok(None) };
+            let stated = response.headers().get("docker-content-digest").and_then(|it| it.to_str().ok()?.parse().ok());
+            let bytes = read_body(response, MAX_MANIFEST_BYTES, "a manifest")?;
+            match (name.parse::<Sha256>().ok().or(stated), Sha256::of(&bytes)) {
+                (Some(expected), found) if expected != found => {
+                    let error = Error::mismatch("the registry sent a manifest that does not match its digest");
+                    Err(error.with("expected", expected).with("found", found).help(self.remedy()).into())
+                }
+                _ => Ok(Some(bytes)),
+            }
+        })
+    }
+
+    pub(crate) fn has_manifest(&self, digest: &Sha256) -> Result<bool> {
+        retrying(|| Ok(self.find(&self.manifest_request(Method::HEAD, &digest.to_string()))?.is_some()))
+    }
+
+    pub(crate) fn put_manifest(&self, name: &str, media_type: &str, bytes: &[u8]) -> Result<()> {
+        let request = Request::new(Method::PUT, self.url(&format!("manifests/{name}"))).bytes(media_type, bytes);
+        retrying(|| self.succeed(&request).map(drop))
+    }
+
+    pub(crate) fn delete_manifest(&self, digest: &Sha256) -> Result<()> {
+        retrying(|| self.find(&self.manifest_request(Method::DELETE, &digest.to_string())).map(drop))
+    }
+
+    /// Uploads a blob unless the repository has it. Returns whether it did.
+    pub(crate) fn ensure_blob(&self, blob: &Descriptor, open: Open<'_>) -> Result<bool> {
+        retrying(|| {
+            if self.find(&Request::new(Method::HEAD, self.url(&format!("blobs/{}", blob.digest))))?.is_some() {
+                return Ok(false);
+            }
+            let start = Request::new(Method::POST, self.url("blobs/uploads/")).bytes("application/octet-stream", &[]);
+            let url = http::location(&self.succeed(&start)?);
+            let mut url = url.ok_or_else(|| Error::other("the registry gave no address to upload to"))?;
+            url.query_pairs_mut().append_pair("digest", &blob.digest.to_string());
+            self.succeed(&Request::new(Method::PUT, url).stream(blob.size, open)).map(|_| true)
+        })
+    }
+
+    /// Hands each page of a listing to `each`. Returns false if the first page has one of the statuses `absent`.
+    pub(crate) fn pages(&self, path: &str, absent: &[u16], mut each: impl FnMut(Value) -> Result<()>) -> Result<bool> {
+        let mut url = self.url(path);
+        for number in 0..MAX_PAGES {
+            let page = retrying(|| {
+                let response = self.send(&Request::new(Method::GET, url.clone()))?;
+                if number == 0 && absent.contains(&response.status().as_u16()) {
+                    return Ok(None);
+                }
+                let next = next_page(&response);
+                Ok(Some((read_body(self.accept(response)?, MAX_MANIFEST_BYTES, "a listing")?, next)))
+            })?;
+            let Some((bytes, next)) = page else { return Ok(false) };
+            each(serde_json::from_slice(&bytes).unwrap_or_default())?;
+            let Some(next) = next else { return Ok(true) };
+            url = next;
+        }
+        Err(Error::malformed(format!("the registry's listing is past the limit of {MAX_PAGES} pages")))
+    }
+}
+
+/// A server that wants TLS answers a plain request with 400, or hangs up.
+fn speaks_plain_http(http: &Http, base: &Url) -> bool {
+    let mut ping = base.clone();
+    ping.set_path("/v2/");
+    http.send(&Request::new(Method::GET, ping), None).is_ok_and(|answer| answer.status() != StatusCode::BAD_REQUEST)
+}
+
+fn next_page(response: &Response) -> Option<Url> {
+    let links = response.headers().get_all(LINK).iter().filter_map(|value| value.to_str().ok());
+    let mut links = links.flat_map(|value| value.split('<')).filter_map(|link| link.split_once('>'));
+    let (target, _) = links.find(|(_, parameters)| parameters.replace('"', "").contains("rel=next"))?;
+    response.url().join(target).ok()
+}
+
+impl BlobSource for Repository {
+    fn blob(&self, digest: &Sha256) -> Result<Box<dyn Read + Send + '_>> {
+        Ok(Box::new(Download::start(self, self.url(&format!("blobs/{digest}")))?))
+    }
+
+    fn oci_manifest(&self, digest: &Sha256) -> Result<Box<dyn Read + Send + '_>> {
+        let missing = || Error::other("the registry lacks a manifest that it refers to").with("manifest", digest);
+        Ok(Box::new(Cursor::new(self.manifest(&digest.to_string())?.ok_or_else(missing)?)))
+    }
+
+    fn referrers(&self, image: &Sha256) -> Result<Vec<Sha256>> {
+        self.list_referrers(image).map_err(|error| error.context("cannot list the signatures in the registry"))
+    }
+
+    fn is_remote(&self) -> bool {
+        true
+    }
+
+    fn remedy(&self) -> &str {
+        "the registry, or something on the way to it, changed or damaged the bundle; tell whoever runs it"
+    }
+}
