@@ -1,7 +1,7 @@
 //! File contents, kept out of memory and hashed once.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -80,13 +80,13 @@ impl Content {
         self.blake3
     }
 
-    pub fn reader(&self) -> impl Read + Send + use<> {
+    pub fn reader(&self) -> impl Read + Seek + Send + use<> {
         self.reader_from(0)
     }
 
     /// Reads from `offset` to the end.
-    pub fn reader_from(&self, offset: u64) -> impl Read + Send + use<> {
-        Slice { file: Arc::clone(&self.file), next: self.offset + offset.min(self.size), end: self.offset + self.size }
+    pub fn reader_from(&self, offset: u64) -> impl Read + Seek + Send + use<> {
+        Cursor { content: self.clone(), position: offset }
     }
 
     /// The first `limit` bytes, or all if there are fewer.
@@ -109,17 +109,30 @@ impl PartialEq for Content {
 
 impl Eq for Content {}
 
-struct Slice {
-    file: Arc<File>,
-    next: u64,
-    end: u64,
+struct Cursor {
+    content: Content,
+    position: u64,
 }
 
-impl Read for Slice {
+impl Read for Cursor {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let wanted = (self.end - self.next).min(buffer.len() as u64) as usize;
-        let count = self.file.read_at(&mut buffer[..wanted], self.next)?;
-        self.next += count as u64;
+        let Content { file, offset, size, .. } = &self.content;
+        let start = self.position.min(*size);
+        let wanted = (size - start).min(buffer.len() as u64) as usize;
+        let count = file.read_at(&mut buffer[..wanted], offset + start)?;
+        self.position += count as u64;
         Ok(count)
+    }
+}
+
+impl Seek for Cursor {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(distance) => self.content.size.checked_add_signed(distance),
+            SeekFrom::Current(distance) => self.position.checked_add_signed(distance),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
     }
 }

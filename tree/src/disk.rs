@@ -1,4 +1,4 @@
-//! Writing a tree out, for a step that runs on it in the jail.
+//! Writing a tree out for a step that runs on it in the jail, and reading back what the step made.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufReader};
@@ -6,9 +6,9 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
 use rayon::prelude::*;
-use sealcask_manifests::{IoContext, Result};
+use sealcask_manifests::{Error, IoContext, Result, TreePath};
 
-use crate::{Node, Tree};
+use crate::{Node, Spool, Tree};
 
 impl Tree {
     /// Writes the tree into `root`, which must be an empty folder. Modes do not depend on the umask.
@@ -32,4 +32,40 @@ fn write_node(path: &Path, node: &Node) -> io::Result<()> {
         }
         Node::Link { target } => symlink(target, path),
     }
+}
+
+/// Reads `folder`, which nothing writes to any more, as a tree at `at`. No link is followed.
+pub fn read_folder(folder: &Path, at: &TreePath, spool: &Spool) -> Result<Tree> {
+    let mut tree = Tree::default();
+    let mut pending = vec![(folder.to_owned(), at.clone())];
+    while let Some((on_disk, path)) = pending.pop() {
+        let node = read_node(&on_disk, &path, spool)?;
+        if node.is_folder() {
+            for child in fs::read_dir(&on_disk).cannot("read", &on_disk)? {
+                let child = child.cannot("read", &on_disk)?;
+                pending.push((child.path(), path.join(utf8(child.file_name().as_ref(), &path)?)?));
+            }
+        }
+        tree.insert(path, node)?;
+    }
+    Ok(tree)
+}
+
+fn read_node(on_disk: &Path, path: &TreePath, spool: &Spool) -> Result<Node> {
+    let metadata = on_disk.symlink_metadata().cannot("read", on_disk)?;
+    if metadata.is_dir() {
+        Ok(Node::FOLDER)
+    } else if metadata.is_symlink() {
+        let target = fs::read_link(on_disk).cannot("read", on_disk)?;
+        Ok(Node::Link { target: utf8(&target, path)?.to_owned() })
+    } else if metadata.is_file() {
+        let content = spool.add(File::open(on_disk).cannot("read", on_disk)?, metadata.len())?;
+        Ok(Node::File { executable: metadata.permissions().mode() & 0o100 != 0, content })
+    } else {
+        Err(Error::malformed(format!("`{path}` is a device, a pipe or another special file")))
+    }
+}
+
+fn utf8<'a>(name: &'a Path, found_at: &TreePath) -> Result<&'a str> {
+    name.to_str().ok_or_else(|| Error::malformed(format!("the name `{}` at `{found_at}` is not UTF-8", name.display())))
 }
