@@ -1,0 +1,139 @@
+//! From a lock to the whole tree of a bundle, whatever the source.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use sealcask_manifests::layout::HOME;
+use sealcask_manifests::{
+    ByteSize, Error, Integrity, Layer, Lock, LockedPackage, LockedPlatform, Platform, Purl, Result, Sha256, Spec,
+};
+use sealcask_tree::{Node, Tree};
+
+use crate::ecosystem::{self, Layout, Purpose};
+use crate::locking::{check_fresh, sort, stale};
+use crate::{Sources, base, forbidden};
+
+impl Sources {
+    /// Lays out a lock that was just resolved, and adds to it what only the packages' files can tell.
+    pub fn complete(&self, spec: &Spec, folder: &Path, lock: &mut Lock, platform: Platform) -> Result<Tree> {
+        let (tree, found) = self.assemble(spec, folder, lock, platform, Purpose::Lock)?;
+        self.downloads.check_size(download_size(&found.packages))?;
+        lock.platforms.insert(platform, found);
+        Ok(tree)
+    }
+
+    /// The tree that `lock` pins. Every archive is checked against its hash, and the lock against what they hold.
+    pub fn lay_out(&self, spec: &Spec, folder: &Path, lock: &Lock, platform: Platform) -> Result<Tree> {
+        check_fresh(spec, folder, lock)?;
+        let (tree, found) = self.assemble(spec, folder, lock, platform, Purpose::Build)?;
+        check_as_locked(locked_for(lock, platform)?, &found)?;
+        Ok(tree)
+    }
+
+    fn assemble(
+        &self,
+        spec: &Spec,
+        folder: &Path,
+        lock: &Lock,
+        platform: Platform,
+        purpose: Purpose,
+    ) -> Result<(Tree, LockedPlatform)> {
+        let mut found = locked_for(lock, platform)?.clone();
+        self.announce(spec, platform, &found.packages)?;
+        let base_packages = base::pinned_in(&found.packages);
+        found.packages.retain(|package| package.layer != Layer::Base);
+        found.entry_point.truncate(found.entry_point.len().saturating_sub(spec.args.len()));
+
+        let base = base::lay_out(self, &base_packages, platform)?;
+        let layout = Layout { spec, folder, platform, server: &lock.server, base: &base, purpose };
+        let upper = ecosystem::lay_out(self, &layout, &mut found)?;
+        let mut tree = base;
+        tree.merge(upper)?;
+        add_writable_links(&mut tree, spec)?;
+
+        found.entry_point.extend(spec.args.iter().cloned());
+        found.packages.extend(base_packages);
+        link_edges(&mut found.packages);
+        sort(&mut found);
+        forbidden::check(&tree, &found.packages)?;
+        Ok((tree, found))
+    }
+
+    fn announce(&self, spec: &Spec, platform: Platform, packages: &[LockedPackage]) -> Result<()> {
+        let total = download_size(packages);
+        let missing = download_size(packages.iter().filter(|package| !self.downloads.has(package)));
+        self.progress.note(&format!(
+            "{} for {platform}: {} packages, {}, of which {} to download",
+            spec.name,
+            packages.len(),
+            ByteSize(total).rounded(),
+            ByteSize(missing).rounded()
+        ));
+        self.progress.status("unpacking");
+        self.downloads.limit_to(spec);
+        self.downloads.check_size(total)
+    }
+}
+
+fn locked_for(lock: &Lock, platform: Platform) -> Result<&LockedPlatform> {
+    lock.platforms.get(&platform).ok_or_else(|| {
+        let locked: Vec<String> = lock.platforms.keys().map(Platform::to_string).collect();
+        Error::other(format!("the lock has nothing for {platform}"))
+            .with("locked", locked.join(", "))
+            .help(format!("add \"{platform}\" to `platforms` in the spec and run `sealcask lock`"))
+    })
+}
+
+/// An archive that is unpacked at several places counts once.
+fn download_size<'a>(packages: impl IntoIterator<Item = &'a LockedPackage>) -> u64 {
+    let sizes: BTreeMap<Integrity, u64> =
+        packages.into_iter().filter_map(|package| package.hash.zip(package.size)).collect();
+    sizes.into_values().fold(0, u64::saturating_add)
+}
+
+/// Leaves only the edges that lead to a package in the bundle.
+fn link_edges(packages: &mut [LockedPackage]) {
+    let present: BTreeSet<Purl> = packages.iter().map(|package| package.purl.clone()).collect();
+    packages.iter_mut().for_each(|package| package.dependencies.retain(|purl| present.contains(purl)));
+}
+
+fn add_writable_links(tree: &mut Tree, spec: &Spec) -> Result<()> {
+    for writable in &spec.permissions.writable {
+        let advice = "`writable` may only name new paths, so that nothing that was signed can be replaced";
+        if tree.get(writable.link().as_str()).is_some() {
+            return Err(Error::malformed(format!("the writable path `{writable}` is packed in the app")).help(advice));
+        }
+        let link = Node::Link { target: format!("{HOME}/{}", writable.in_home()) };
+        tree.insert(writable.link().clone(), link).map_err(|error| error.help(advice))?;
+    }
+    Ok(())
+}
+
+fn check_as_locked(locked: &LockedPlatform, found: &LockedPlatform) -> Result<()> {
+    if let Some((locked, found)) = locked.packages.iter().zip(&found.packages).find(|(locked, found)| locked != found) {
+        let label = locked.purl.label();
+        return Err(match (&locked.built, &found.built) {
+            (Some(expected), Some(made)) if expected != made && locked.purl == found.purl => {
+                built_otherwise(&label, expected, made)
+            }
+            (None, Some(_)) => stale(format!("it does not record what building {label} gives on this platform")),
+            _ => stale(format!("what it says of {label} is not what that package's files say")),
+        });
+    }
+    if locked != found {
+        return Err(stale("its entry point or its list of packages is not what the packages' files give"));
+    }
+    Ok(())
+}
+
+fn built_otherwise(label: &str, expected: &BTreeMap<String, Sha256>, made: &BTreeMap<String, Sha256>) -> Error {
+    let shown = |hash: Option<&Sha256>| hash.map_or("no such file".to_owned(), Sha256::to_string);
+    let error = Error::mismatch(format!("building {label} did not give the files that the lock records"));
+    let first = expected.keys().chain(made.keys()).find(|file| expected.get(*file) != made.get(*file));
+    first
+        .into_iter()
+        .fold(error, |error, file| {
+            error.with("file", file).with("expected", shown(expected.get(file))).with("found", shown(made.get(file)))
+        })
+        .help("its build may depend on the time or on chance; if so, only `sealcask add` can seal it")
+}

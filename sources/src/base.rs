@@ -1,0 +1,124 @@
+//! The base layer: glibc and its friends, CA roots, time zones, and the few files that programs expect in `/etc`.
+
+use sealcask_manifests::layout::{HOME, USER_ID};
+use sealcask_manifests::{Layer, LockedPackage, Platform, Result, TreePath};
+use sealcask_tree::{Node, Tree};
+
+use crate::{Sources, conda};
+
+pub(crate) const GLIBC: &str = "2.39";
+pub(crate) const CA_ROOTS: &str = "/etc/ssl/certs/ca-certificates.crt";
+
+const PREFIX: &str = "/usr";
+const BESIDE_GLIBC: [&str; 5] = ["ca-certificates", "libgcc", "libstdcxx", "libzlib", "tzdata"];
+
+/// What manylinux wheels and prebuilt addons take for granted.
+const LIBRARIES: [&str; 16] = [
+    "ld-linux-aarch64",
+    "ld-linux-x86-64",
+    "libBrokenLocale",
+    "libanl",
+    "libatomic",
+    "libc",
+    "libdl",
+    "libgcc_s",
+    "libm",
+    "libmvec",
+    "libpthread",
+    "libresolv",
+    "librt",
+    "libstdc++",
+    "libutil",
+    "libz",
+];
+
+/// Whether the base stands in for the conda package `name`.
+pub(crate) fn provides(name: &str) -> bool {
+    BESIDE_GLIBC.contains(&name.trim_end_matches("-ng"))
+}
+
+pub(crate) fn sysroot_spec(platform: Platform) -> String {
+    format!("sysroot_{}={GLIBC}", conda::subdir(platform))
+}
+
+pub(crate) fn resolve(sources: &Sources, platform: Platform) -> Result<Vec<LockedPackage>> {
+    let sysroot = sysroot_spec(platform);
+    let specs: Vec<&str> = BESIDE_GLIBC.into_iter().chain([sysroot.as_str()]).collect();
+    let mut packages = conda::solve_whole(sources, &specs, platform, PREFIX)?;
+    packages.retain(|package| BESIDE_GLIBC.contains(&&*package.purl.name) || package.purl.name.starts_with("sysroot_"));
+    Ok(packages)
+}
+
+/// The base among `packages`.
+pub(crate) fn pinned_in(packages: &[LockedPackage]) -> Vec<LockedPackage> {
+    packages.iter().filter(|package| package.layer == Layer::Base).cloned().collect()
+}
+
+/// Today's base, for a resolver to run on.
+pub(crate) fn tree(sources: &Sources, platform: Platform) -> Result<Tree> {
+    lay_out(sources, &resolve(sources, platform)?, platform)
+}
+
+pub(crate) fn lay_out(sources: &Sources, packages: &[LockedPackage], platform: Platform) -> Result<Tree> {
+    let mut base = skeleton(sources, platform)?;
+    for unpacked in conda::unpack_all(sources, packages, |name| place(name).is_some())? {
+        for (path, node) in unpacked.iter().filter(|(_, node)| !node.is_folder()) {
+            if let Some(place) = path.below(PREFIX).and_then(place) {
+                base.insert(place.parse()?, node.clone())?;
+            }
+        }
+    }
+    Ok(base)
+}
+
+/// Where a file of one of the base's packages goes, if it is wanted.
+fn place(name: &str) -> Option<String> {
+    let name = name.split_once("-conda-linux-gnu/sysroot/").map_or(name, |(_, inside)| inside);
+    let name = name.strip_prefix("usr/").unwrap_or(name);
+    if let Some(file) = name.strip_prefix("lib64/").or_else(|| name.strip_prefix("lib/")) {
+        if file.starts_with("locale/C.utf8/") {
+            return Some(format!("/usr/lib/{file}"));
+        }
+        let (library, version) = file.split_once(".so.")?;
+        let is_wanted =
+            LIBRARIES.contains(&library) && version.bytes().all(|byte| byte == b'.' || byte.is_ascii_digit());
+        return is_wanted.then(|| format!("/usr/lib64/{file}"));
+    }
+    if name == "ssl/cacert.pem" {
+        return Some(CA_ROOTS.to_owned());
+    }
+    let is_zone = name.starts_with("share/zoneinfo/") && !name.starts_with("share/zoneinfo/build/");
+    (is_zone || name.starts_with("share/licenses/")).then(|| format!("/usr/{name}"))
+}
+
+fn skeleton(sources: &Sources, platform: Platform) -> Result<Tree> {
+    let mut tree = Tree::default();
+    let mut add = |path: &str, node: Node| tree.insert(path.parse::<TreePath>()?, node);
+    for (folder, open) in [("/dev", false), ("/proc", false), ("/tmp", true), (HOME, true)] {
+        add(folder, Node::Folder { open })?;
+    }
+    let mut links = vec![
+        ("/lib", "usr/lib"),
+        ("/lib64", "usr/lib64"),
+        ("/etc/localtime", "../usr/share/zoneinfo/UTC"),
+        ("/etc/ssl/cert.pem", "certs/ca-certificates.crt"),
+    ];
+    if platform == Platform::Arm64 {
+        links.push(("/usr/lib/ld-linux-aarch64.so.1", "../lib64/ld-linux-aarch64.so.1"));
+    }
+    for (path, target) in links {
+        add(path, Node::Link { target: target.to_owned() })?;
+    }
+    let passwd = format!("root:x:0:0::/:/sbin/nologin\ncask:x:{USER_ID}:{USER_ID}::{HOME}:/sbin/nologin\n");
+    for (path, text) in [
+        ("/etc/passwd", passwd.as_str()),
+        ("/etc/group", &format!("root:x:0:\ncask:x:{USER_ID}:\n")),
+        ("/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n"),
+        ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
+        // The relay answers there.
+        ("/etc/resolv.conf", "nameserver 127.0.0.1\n"),
+    ] {
+        add(path, Node::File { executable: false, content: sources.spool.add_bytes(text.as_bytes())? })?;
+    }
+    Ok(tree)
+}

@@ -1,0 +1,237 @@
+//! Laying out one conda package, without running anything of it.
+
+use std::collections::HashMap;
+use std::io::{BufReader, Read};
+use std::ops::ControlFlow;
+
+use memchr::{memchr, memmem};
+use rattler_package_streaming::{read, seek};
+use sealcask_manifests::{Error, LockedPackage, Platform, Result, TreePath};
+use sealcask_tree::{Content, Member, MemberKind, Tree, Unpacker, visit_tar};
+use serde::Deserialize;
+
+use super::{ECOSYSTEM, strip, subdir};
+use crate::Sources;
+use crate::fetch::{Http, Remote};
+
+const MAX_METADATA_BYTES: u64 = 64 << 20;
+
+/// Chooses files by their path relative to the prefix. Licences are always kept.
+pub(crate) type Keep = fn(&str) -> bool;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Symbols {
+    Stripped,
+    Kept,
+}
+
+/// The package's files at its path, with its build prefix rewritten to that path.
+pub(crate) fn unpack(sources: &Sources, package: &LockedPackage, keep: Keep) -> Result<Tree> {
+    unpack_once(sources, package, keep, Symbols::Stripped)
+}
+
+/// Like [`unpack`], for libraries that a linker will read.
+pub(crate) fn unpack_unstripped(sources: &Sources, package: &LockedPackage, keep: Keep) -> Result<Tree> {
+    unpack_once(sources, package, keep, Symbols::Kept)
+}
+
+pub(super) fn licence_folder(package: &LockedPackage) -> Result<TreePath> {
+    package.path.join("share/licenses")?.join(&package.purl.name)
+}
+
+fn unpack_once(sources: &Sources, package: &LockedPackage, keep: Keep, symbols: Symbols) -> Result<Tree> {
+    let file = file_of(package)?;
+    let key = (package.purl.clone(), package.hash, package.path.clone(), keep as usize, symbols);
+    sources.conda.unpacked.get(key, || {
+        let content = sources.fetch(package, || {
+            let settings = sources.conda.settings()?;
+            let http = sources.conda.http.get((), || Http::new(&settings.http))?;
+            Ok(Remote {
+                http,
+                url: settings.channel.join(&format!("./{file}")).map_err(Error::other)?,
+                authorization: None,
+            })
+        })?;
+        let archive = Archive { package, content, is_zip: file.ends_with(".conda") };
+        let tree = archive.unpack(Unpacker::new(&sources.spool), keep, symbols);
+        tree.map_err(|error| error.context(format!("cannot unpack {}", package.purl.label())))
+    })
+}
+
+/// The lock's file name, which can only be this package's and only in the channel.
+fn file_of(package: &LockedPackage) -> Result<&str> {
+    let purl = &package.purl;
+    let is_own = |file: &&str| {
+        file.split_once('/').is_some_and(|(folder, name)| {
+            ["noarch", subdir(Platform::Amd64), subdir(Platform::Arm64)].contains(&folder)
+                && name.starts_with(&format!("{}-{}-", purl.name, purl.version))
+                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-+!".contains(&byte))
+        })
+    };
+    package.file.as_deref().filter(is_own).filter(|_| purl.ecosystem == ECOSYSTEM).ok_or_else(|| {
+        Error::malformed(format!("the lock's `file` for {} is not that package's", purl.label()))
+            .help("run `sealcask lock --update`")
+    })
+}
+
+#[derive(Default, Deserialize)]
+struct Identity {
+    name: String,
+    version: String,
+}
+
+#[derive(Default, Deserialize)]
+struct Paths {
+    paths: Vec<PathRecord>,
+}
+
+#[derive(Deserialize)]
+struct PathRecord {
+    #[serde(rename = "_path")]
+    path: String,
+    prefix_placeholder: Option<String>,
+    file_mode: Option<String>,
+}
+
+struct Archive<'a> {
+    package: &'a LockedPackage,
+    content: Content,
+    /// A `.conda` is a zip of two tars, metadata and files; a `.tar.bz2` has both in one.
+    is_zip: bool,
+}
+
+impl Archive<'_> {
+    fn unpack(&self, mut unpacker: Unpacker<'_>, keep: Keep, symbols: Symbols) -> Result<Tree> {
+        let placeholders = self.read_metadata(&mut unpacker)?;
+        let prefix = &self.package.path;
+        let reader = BufReader::with_capacity(1 << 16, self.content.reader());
+        let files: Box<dyn Read> = match self.is_zip {
+            true => Box::new(seek::stream_conda_content(reader).map_err(Error::malformed)?.into_inner()),
+            false => Box::new(read::stream_tar_bz2(reader).into_inner()),
+        };
+        visit_tar(files, |member, bytes| {
+            if member.name.starts_with("info/") {
+                self.add_if_licence(&mut unpacker, member, bytes)?;
+            } else if member.kind != MemberKind::Folder && keep(member.name) {
+                let path = prefix.join(member.name)?;
+                let MemberKind::File { executable, size } = member.kind else {
+                    return unpacker.add(path, member, bytes).map(ControlFlow::Continue);
+                };
+                let (mut head, mut size) = match placeholders.get(member.name) {
+                    Some(record) => {
+                        let whole = record.relocate(&read_up_to(bytes, size)?, prefix.as_str());
+                        let size = whole.len() as u64;
+                        (whole, size)
+                    }
+                    None => (read_up_to(bytes, strip::HEAD_BYTES)?, size),
+                };
+                if symbols == Symbols::Stripped {
+                    let length = head.len().min(strip::HEAD_BYTES as usize);
+                    size = strip::strip(&mut head[..length], size);
+                }
+                let member = Member { kind: MemberKind::File { executable, size }, ..member };
+                unpacker.add(path, member, head.chain(bytes).take(size))?;
+            }
+            Ok(ControlFlow::Continue(()))
+        })?;
+        Ok(unpacker.finish())
+    }
+
+    /// Checks that this is the package that the lock names, and finds the files that hold its build prefix.
+    fn read_metadata(&self, unpacker: &mut Unpacker<'_>) -> Result<HashMap<String, PathRecord>> {
+        let reader = BufReader::new(self.content.reader());
+        let metadata: Box<dyn Read> = match self.is_zip {
+            true => Box::new(seek::stream_conda_info(reader).map_err(Error::malformed)?.into_inner()),
+            false => Box::new(read::stream_tar_bz2(reader).into_inner()),
+        };
+        let (mut identity, mut paths) = (None::<Identity>, None::<Paths>);
+        visit_tar(metadata, |member, bytes| {
+            match member.name {
+                "info/index.json" => identity = Some(parse(bytes)?),
+                "info/paths.json" => paths = Some(parse(bytes)?),
+                _ => self.add_if_licence(unpacker, member, bytes)?,
+            }
+            let seen_enough = !self.is_zip && identity.is_some() && paths.is_some();
+            Ok(if seen_enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
+        let Identity { name, version } = identity.unwrap_or_default();
+        if (&name, &version) != (&self.package.purl.name, &self.package.purl.version) {
+            return Err(Error::mismatch(format!("its own metadata says that it is `{name}` {version}"))
+                .help("run `sealcask lock --update`"));
+        }
+        let records = paths.unwrap_or_default().paths.into_iter().filter(|record| record.prefix_placeholder.is_some());
+        Ok(records.map(|record| (record.path.clone(), record)).collect())
+    }
+
+    fn add_if_licence(&self, unpacker: &mut Unpacker<'_>, member: Member<'_>, bytes: &mut dyn Read) -> Result<()> {
+        match (member.name.strip_prefix("info/licenses/"), member.kind) {
+            (Some(name), MemberKind::File { .. }) => {
+                unpacker.add(licence_folder(self.package)?.join(name)?, member, bytes)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn read_up_to(bytes: &mut dyn Read, limit: u64) -> Result<Vec<u8>> {
+    let mut read = Vec::new();
+    bytes.take(limit).read_to_end(&mut read).map_err(Error::malformed)?;
+    Ok(read)
+}
+
+fn parse<T: serde::de::DeserializeOwned>(bytes: &mut dyn Read) -> Result<T> {
+    serde_json::from_slice(&read_up_to(bytes, MAX_METADATA_BYTES)?).map_err(Error::malformed)
+}
+
+impl PathRecord {
+    /// Replaces the build prefix. In a binary, each C string that held it is padded back to its length.
+    fn relocate(&self, mut rest: &[u8], prefix: &str) -> Vec<u8> {
+        let Some(placeholder) = self.prefix_placeholder.as_deref().filter(|text| !text.is_empty()) else {
+            return rest.to_vec();
+        };
+        if self.file_mode.as_deref() != Some("binary") {
+            return replace(rest, placeholder, prefix);
+        }
+        let mut relocated = Vec::with_capacity(rest.len());
+        while let Some(start) = memmem::find(rest, placeholder.as_bytes()) {
+            let end = memchr(0, &rest[start..]).map_or(rest.len(), |length| start + length.max(1));
+            let mut string = replace(&rest[start..end], placeholder, prefix);
+            string.resize(end - start, 0);
+            relocated.extend_from_slice(&rest[..start]);
+            relocated.extend_from_slice(&string);
+            rest = &rest[end..];
+        }
+        relocated.extend_from_slice(rest);
+        relocated
+    }
+}
+
+fn replace(mut rest: &[u8], from: &str, to: &str) -> Vec<u8> {
+    let mut replaced = Vec::with_capacity(rest.len());
+    while let Some(start) = memmem::find(rest, from.as_bytes()) {
+        replaced.extend_from_slice(&rest[..start]);
+        replaced.extend_from_slice(to.as_bytes());
+        rest = &rest[start + from.len()..];
+    }
+    replaced.extend_from_slice(rest);
+    replaced
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_build_prefix_is_rewritten_without_moving_a_binarys_bytes() {
+        let relocate = |mode: &str| {
+            let record = PathRecord {
+                path: String::new(),
+                prefix_placeholder: Some("/long".into()),
+                file_mode: Some(mode.into()),
+            };
+            record.relocate(b"a\0/long/x:/long/y\0b", "/p")
+        };
+        assert_eq!(relocate("binary"), b"a\0/p/x:/p/y\0\0\0\0\0\0\0b");
+        assert_eq!(relocate("text"), b"a\0/p/x:/p/y\0b");
+    }
+}

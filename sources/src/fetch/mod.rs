@@ -1,0 +1,185 @@
+//! Getting archives: from the cache or a registry, and in either case checked against their hash.
+
+mod cache;
+mod http;
+
+use std::io::{self, Read, Seek, Write};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use sealcask_manifests::{ByteSize, Error, Integrity, IoContext, LockedPackage, Result, Spec};
+use sealcask_tree::{Content, Spool};
+use sha2::Digest;
+
+use crate::Sources;
+use crate::memo::Memo;
+use cache::{Cache, Cached};
+use http::Failure;
+pub(crate) use http::{Http, HttpSettings, Remote, causes};
+
+const DEFAULT_MAX_SIZE: ByteSize = ByteSize(2 << 30);
+const CHUNK_BYTES: usize = 128 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Network {
+    Online,
+    /// Only the cache is read.
+    Offline,
+}
+
+pub(crate) struct Downloads {
+    cache: Cache,
+    network: Network,
+    /// Archives are copied here as they are hashed, so that a later change to the cache changes nothing.
+    spool: Spool,
+    fetched: Memo<Integrity, Content>,
+    max_size: AtomicU64,
+    /// Bytes received beyond the sizes that were announced.
+    unannounced: AtomicU64,
+}
+
+impl Downloads {
+    pub(crate) fn new(folder: &Path, network: Network, spool: Spool) -> Self {
+        let (max_size, unannounced) = (DEFAULT_MAX_SIZE.0.into(), 0.into());
+        Self { cache: Cache::new(folder), network, spool, fetched: Memo::default(), max_size, unannounced }
+    }
+
+    /// Makes the spec's `max_size` the limit from here on.
+    pub(crate) fn limit_to(&self, spec: &Spec) {
+        self.max_size.store(spec.max_size.unwrap_or(DEFAULT_MAX_SIZE).0, Ordering::Relaxed);
+        self.unannounced.store(0, Ordering::Relaxed);
+    }
+
+    pub(crate) fn check_size(&self, bytes: u64) -> Result<()> {
+        let limit = ByteSize(self.max_size.load(Ordering::Relaxed));
+        if bytes <= limit.0 {
+            return Ok(());
+        }
+        let enough = ByteSize(bytes.div_ceil(1 << 26).saturating_mul(1 << 26));
+        Err(Error::malformed(format!("the downloads are past the limit of {limit}"))
+            .with("size", format!("at least {}", ByteSize(bytes).rounded()))
+            .help(format!("if that is expected, set `max_size = \"{enough}\"` in the spec")))
+    }
+
+    /// Whether the cache seems to have the package. Nothing is checked.
+    pub(crate) fn has(&self, package: &LockedPackage) -> bool {
+        package.hash.is_some_and(|hash| self.cache.size_of(hash).is_some())
+    }
+
+    pub(crate) fn check_online(&self, wanted: &str) -> Result<()> {
+        match self.network {
+            Network::Online => Ok(()),
+            Network::Offline => Err(Error::other(format!("{wanted} is not in the download cache"))
+                .with("cache", self.cache.folder().display())
+                .help("run the command once without `--offline`")),
+        }
+    }
+}
+
+impl Sources {
+    /// The package's archive. `remote` is asked only if the cache cannot give it.
+    pub(crate) fn fetch(&self, package: &LockedPackage, remote: impl FnOnce() -> Result<Remote>) -> Result<Content> {
+        let Downloads { cache, network, spool, fetched, .. } = &self.downloads;
+        let label = package.purl.label();
+        let hash = package.hash.ok_or_else(|| {
+            Error::malformed(format!("the lock has no hash for {label}")).help("run `sealcask lock --update`")
+        })?;
+        fetched.get(hash, || {
+            match cache.read(hash, spool)? {
+                Cached::Whole(archive) => return Ok(archive),
+                Cached::Damaged(path) if *network == Network::Offline => {
+                    return Err(Error::mismatch(format!("the cached copy of {label} does not match its hash"))
+                        .in_file(&path)
+                        .with("expected", hash)
+                        .help("run the command without `--offline` to fetch it again"));
+                }
+                Cached::Damaged(_) | Cached::Absent => self.downloads.check_online(&label)?,
+            }
+            self.download(&label, &remote()?, package.size, |archive| check_hash(&label, archive, hash).map(|()| hash))
+        })
+    }
+
+    /// Downloads an archive whose hash is not known yet, and caches it under its SHA-256.
+    pub(crate) fn fetch_unpinned(&self, label: &str, remote: &Remote) -> Result<Content> {
+        self.downloads.check_online(label)?;
+        self.download(label, remote, None, |archive| Ok(Integrity::Sha256(archive.sha256())))
+    }
+
+    /// The length of an archive, if the cache or the registry tells it without a download.
+    pub(crate) fn size_of(&self, hash: Option<Integrity>, remote: &Remote) -> Option<u64> {
+        let cached = hash.and_then(|hash| self.downloads.cache.size_of(hash));
+        cached.or_else(|| (self.downloads.network == Network::Online).then(|| remote.length())?)
+    }
+
+    fn download(
+        &self,
+        label: &str,
+        remote: &Remote,
+        announced: Option<u64>,
+        accept: impl FnOnce(&Content) -> Result<Integrity>,
+    ) -> Result<Content> {
+        let Downloads { cache, spool, .. } = &self.downloads;
+        let mut draft = cache.draft()?;
+        let size = remote.stream("*/*", |body, length| {
+            draft.rewind().and_then(|()| draft.as_file().set_len(0)).cannot("write", draft.path())?;
+            self.progress.expect_bytes(length.or(announced).unwrap_or(0));
+            self.receive(body, announced.unwrap_or(0), |chunk| draft.write_all(chunk).cannot("write", draft.path()))
+        });
+        let size = size?.ok_or_else(|| {
+            Error::other(format!("the registry does not have {label}")).with("address", remote.shown()).help(
+                "check the mirror and its credentials; if the release was withdrawn, run `sealcask lock --update`",
+            )
+        })?;
+        draft.rewind().cannot("read", draft.path())?;
+        let archive = spool.add(draft.as_file(), size)?;
+        cache.keep(draft, accept(&archive)?);
+        Ok(archive)
+    }
+
+    fn receive(
+        &self,
+        body: &mut dyn Read,
+        announced: u64,
+        mut write: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<u64, Failure> {
+        let (mut chunk, mut size) = (vec![0; CHUNK_BYTES], 0);
+        loop {
+            let count = body.read(&mut chunk)?;
+            if count == 0 {
+                return Ok(size);
+            }
+            size += count as u64;
+            let excess = size.saturating_sub(announced).min(count as u64);
+            if excess > 0 {
+                self.downloads.check_size(self.downloads.unannounced.fetch_add(excess, Ordering::Relaxed) + excess)?;
+            }
+            write(&chunk[..count])?;
+            self.progress.received_bytes(count as u64);
+        }
+    }
+}
+
+/// Refuses an archive that is not the one that `expected` pins.
+pub(crate) fn check_hash(label: &str, archive: &Content, expected: Integrity) -> Result<()> {
+    let found = match expected {
+        Integrity::Sha256(_) => Integrity::Sha256(archive.sha256()),
+        Integrity::Sha512(_) => sha512(archive).cannot("read", "a temporary file")?,
+    };
+    if found == expected {
+        return Ok(());
+    }
+    Err(Error::mismatch(format!("{label} does not match its hash"))
+        .with("expected", expected)
+        .with("found", found)
+        .help("it has changed since it was pinned; find out why before you run `sealcask lock --update`"))
+}
+
+fn sha512(archive: &Content) -> io::Result<Integrity> {
+    let (mut reader, mut hasher, mut chunk) = (archive.reader(), sha2::Sha512::new(), vec![0; CHUNK_BYTES]);
+    loop {
+        match reader.read(&mut chunk)? {
+            0 => return Ok(Integrity::Sha512(hasher.finalize().into())),
+            count => hasher.update(&chunk[..count]),
+        }
+    }
+}

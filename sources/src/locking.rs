@@ -1,0 +1,164 @@
+//! From a spec to a lock, whatever the source.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use jiff::{Timestamp, TimestampRound, Unit};
+use sealcask_manifests::layout::{HOME, RUNTIME};
+use sealcask_manifests::{
+    Definitions, Error, Layer, Lock, LockedPlatform, Origin, Platform, Purl, Result, Source, Span, Spec, VariableName,
+};
+
+use crate::ecosystem::{self, Request, Resolved};
+use crate::{Sources, base, both};
+
+/// Raised whenever the same packages would give another tree.
+const PACKING_RULES: u32 = 1;
+const DEFAULT_MIN_RELEASE_AGE: Span = Span::from_seconds(3 * 24 * 3600);
+
+impl Sources {
+    /// Chooses every package, keeping the pins of `previous` where the spec allows. No package's code is run.
+    ///
+    /// The lock still needs [`Self::complete`] for each platform, and its definitions.
+    pub fn resolve(&self, spec: &Spec, folder: &Path, previous: Option<&Lock>) -> Result<Lock> {
+        self.downloads.limit_to(spec);
+        let platforms = platforms_of(spec);
+        let still_holds =
+            |lock: &&Lock| check_fresh(spec, folder, lock).is_ok() && lock.platforms.keys().eq(&platforms);
+        if let Some(lock) = previous.filter(|lock| !has_local_files(spec, lock)).filter(still_holds) {
+            return Ok(lock.clone());
+        }
+        let as_of = as_of(spec, Timestamp::now())?;
+        let mut lock: Option<Lock> = None;
+        for platform in platforms {
+            let pins = previous.and_then(|previous| pins_to_keep(spec, as_of, previous, platform));
+            let request = Request { spec, folder, platform, as_of, previous: pins.as_ref() };
+            let resolved = self.resolve_platform(&request)?;
+            let lock = match &mut lock {
+                Some(lock) => lock,
+                empty => empty.insert(new_lock(spec, as_of, &resolved)?),
+            };
+            lock.platforms.insert(platform, resolved.locked);
+        }
+        let mut lock = lock.ok_or_else(|| Error::malformed("the spec names no platform"))?;
+        // A lock that pins nothing new does not change with the clock.
+        if let Some(previous) = previous.filter(|previous| app_of(&lock).is_subset(&app_of(previous)))
+            && spec.before.is_none_or(|before| before.0 > as_of)
+        {
+            lock.resolved_as_of = previous.resolved_as_of.min(as_of);
+        }
+        Ok(lock)
+    }
+
+    fn resolve_platform(&self, request: &Request<'_>) -> Result<Resolved> {
+        let choose_base = || match request.previous.map(|previous| base::pinned_in(&previous.packages)) {
+            Some(pinned) if !pinned.is_empty() => Ok(pinned),
+            _ => base::resolve(self, request.platform),
+        };
+        let (mut resolved, base) = both(|| ecosystem::resolve(self, request), choose_base)?;
+        resolved.locked.packages.extend(base);
+        resolved.locked.entry_point.extend(request.spec.args.iter().cloned());
+        sort(&mut resolved.locked);
+        Ok(resolved)
+    }
+}
+
+/// Refuses a lock that was not made from this spec. It is offline, and writes nothing.
+pub fn check_fresh(spec: &Spec, _folder: &Path, lock: &Lock) -> Result<()> {
+    let differences = [
+        (lock.spec_digest != spec.digest()?, "the spec has changed since it was locked"),
+        (lock.name != spec.name, "its name is not the spec's"),
+        (lock.permissions != spec.permissions, "its permissions are not the spec's"),
+        (lock.limits != spec.limits, "its limits are not the spec's"),
+        (spec.env.iter().any(|(name, value)| lock.env.get(name) != Some(value)), "its `env` is not the spec's"),
+        (!spec.platforms.iter().all(|wanted| lock.platforms.contains_key(wanted)), "it lacks one of the platforms"),
+        (lock.packing_rules != PACKING_RULES, "it was made by a sealcask that packs by other rules"),
+    ];
+    differences.into_iter().find(|(differs, _)| *differs).map_or(Ok(()), |(_, cause)| Err(stale(cause)))
+}
+
+pub(crate) fn stale(cause: impl std::fmt::Display) -> Error {
+    Error::refused(format!("{} is out of date", Lock::FILE_NAME))
+        .with("cause", cause)
+        .help("run `sealcask lock`, and review what it changes")
+}
+
+pub(crate) fn sort(locked: &mut LockedPlatform) {
+    for packages in [&mut locked.packages, &mut locked.toolchain] {
+        packages.sort_by(|a, b| (a.layer, &a.path, &a.purl).cmp(&(b.layer, &b.path, &b.purl)));
+    }
+}
+
+fn platforms_of(spec: &Spec) -> BTreeSet<Platform> {
+    if spec.platforms.is_empty() { BTreeSet::from([Platform::HOST]) } else { spec.platforms.clone() }
+}
+
+/// Such files can change while the spec does not.
+fn has_local_files(spec: &Spec, lock: &Lock) -> bool {
+    let mut packages = lock.platforms.values().flat_map(|locked| &locked.packages);
+    matches!(spec.source, Source::Path(_)) || packages.any(|package| package.origin == Origin::File)
+}
+
+/// Never in the future, where it would make every later bundle look like a downgrade.
+fn as_of(spec: &Spec, now: Timestamp) -> Result<Timestamp> {
+    let too_long = |_| Error::malformed("`min_release_age` is too long").help("write it as in `3d`");
+    let now = now.round(TimestampRound::new().smallest(Unit::Second).mode(jiff::RoundMode::Ceil)).unwrap_or(now);
+    match spec.before {
+        Some(before) => Ok(before.0.min(now)),
+        None => now.checked_sub(spec.min_release_age.unwrap_or(DEFAULT_MIN_RELEASE_AGE).duration()).map_err(too_long),
+    }
+}
+
+/// A cut-off that has moved back, or a `before` that has moved at all, asks for another app.
+fn pins_to_keep(spec: &Spec, as_of: Timestamp, previous: &Lock, platform: Platform) -> Option<LockedPlatform> {
+    let mut pins = previous.platforms.get(&platform)?.clone();
+    let is_exact = spec.before.is_some_and(|before| before.0 == as_of);
+    if previous.resolved_as_of > as_of || (is_exact && previous.resolved_as_of != as_of) {
+        pins.packages.retain(|package| package.layer != Layer::App);
+    }
+    Some(pins)
+}
+
+fn app_of(lock: &Lock) -> BTreeSet<&Purl> {
+    let packages = lock.platforms.values().flat_map(|locked| &locked.packages);
+    packages.filter(|package| package.layer == Layer::App).map(|package| &package.purl).collect()
+}
+
+fn new_lock(spec: &Spec, as_of: Timestamp, resolved: &Resolved) -> Result<Lock> {
+    let mut env = BTreeMap::<VariableName, String>::new();
+    for (name, value) in [("HOME", HOME), ("LANG", "C.UTF-8"), ("PATH", &format!("{RUNTIME}/bin"))] {
+        env.insert(name.parse()?, value.to_owned());
+    }
+    env.extend(resolved.env.clone().into_iter().chain(spec.env.clone()));
+    Ok(Lock {
+        format: Lock::FORMAT,
+        name: spec.name.clone(),
+        server: resolved.server.clone(),
+        spec_digest: spec.digest()?,
+        resolved_as_of: as_of,
+        resolver: resolved.resolver.clone(),
+        packing_rules: PACKING_RULES,
+        env,
+        permissions: spec.permissions.clone(),
+        limits: spec.limits,
+        platforms: BTreeMap::new(),
+        definitions: Definitions::default(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn releases_must_be_three_days_old_unless_the_spec_says_otherwise() {
+        let as_of = |keys: &str| {
+            let spec = Spec::parse(format!("name = 'a'\nsource = 'npm:a'\n{keys}").as_bytes()).unwrap();
+            as_of(&spec, "2026-12-10T00:00:00Z".parse().unwrap()).unwrap().to_string()
+        };
+        assert_eq!(as_of(""), "2026-12-07T00:00:00Z");
+        assert_eq!(as_of("min_release_age = '12h'"), "2026-12-09T12:00:00Z");
+        assert_eq!(as_of("min_release_age = '30d'\nbefore = 2026-12-09"), "2026-12-09T00:00:00Z");
+        assert_eq!(as_of("before = 2999-01-01"), "2026-12-10T00:00:00Z");
+    }
+}
