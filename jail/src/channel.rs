@@ -27,6 +27,11 @@ pub(crate) enum Report {
     },
     /// Comes with the empty root. The caller answers [`Filled`]. Left out if the root is a scratch folder.
     RootMade,
+    /// Comes with the name server, the sockets to listen on and any watch. Left out unless the network is relayed.
+    Network {
+        watched: bool,
+        count: usize,
+    },
     /// Comes with stdin, stdout, stderr, `/proc`, the temporary folder and `/dev/shm`.
     Started,
     /// The program's exit status, or 128 plus the signal that ended it.

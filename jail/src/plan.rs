@@ -1,10 +1,10 @@
 //! What a server's jail is to hold. None of these types is `Debug`: they carry secrets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use sealcask_manifests::Limits;
+use sealcask_manifests::{Limits, NetRule};
 
 /// A server and its limits. It names nothing of the host's.
 #[derive(Clone)]
@@ -24,6 +24,8 @@ pub struct JailPlan {
     pub program: Program,
     pub home: Home,
     pub grants: Vec<PathGrant>,
+    /// The jail only makes room for these. Nothing gets out unless the caller relays it.
+    pub network: BTreeSet<NetRule>,
     /// Read-only files that exist only in memory, by their path inside. One may cover a file of the bundle.
     pub files: BTreeMap<PathBuf, Vec<u8>>,
     /// Links to make in the home, relative to it, and where they lead.

@@ -16,8 +16,8 @@ use sealcask_verifier::VerifiedRoot;
 
 use crate::channel::{Channel, Filled, Report};
 use crate::failure::{Attempt, During, Failure, Stage};
-use crate::setup::Setup;
-use crate::{JailPlan, Program, Scratch, helper};
+use crate::setup::{Network, Setup};
+use crate::{JailNetwork, JailPlan, Program, Scratch, helper};
 
 const KILLED: u8 = 128 + libc::SIGKILL as u8;
 
@@ -42,6 +42,7 @@ pub struct Gauges {
 pub struct Jail {
     init: Init,
     gauges: Gauges,
+    network: Option<JailNetwork>,
     status: OnceLock<u8>,
 }
 
@@ -95,10 +96,16 @@ impl Jail {
     }
 
     fn once_started(init: Init) -> Attempt<(Self, Pipes)> {
+        let network = init.is_relayed.then(|| init.receive_network()).transpose()?;
         let [stdin, stdout, stderr, proc, tmp, shared_memory] =
             init.receive_descriptors(|report| matches!(report, Report::Started))?;
-        let jail = Self { init, gauges: Gauges { proc, tmp, shared_memory }, status: OnceLock::new() };
+        let jail = Self { init, gauges: Gauges { proc, tmp, shared_memory }, network, status: OnceLock::new() };
         Ok((jail, Pipes { stdin, stdout, stderr }))
+    }
+
+    /// The program's lookups and connections wait until someone serves this.
+    pub fn take_network(&mut self) -> Option<JailNetwork> {
+        self.network.take()
     }
 
     pub fn gauges(&self) -> &Gauges {
@@ -143,6 +150,7 @@ impl Jail {
 struct Init {
     channel: Channel,
     pidfd: OwnedFd,
+    is_relayed: bool,
 }
 
 impl Init {
@@ -166,7 +174,7 @@ impl Init {
             return Err(out_of_turn());
         };
         match rustix::process::pidfd_open(pid, PidfdFlags::empty()) {
-            Ok(pidfd) => Ok(Self { channel, pidfd }),
+            Ok(pidfd) => Ok(Self { channel, pidfd, is_relayed: matches!(setup.network, Network::Relayed { .. }) }),
             Err(cause) => {
                 let _ = rustix::process::kill_process(pid, Signal::KILL);
                 let _ = rustix::process::waitpid(Some(pid), WaitOptions::empty());
@@ -182,6 +190,14 @@ impl Init {
         }
         // The kernel drops those that we have no room for.
         descriptors.try_into().map_err(|_| Errno::MFILE).during(Stage::Helper)
+    }
+
+    fn receive_network(&self) -> Attempt<JailNetwork> {
+        let (Report::Network { watched, count }, descriptors) = receive(&self.channel)? else {
+            return Err(out_of_turn());
+        };
+        let all = Some(descriptors).filter(|descriptors| descriptors.len() == count);
+        all.and_then(|all| JailNetwork::received(all, watched)).ok_or(Errno::MFILE).during(Stage::Network)
     }
 
     fn signal(&self, signal: Signal) {

@@ -1,9 +1,10 @@
 //! The helper's orders. Every kind of plan comes down to these.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use sealcask_manifests::layout;
+use sealcask_manifests::{NetRule, layout};
 use serde::{Deserialize, Serialize};
 
 use crate::{Home, JailPlan, Program};
@@ -16,9 +17,31 @@ pub(crate) struct Setup {
     pub(crate) scratch_root: Option<RawPath>,
     /// A folder comes before what is inside it.
     pub(crate) mounts: Vec<Mount>,
-    pub(crate) host_network: bool,
+    pub(crate) network: Network,
     pub(crate) tmp: RawPath,
     pub(crate) process: Process,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Network {
+    Host,
+    /// Loopback and nothing else.
+    Closed,
+    /// Closed, with sockets through which the caller can serve names and this many ports.
+    Relayed {
+        ports: usize,
+    },
+}
+
+impl Network {
+    fn relaying(rules: &BTreeSet<NetRule>) -> Self {
+        // `public` names no port, so its listeners are bound as the server comes to need them.
+        const FOR_PUBLIC: usize = 64;
+        let named = rules.iter().filter_map(|rule| if let NetRule::To { port, .. } = rule { Some(port) } else { None });
+        let ports =
+            named.collect::<BTreeSet<_>>().len() + if rules.contains(&NetRule::Public) { FOR_PUBLIC } else { 0 };
+        Self::Relayed { ports }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -101,6 +124,7 @@ impl JailPlan {
             program,
             home: Home::Ephemeral,
             grants: Vec::new(),
+            network: BTreeSet::new(),
             files: Default::default(),
             home_links: Default::default(),
             tmp: "/tmp".into(),
@@ -143,8 +167,8 @@ impl From<JailPlan> for Setup {
             open_files: limits.open_files.get().into(),
             umask: None,
         };
-        let mounts = with_system_mounts(mounts);
-        Self { scratch_root: None, mounts, host_network: false, tmp: plan.tmp.into(), process }
+        let (mounts, network) = (with_system_mounts(mounts), Network::relaying(&plan.network));
+        Self { scratch_root: None, mounts, network, tmp: plan.tmp.into(), process }
     }
 }
 

@@ -11,7 +11,7 @@ use std::process::{ExitStatus, Output};
 
 use sealcask_manifests::{ByteSize, Error, Result, layout};
 
-use crate::setup::{Access, Mount, Process, SHARED_MEMORY, Setup, Source, with_system_mounts};
+use crate::setup::{Access, Mount, Network, Process, SHARED_MEMORY, Setup, Source, with_system_mounts};
 use crate::{Jail, Scratch};
 
 const MAX_OUTPUT: ByteSize = ByteSize(256 << 20);
@@ -27,7 +27,7 @@ pub struct Step<'a> {
     mounts: BTreeMap<PathBuf, (Source, Access)>,
     working_folder: PathBuf,
     input: Vec<u8>,
-    host_network: bool,
+    network: Network,
 }
 
 impl<'a> Step<'a> {
@@ -41,7 +41,7 @@ impl<'a> Step<'a> {
             mounts: ["/tmp", layout::HOME, SHARED_MEMORY].map(in_memory).into(),
             working_folder: layout::HOME.into(),
             input: Vec::new(),
-            host_network: false,
+            network: Network::Closed,
         }
     }
 
@@ -77,7 +77,7 @@ impl<'a> Step<'a> {
 
     /// Shares the host's network and name resolution, but none of its Unix sockets.
     pub fn with_network(self) -> Self {
-        ["/etc/resolv.conf", "/etc/hosts"].into_iter().fold(Self { host_network: true, ..self }, |step, path| {
+        ["/etc/resolv.conf", "/etc/hosts"].into_iter().fold(Self { network: Network::Host, ..self }, |step, path| {
             // A host that lacks one manages without it, and so does the step.
             std::fs::read(path).into_iter().fold(step, |step, content| step.file(path, content))
         })
@@ -111,7 +111,7 @@ impl<'a> Step<'a> {
         Setup {
             scratch_root: Some(self.root.path().into()),
             mounts: with_system_mounts(mounts.collect()),
-            host_network: self.host_network,
+            network: self.network,
             tmp: "/tmp".into(),
             process: Process {
                 command: self.command,

@@ -131,3 +131,44 @@ pub fn passwd_home() -> Option<PathBuf> {
         Some(OsStr::from_bytes(CStr::from_ptr(home).to_bytes()).into())
     }
 }
+
+/// Makes each later `call` of this process and its descendants wait for an answer on the returned descriptor.
+pub(crate) fn watch_system_call(call: c_long) -> io::Result<OwnedFd> {
+    let instruction = |code: u32, k: u32, jf: u8| libc::sock_filter { code: code as u16, jt: 0, jf, k };
+    // The architecture is the other filters' business: their verdicts outrank these.
+    let mut instructions = [
+        instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, std::mem::offset_of!(libc::seccomp_data, nr) as u32, 0),
+        instruction(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, call as u32, 1),
+        instruction(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_USER_NOTIF, 0),
+        instruction(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ALLOW, 0),
+    ];
+    let program = libc::sock_fprog { len: instructions.len() as u16, filter: instructions.as_mut_ptr() };
+    let install = |flags: libc::c_ulong| {
+        let flags = flags | libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+        // SAFETY: the kernel copies `program` and its instructions, which outlive the call, and with this flag
+        // returns a new descriptor that nothing else owns.
+        unsafe {
+            checked(libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program))
+                .map(|fd| OwnedFd::from_raw_fd(fd as c_int))
+        }
+    };
+    // Since Linux 5.19, a signal need not interrupt a call that is being answered.
+    install(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV).or_else(|_| install(0))
+}
+
+pub(crate) fn receive_watched_call(watch: BorrowedFd<'_>) -> io::Result<libc::seccomp_notif> {
+    let mut call = MaybeUninit::<libc::seccomp_notif>::zeroed();
+    // SAFETY: the request's number encodes the size that the kernel writes, and any bytes are a valid value.
+    unsafe {
+        checked(libc::ioctl(watch.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, call.as_mut_ptr()))?;
+        Ok(call.assume_init())
+    }
+}
+
+/// Fails the call with `errno`, or else lets it go on. A caller that has died meanwhile needs no answer.
+pub(crate) fn answer_watched_call(watch: BorrowedFd<'_>, id: u64, errno: Option<c_int>) {
+    let flags = if errno.is_none() { libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32 } else { 0 };
+    let answer = libc::seccomp_notif_resp { id, val: 0, error: -errno.unwrap_or(0), flags };
+    // SAFETY: the request's number encodes the size that the kernel reads, and it keeps no pointer.
+    unsafe { libc::ioctl(watch.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &answer) };
+}

@@ -15,19 +15,21 @@ use rustix::thread::{CapabilitySet, CapabilitySets};
 use sealcask_manifests::layout;
 
 use super::mounts::Detached;
+use super::outlets::Outlets;
 use super::seccomp::{Filters, UnixSockets};
 use super::{Context, Landlock};
 use crate::failure::{Attempt, During, Failure, Stage};
 use crate::identity::{IdMaps, ProcFolder};
-use crate::setup::{Process, Setup, Source};
+use crate::setup::{Network, Process, Setup, Source};
 use crate::{Pipes, sys};
 
 const NICENESS: i32 = 5;
 
-/// Landlock's rules and the seccomp filters, ready to apply.
+/// Landlock's rules, the seccomp filters and the relay's sockets, ready to apply.
 pub(super) struct Confinement {
     rules: Option<RulesetCreated>,
     filters: Filters,
+    outlets: Option<Outlets>,
 }
 
 impl Confinement {
@@ -35,7 +37,11 @@ impl Confinement {
         let landlock = Landlock::of_this_kernel();
         let rules = landlock.map(|landlock| landlock.rules(root, detached)).transpose().during(Stage::Landlock)?;
         let filters = Filters::compile(unix_sockets(landlock, setup, detached)?).during(Stage::Seccomp)?;
-        Ok(Self { rules, filters })
+        let outlets = match setup.network {
+            Network::Relayed { ports } => Some(Outlets::open(ports).during(Stage::Network)?),
+            Network::Host | Network::Closed => None,
+        };
+        Ok(Self { rules, filters, outlets })
     }
 }
 
@@ -49,7 +55,7 @@ fn unix_sockets(landlock: Option<Landlock>, setup: &Setup, detached: &[Detached<
         })
     };
     let files_exposed = !landlock.is_some_and(Landlock::guards_socket_files) && is_granted(FileType::Directory);
-    let names_exposed = !landlock.is_some_and(Landlock::guards_abstract_sockets) && setup.host_network;
+    let names_exposed = !landlock.is_some_and(Landlock::guards_abstract_sockets) && setup.network == Network::Host;
     if files_exposed && is_granted(FileType::Socket) {
         let cause = "this kernel cannot let a server reach a granted socket and not those under its granted folders";
         return Err(Failure { errno: Some(libc::EOPNOTSUPP), ..Failure::new(Stage::Landlock, cause) });
@@ -64,6 +70,8 @@ pub(super) fn run(context: &Context, confinement: Confinement, pipes: Pipes) -> 
     rustix::process::setsid().during(Stage::Helper)?;
     nest_user_namespace(&context.host_proc).during(Stage::DropPrivileges)?;
     drop_capabilities().during(Stage::DropPrivileges)?;
+    // Before the limits, since descriptors in flight count against the one on open files.
+    confinement.outlets.map(|outlets| outlets.hand_over(&context.channel)).transpose().during(Stage::Network)?;
     set_limits(process, &context.host_proc).during(Stage::Limits)?;
     confinement.rules.map(Landlock::enforce).transpose().during(Stage::Landlock)?;
     confinement.filters.apply().during(Stage::Seccomp)?;

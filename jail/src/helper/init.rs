@@ -20,7 +20,7 @@ use super::mounts::{self, open_host_path};
 use super::root::Root;
 use crate::channel::{Channel, Filled, Report};
 use crate::failure::{Attempt, During, Stage};
-use crate::setup::SHARED_MEMORY;
+use crate::setup::{Network, SHARED_MEMORY};
 use crate::{Pipes, sys};
 
 pub(super) fn run(context: Context, mut lent: Lent) -> Attempt<()> {
@@ -39,7 +39,7 @@ pub(super) fn run(context: Context, mut lent: Lent) -> Attempt<()> {
 
     // Programs expect their host's name to resolve, and this one does.
     rustix::system::sethostname(b"localhost").during(Stage::Network)?;
-    if !setup.host_network {
+    if setup.network != Network::Host {
         sys::raise_loopback().during(Stage::Network)?;
     }
 

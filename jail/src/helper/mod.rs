@@ -8,6 +8,7 @@ mod init;
 mod landlock;
 mod lend;
 mod mounts;
+mod outlets;
 mod root;
 mod seccomp;
 mod system_calls;
@@ -23,7 +24,7 @@ use self::lend::Lent;
 use crate::channel::{Channel, Report};
 use crate::failure::{Attempt, During, Stage};
 use crate::identity::{Identity, ProcFolder};
-use crate::setup::Setup;
+use crate::setup::{Network, Setup};
 use crate::sys::SingleThreaded;
 
 /// The `argv[0]` that selects the helper.
@@ -80,7 +81,7 @@ fn enter_namespaces(process: SingleThreaded) -> Attempt<()> {
         | libc::CLONE_NEWIPC
         | libc::CLONE_NEWUTS
         | libc::CLONE_NEWCGROUP
-        | if context.setup.host_network { 0 } else { libc::CLONE_NEWNET };
+        | if context.setup.network == Network::Host { 0 } else { libc::CLONE_NEWNET };
     let (mut mapped, mut announce_mapped) = io::pipe().during(Stage::Helper)?;
     let Some(init) = context.process.fork(flags).during(Stage::Namespaces)? else {
         drop(announce_mapped);

@@ -1,0 +1,126 @@
+//! The caller's handles on a jail's private network. That network has no route out: only the caller can carry bytes.
+
+use std::fs::{self, File};
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, UdpSocket};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use rustix::net::AddressFamily;
+
+use crate::sys;
+
+const BACKLOG: i32 = 1024;
+
+pub struct JailNetwork {
+    name_server: UdpSocket,
+    /// Only a process inside can make a socket there, so these were made ahead.
+    unbound: Vec<OwnedFd>,
+    connects: Option<ConnectWatch>,
+}
+
+impl JailNetwork {
+    /// `descriptors` are the name server, the unbound sockets and, if `watched`, the watch.
+    pub(crate) fn received(mut descriptors: Vec<OwnedFd>, watched: bool) -> Option<Self> {
+        let connects = if watched { Some(ConnectWatch(descriptors.pop()?.into())) } else { None };
+        let mut descriptors = descriptors.into_iter();
+        Some(Self { name_server: descriptors.next()?.into(), unbound: descriptors.collect(), connects })
+    }
+
+    /// Gets the jail's DNS queries. It does not block.
+    pub fn name_server(&self) -> &UdpSocket {
+        &self.name_server
+    }
+
+    /// `None` where the kernel offers no watch, or something that sealcask runs under has taken the only one.
+    pub fn connects(&self) -> Option<&ConnectWatch> {
+        self.connects.as_ref()
+    }
+
+    /// Listens on `port` of every address in the jail. The listener does not block.
+    pub fn listen(&mut self, port: u16) -> io::Result<TcpListener> {
+        let used_up = || io::Error::other("the server is past the limit on distinct ports");
+        let socket = self.unbound.last().ok_or_else(used_up)?;
+        let everywhere: SocketAddr = match rustix::net::sockopt::socket_domain(socket)? {
+            AddressFamily::INET6 => (Ipv6Addr::UNSPECIFIED, port).into(),
+            _ => (Ipv4Addr::UNSPECIFIED, port).into(),
+        };
+        rustix::net::bind(socket, &everywhere)?;
+        let socket = self.unbound.pop().ok_or_else(used_up)?;
+        rustix::net::listen(&socket, BACKLOG)?;
+        Ok(socket.into())
+    }
+}
+
+/// Readable while a process in the jail waits in `connect`. The address can change after it is read, so it must not
+/// be what keeps a destination out of reach.
+pub struct ConnectWatch(Arc<OwnedFd>);
+
+impl ConnectWatch {
+    /// `None` if the process has given up meanwhile.
+    pub fn next_call(&self) -> Option<Connect> {
+        let call = sys::receive_watched_call(self.0.as_fd()).ok()?;
+        Some(Connect { watch: Arc::clone(&self.0), call })
+    }
+}
+
+impl AsFd for ConnectWatch {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// One `connect` call, which waits for its answer.
+#[must_use]
+pub struct Connect {
+    watch: Arc<OwnedFd>,
+    call: libc::seccomp_notif,
+}
+
+impl Connect {
+    /// `None` for any other kind of socket, and where this host does not let us look.
+    pub fn tcp_address(&self) -> Option<SocketAddr> {
+        let [socket, pointer, length, ..] = self.call.data.args;
+        let mut protocol = [0; 16];
+        let socket = format!("/proc/{}/fd/{}", self.call.pid, socket as i32);
+        rustix::fs::getxattr(socket, "system.sockprotoname", &mut protocol[..]).ok()?;
+        if !protocol.starts_with(b"TCP") {
+            return None;
+        }
+        let mut address = [0; size_of::<libc::sockaddr_in6>()];
+        let address = &mut address[..(length as u32 as usize).min(size_of::<libc::sockaddr_in6>())];
+        File::open(format!("/proc/{}/mem", self.call.pid)).ok()?.read_exact_at(address, pointer).ok()?;
+        parse_socket_address(address)
+    }
+
+    /// Whether a process in the jail listens on `port`.
+    pub fn has_listener_on(&self, port: u16) -> bool {
+        const LISTENING: &str = "0A";
+        let suffix = format!(":{port:04X}");
+        let listens = |row: &str| matches!(row.split_whitespace().collect::<Vec<_>>()[..], [_, local, _, LISTENING, ..] if local.ends_with(&suffix));
+        let table = |name| fs::read_to_string(format!("/proc/{}/net/{name}", self.call.pid)).unwrap_or_default();
+        ["tcp", "tcp6"].into_iter().any(|name| table(name).lines().any(listens))
+    }
+
+    pub fn proceed(self) {
+        sys::answer_watched_call(self.watch.as_fd(), self.call.id, None);
+    }
+
+    /// Fails the call as a closed port would, which every client is prepared for.
+    pub fn refuse(self) {
+        sys::answer_watched_call(self.watch.as_fd(), self.call.id, Some(libc::ECONNREFUSED));
+    }
+}
+
+fn parse_socket_address(bytes: &[u8]) -> Option<SocketAddr> {
+    let (family, rest) = bytes.split_first_chunk()?;
+    let (port, rest) = rest.split_first_chunk()?;
+    let port = u16::from_be_bytes(*port);
+    match i32::from(u16::from_ne_bytes(*family)) {
+        libc::AF_INET => Some((*rest.first_chunk::<4>()?, port).into()),
+        // The flow label comes first.
+        libc::AF_INET6 => Some((*rest.get(4..)?.first_chunk::<16>()?, port).into()),
+        _ => None,
+    }
+}

@@ -1,0 +1,42 @@
+//! Why a connection did not go through.
+
+use std::fmt::{self, Display};
+
+use sealcask_manifests::NetRule;
+use sealcask_manifests::text::one_line;
+
+/// A lookup or connection that was denied. It displays as one line that is safe for a terminal.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Denial {
+    destination: String,
+    reason: String,
+    rule: Option<NetRule>,
+}
+
+impl Denial {
+    pub(super) fn new(destination: impl Display, reason: impl Display) -> Self {
+        let safe = |text: &dyn Display| one_line(&text.to_string()).into_owned();
+        Self { destination: safe(&destination), reason: safe(&reason), rule: None }
+    }
+
+    pub(super) fn allowed_by(self, rule: NetRule) -> Self {
+        Self { rule: Some(rule), ..self }
+    }
+
+    /// `host:port`, or the name alone for a lookup.
+    pub(crate) fn destination(&self) -> &str {
+        &self.destination
+    }
+}
+
+impl Display for Denial {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "denied a connection to {}: {}", self.destination, self.reason)?;
+        match self.rule.as_ref().map(NetRule::to_string) {
+            // A shell would read an IPv6 address's brackets as a pattern.
+            Some(rule) if rule.starts_with('[') => write!(out, "; allow it with `--net '{rule}'`"),
+            Some(rule) => write!(out, "; allow it with `--net {rule}`"),
+            None => Ok(()),
+        }
+    }
+}
