@@ -1,6 +1,7 @@
 //! Where sealcask keeps its files, and how they get there whole.
 
 mod atomic;
+pub mod client_configs;
 mod file_lock;
 mod folders;
 mod read;

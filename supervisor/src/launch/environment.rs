@@ -1,0 +1,113 @@
+//! The server's variables and secrets. Nothing here does I/O.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use sealcask_manifests::{Error, Manifest, Result, SecretGrant, VariableName, text};
+
+use super::host::Host;
+use super::{Launch, Secret};
+
+pub(super) const SECRETS: &str = "/run/secrets";
+/// The kernel's bound on one `NAME=VALUE`.
+const MAX_VARIABLE_BYTES: usize = 128 << 10;
+
+#[derive(Default)]
+pub(super) struct Environment {
+    pub(super) variables: BTreeMap<OsString, OsString>,
+    pub(super) files: BTreeMap<PathBuf, Vec<u8>>,
+    pub(super) secrets: Vec<Secret>,
+}
+
+impl Environment {
+    /// The host's grants win over what the bundle asks for, and that wins over its constants. A variable that the
+    /// host does not have is left out: clients leave optional ones unset.
+    pub(super) fn compose(manifest: &Manifest, launch: &Launch, host: &Host) -> Result<Self> {
+        let from_host = |name: &VariableName| host.variables.get(OsStr::new(name.as_str())).map(|value| value.as_bytes());
+        // Our own variables, the password of a signing key among them, are never a bundle's to ask for.
+        let requested = |name: &VariableName| from_host(name).filter(|_| !name.as_str().starts_with("SEALCASK_"));
+        let granted = |grant: &SecretGrant| match &grant.file {
+            Some(file) => host.secret_files.get(file).map(Vec::as_slice),
+            None => from_host(&grant.name),
+        };
+        let mut all = Self::default();
+        for (name, value) in &manifest.env {
+            all.set(name.as_str(), value.as_bytes())?;
+        }
+        for name in manifest.permissions.env.union(&manifest.permissions.secrets) {
+            requested(name).map_or(Ok(()), |value| all.set(name.as_str(), value))?;
+        }
+        for grant in &launch.grants.env {
+            let value = grant.value.as_deref().map(str::as_bytes).or_else(|| from_host(&grant.name));
+            value.map_or(Ok(()), |value| all.set(grant.name.as_str(), value))?;
+        }
+        // However it got its value, a variable that the bundle calls a secret is one.
+        for name in &manifest.permissions.secrets {
+            let value = all.variables.get(OsStr::new(name.as_str())).cloned().unwrap_or_default();
+            if manifest.env.get(name).is_none_or(|constant| value != constant.as_str()) {
+                all.redact(name.as_str(), value.as_bytes());
+            }
+        }
+        for (grant, content) in launch.grants.secret_env.iter().filter_map(|grant| Some((grant, granted(grant)?))) {
+            let value = if grant.file.is_some() { as_one_value(content) } else { content.to_vec() };
+            all.set(grant.name.as_str(), &value)?;
+            all.redact(grant.name.as_str(), &value);
+        }
+        for (grant, content) in launch.grants.secret.iter().filter_map(|grant| Some((grant, granted(grant)?))) {
+            all.add_secret_file(&grant.name, content)?;
+        }
+        all.redact_arguments(launch)?;
+        Ok(all)
+    }
+
+    fn set(&mut self, name: &str, value: &[u8]) -> Result<()> {
+        if value.contains(&0) || name.len() + value.len() + 2 > MAX_VARIABLE_BYTES {
+            return Err(Error::malformed(format!("the value of `{name}` cannot be a variable"))
+                .with("cause", "it holds a NUL, or is longer than 128 KiB")
+                .help(format!("pass it as a file, with `--secret {name}=FILE`")));
+        }
+        self.variables.insert(name.into(), OsString::from_vec(value.to_vec()));
+        Ok(())
+    }
+
+    fn add_secret_file(&mut self, name: &VariableName, content: &[u8]) -> Result<()> {
+        let path = Path::new(SECRETS).join(name.as_str());
+        self.set(&format!("{name}_FILE"), path.as_os_str().as_bytes())?;
+        self.redact(name.as_str(), &as_one_value(content));
+        self.files.insert(path, content.to_vec());
+        Ok(())
+    }
+
+    fn redact_arguments(&mut self, launch: &Launch) -> Result<()> {
+        for position in &launch.secret_args {
+            let argument = launch.args.get(position.get() - 1).ok_or_else(|| {
+                Error::usage(format!("`--secret-arg {position}` names an argument that the server is not given"))
+                    .help("count the arguments after `--`, from 1")
+            })?;
+            let value = argument.split_once('=').filter(|_| argument.starts_with('-')).map_or(&**argument, |pair| pair.1);
+            for secret in [Some(value), password_in(value)].into_iter().flatten() {
+                self.redact(&format!("argument {position}"), secret.as_bytes());
+            }
+        }
+        Ok(())
+    }
+
+    fn redact(&mut self, name: &str, value: &[u8]) {
+        let secret = Secret { name: name.to_owned(), value: value.trim_ascii().to_vec() };
+        if !secret.value.is_empty() && !self.secrets.contains(&secret) {
+            self.secrets.push(secret);
+        }
+    }
+}
+
+/// A file's text without what editors add: a byte order mark, UTF-16, a last line end.
+fn as_one_value(content: &[u8]) -> Vec<u8> {
+    text::decode(content).map_or_else(|_| content.to_vec(), |decoded| decoded.text.trim_end_matches(['\r', '\n']).into())
+}
+
+fn password_in(address: &str) -> Option<&str> {
+    let (credentials, _) = address.split_once("://")?.1.rsplit_once('@')?;
+    Some(credentials.split_once(':')?.1)
+}

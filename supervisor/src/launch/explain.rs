@@ -1,0 +1,114 @@
+//! A plan as people and scripts may see it: with no value that came from the host.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+
+use sealcask_jail::Home;
+use sealcask_manifests::text::one_line;
+use sealcask_manifests::{Limits, Name, NetRule, Sha256, Signer};
+use serde::Serialize;
+
+use super::Plan;
+
+#[derive(Debug, Serialize)]
+pub struct Explanation {
+    name: Name,
+    version: String,
+    digest: Sha256,
+    signers: Vec<Signer>,
+    command: Vec<String>,
+    working_folder: String,
+    /// `None` if it is ephemeral.
+    home: Option<String>,
+    tmp: String,
+    paths: Vec<Mounted>,
+    files: Vec<String>,
+    network: Vec<NetRule>,
+    /// Only the bundle's constants have their values shown.
+    env: BTreeMap<String, Option<String>>,
+    secrets: Vec<String>,
+    limits: Limits,
+}
+
+#[derive(Debug, Serialize)]
+struct Mounted {
+    path: String,
+    host_path: String,
+    access: &'static str,
+}
+
+impl Plan {
+    pub fn explain(&self) -> Explanation {
+        let (manifest, jail) = (self.trusted.manifest(), &self.jail);
+        let shown = |path: &Path| path.display().to_string();
+        let redacted = |text: String| {
+            let values = self.secrets.iter().map(|secret| String::from_utf8_lossy(&secret.value));
+            values.fold(text, |text, value| text.replace(&*value, "[redacted]"))
+        };
+        let env = jail.program.env.iter().map(|(name, value)| {
+            let constant = manifest.env.iter().find(|(key, constant)| name == key.as_str() && value == constant.as_str());
+            (name.display().to_string(), constant.map(|(_, constant)| constant.clone()))
+        });
+        let paths = jail.grants.iter().map(|grant| Mounted {
+            path: shown(&grant.inside),
+            host_path: shown(&grant.host),
+            access: if grant.writable { "write" } else { "read" },
+        });
+        let mut secrets: Vec<String> = self.secrets.iter().map(|secret| secret.name.clone()).collect();
+        secrets.dedup();
+        Explanation {
+            name: manifest.name.clone(),
+            version: manifest.version.clone(),
+            digest: self.trusted.digest(),
+            signers: self.trusted.signers().iter().cloned().collect(),
+            command: jail.program.command.iter().map(|word| redacted(word.display().to_string())).collect(),
+            working_folder: shown(&jail.working_folder),
+            home: if let Home::Kept(folder) = &jail.home { Some(shown(folder)) } else { None },
+            tmp: shown(&jail.tmp),
+            paths: paths.collect(),
+            files: jail.files.keys().map(|path| shown(path)).collect(),
+            network: self.network.iter().cloned().collect(),
+            env: env.collect(),
+            secrets,
+            limits: jail.program.limits,
+        }
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Limits { memory, processes, open_files, tmp, home, call_timeout } = self.limits;
+        let limits = format!(
+            "memory={memory} processes={processes} open_files={open_files} tmp={tmp} home={home} \
+             call_timeout={call_timeout}"
+        );
+        let paths = |access: &str| {
+            let describe = |Mounted { path, host_path, .. }: &Mounted| match path == host_path {
+                true => path.clone(),
+                false => format!("{path} (the host's {host_path})"),
+            };
+            self.paths.iter().filter(|mounted| mounted.access == access).map(describe).collect()
+        };
+        let variables = self.env.iter().map(|(name, value)| format!("{name}={}", value.as_deref().unwrap_or("…")));
+        let sections = [
+            ("bundle", vec![format!("{} {}", self.name, self.version), self.digest.to_string()]),
+            ("signers", self.signers.iter().map(ToString::to_string).collect()),
+            ("command", vec![self.command.join(" ")]),
+            ("folder", vec![self.working_folder.clone()]),
+            ("home", vec![self.home.clone().unwrap_or_else(|| "ephemeral".into())]),
+            ("tmp", vec![format!("{} (private, in memory)", self.tmp)]),
+            ("read", [paths("read"), self.files.clone()].concat()),
+            ("write", paths("write")),
+            ("network", self.network.iter().map(ToString::to_string).collect()),
+            ("env", variables.collect()),
+            ("secrets", self.secrets.clone()),
+            ("limits", vec![limits]),
+        ];
+        let sections = sections.map(|(label, values)| {
+            let values: Vec<_> = values.iter().map(|value| one_line(value)).collect();
+            format!("{label:9}{}", if values.is_empty() { "none".into() } else { values.join("\n         ") })
+        });
+        out.write_str(&sections.join("\n"))
+    }
+}

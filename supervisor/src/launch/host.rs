@@ -1,0 +1,113 @@
+//! Everything that a launch needs to know of this machine, looked up once.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use sealcask_manifests::{Error, IoContext, Result, SecretGrant};
+use sealcask_places::{Places, read_bounded};
+use sealcask_verifier::TrustedManifest;
+
+use super::host_path::HostPath;
+use super::{HomeChoice, Launch, SensitivePaths, protected};
+use crate::State;
+use crate::state::KeptHome;
+
+const MAX_SECRET_BYTES: u64 = 1 << 20;
+
+#[derive(Default)]
+pub(super) struct Host {
+    pub(super) granted: Vec<Granted>,
+    /// Real paths in or behind the write grants that should stay read-only.
+    pub(super) protected: Vec<PathBuf>,
+    pub(super) sensitive: SensitivePaths,
+    pub(super) variables: BTreeMap<OsString, OsString>,
+    /// By the path as the user wrote it.
+    pub(super) secret_files: BTreeMap<PathBuf, Vec<u8>>,
+    pub(super) working_folder: Option<PathBuf>,
+    /// With its real path. There is none for an ephemeral launch.
+    pub(super) home: Option<(KeptHome, PathBuf)>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Granted {
+    pub(super) path: HostPath,
+    pub(super) writable: bool,
+    /// What followed the `~`, if the user wrote one that no shell expanded.
+    pub(super) below_tilde: Option<PathBuf>,
+    /// Why it cannot be opened. A refusal by policy comes first.
+    pub(super) unusable: Option<Error>,
+}
+
+impl Granted {
+    pub(super) fn flag(&self) -> String {
+        format!("`{} {}`", if self.writable { "--write" } else { "--read" }, self.path.spelling.display())
+    }
+}
+
+impl Host {
+    pub(super) fn look_up(places: &Places, trusted: &TrustedManifest, launch: &Launch) -> Result<Self> {
+        let grants = &launch.grants;
+        let overrides = launch.variables.iter().map(|(name, value)| (name.into(), value.into()));
+        let mut host = Self { variables: std::env::vars_os().chain(overrides).collect(), ..Self::default() };
+        let paths = grants.read.iter().map(|path| (path, false)).chain(grants.write.iter().map(|path| (path, true)));
+        host.granted = paths.map(|(path, writable)| granted(launch, path, writable)).collect::<Result<_>>()?;
+        if !host.granted.is_empty() {
+            host.sensitive = SensitivePaths::of_this_user(places);
+        }
+        let writable = host.granted.iter().filter(|grant| grant.writable);
+        host.protected = writable.flat_map(|grant| protected::find(&grant.path.real)).collect();
+        for SecretGrant { name, file } in grants.secret.iter().chain(&grants.secret_env) {
+            // One may be a pipe, which can be read only once.
+            if let Some(file) = file.as_ref().filter(|file| !host.secret_files.contains_key(*file)) {
+                let content = read_secret(launch, file);
+                let content = content.map_err(|error| error.context(format!("cannot read the secret `{name}`")))?;
+                host.secret_files.insert(file.clone(), content);
+            }
+        }
+        if let Some(folder) = &launch.working_folder {
+            host.working_folder = Some(HostPath::resolve(&absolute(launch, folder)?).spelling);
+        }
+        if let HomeChoice::Kept { instance, inherit } = &launch.home {
+            let state = State::new(places, &trusted.manifest().name, instance.as_ref());
+            let home = state.find_home(trusted.signers(), *inherit)?;
+            let real = HostPath::resolve(&home.folder()).real;
+            host.home = Some((home, real));
+        }
+        Ok(host)
+    }
+}
+
+fn granted(launch: &Launch, written: &Path, writable: bool) -> Result<Granted> {
+    let absolute = absolute(launch, written)?;
+    let mut unusable = absolute.metadata().cannot("grant", &absolute).err();
+    if writable && !absolute.exists() {
+        unusable = unusable.map(|error| error.help("for a file that the server is to create, grant its folder"));
+    }
+    let below_tilde = written.strip_prefix("~").ok().map(Path::to_owned);
+    Ok(Granted { path: HostPath::resolve(&absolute), writable, below_tilde, unusable })
+}
+
+/// Clients start us without a shell, so `~` is ours to expand.
+fn absolute(launch: &Launch, written: &Path) -> Result<PathBuf> {
+    if written.as_os_str().is_empty() {
+        return Err(Error::usage("a granted path is empty").help("check the variable that should hold it"));
+    }
+    let path = match written.strip_prefix("~") {
+        Ok(rest) => std::env::home_dir()
+            .ok_or_else(|| Error::other("cannot tell what `~` stands for").help("set HOME, or write the whole path"))?
+            .join(rest),
+        Err(_) => launch.base_folder.as_deref().unwrap_or(Path::new("")).join(written),
+    };
+    std::path::absolute(path).cannot("find", written)
+}
+
+fn read_secret(launch: &Launch, written: &Path) -> Result<Vec<u8>> {
+    let path = absolute(launch, written)?;
+    if path.symlink_metadata().is_err() {
+        // It is not shown, because it may be the secret itself.
+        return Err(Error::other("no file can be found at the path after the `=`")
+            .help("name a file that holds the secret, or write only NAME to pass on the variable of that name"));
+    }
+    read_bounded(&path, MAX_SECRET_BYTES)
+}

@@ -1,0 +1,108 @@
+//! Where each granted path goes in the jail. Nothing here does I/O.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use sealcask_jail::PathGrant;
+use sealcask_manifests::{Entry, EntryKind, Error, Manifest, Result, layout};
+
+use super::environment::SECRETS;
+use super::host::{Granted, Host};
+
+/// Where the private temporary folder goes when the host's `/tmp` is granted.
+pub(super) const SPARE_TMP: &str = "/run/tmp";
+const SHARED_MEMORY: &str = "/dev/shm";
+const RESERVED: [&str; 5] = ["/cask", "/proc", "/dev", SECRETS, SPARE_TMP];
+
+/// Whether each real path is writable.
+type Layout = BTreeMap<PathBuf, bool>;
+
+/// Each grant appears at its real path, and again where the user's spelling differs.
+pub(super) fn arrange(manifest: &Manifest, host: &Host) -> Result<Vec<PathGrant>> {
+    check_own_mount_points(manifest)?;
+    let mut layout = Layout::new();
+    for grant in &host.granted {
+        check_links(grant, &host.granted)?;
+        if let Some(cause) = collision(manifest, &grant.path.real) {
+            return Err(Error::refused(format!("the grant {} is refused", grant.flag()))
+                .with("cause", cause)
+                .help("grant a narrower path, or copy what the server needs to a folder of its own"));
+        }
+        *layout.entry(grant.path.real.clone()).or_default() |= grant.writable;
+    }
+    pin_folders_above_read_grants(&mut layout);
+    for path in &host.protected {
+        if !layout.contains_key(path) && enclosing(&layout, path).is_some_and(|(_, writable)| *writable) {
+            layout.insert(path.clone(), false);
+        }
+    }
+    let mount = |inside, (host, writable): (&PathBuf, &bool)| PathGrant { host: host.clone(), inside, writable: *writable };
+    let mut mounts: Vec<PathGrant> = layout.iter().map(|entry| mount(entry.0.clone(), entry)).collect();
+    let spellings: BTreeMap<_, _> = host.granted.iter().map(|grant| (&grant.path.spelling, &grant.path.real)).collect();
+    for (spelling, real) in spellings {
+        // Inside another mount, the host's own link is there to be followed.
+        if !mounts.iter().any(|mount| spelling.starts_with(&mount.inside)) && collision(manifest, spelling).is_none() {
+            let respell = |path: &Path| Some(spelling.components().chain(path.strip_prefix(real).ok()?.components()).collect());
+            mounts.extend(layout.iter().filter_map(|entry| Some(mount(respell(entry.0)?, entry))));
+        }
+    }
+    Ok(mounts)
+}
+
+fn enclosing<'a>(layout: &'a Layout, path: &Path) -> Option<(&'a PathBuf, &'a bool)> {
+    path.ancestors().skip(1).find_map(|folder| layout.get_key_value(folder))
+}
+
+/// A mount point cannot be renamed, but a folder above it can, and something writable be put in its place.
+fn pin_folders_above_read_grants(layout: &mut Layout) {
+    let mut pinned = Vec::new();
+    for (path, _) in layout.iter().filter(|(_, writable)| !**writable) {
+        if let Some((outer, true)) = enclosing(layout, path) {
+            pinned.extend(path.ancestors().skip(1).take_while(|folder| folder != outer).map(Path::to_owned));
+        }
+    }
+    layout.extend(pinned.into_iter().map(|folder| (folder, true)));
+}
+
+/// A link that the server can rewrite must not decide what it is granted next time.
+fn check_links(grant: &Granted, all: &[Granted]) -> Result<()> {
+    for writable in all.iter().filter(|other| other.writable).map(|other| &other.path.real) {
+        let link = grant.path.links.iter().find(|link| link.starts_with(writable));
+        if let Some(link) = link.filter(|_| grant.writable || !grant.path.real.starts_with(writable)) {
+            return Err(Error::refused(format!("the grant {} is refused", grant.flag()))
+                .with("cause", format!("it passes through the link {}, which the server may change", link.display()))
+                .help(format!("if {} is what you mean, grant it by that path", grant.path.real.display())));
+        }
+    }
+    Ok(())
+}
+
+/// No grant may hide a signed file, or a part of the jail itself.
+fn collision(manifest: &Manifest, path: &Path) -> Option<String> {
+    let overlaps = |reserved: &&str| path.starts_with(reserved) || Path::new(reserved).starts_with(path);
+    let is_shared_memory = path.parent().is_some_and(|parent| parent.starts_with(SHARED_MEMORY));
+    if let Some(reserved) = RESERVED.into_iter().find(overlaps).filter(|_| !is_shared_memory) {
+        return Some(format!("the jail has its own {reserved}"));
+    }
+    let is_folder = |kind: &EntryKind| matches!(kind, EntryKind::Folder { .. });
+    let mut above = path.ancestors().filter_map(Path::to_str);
+    let in_the_way = above.find(|path| manifest.entry(path).is_some_and(|kind| !is_folder(kind)));
+    let below = || entries_below(manifest, path.to_str()?).find(|entry| !is_folder(&entry.kind));
+    let hidden = in_the_way.or_else(|| below().map(|entry| entry.path.as_str()))?;
+    Some(format!("it would take the place of the bundle's own {hidden}"))
+}
+
+fn entries_below<'a>(manifest: &'a Manifest, folder: &str) -> impl Iterator<Item = &'a Entry> + use<'a> {
+    let prefix = format!("{folder}/");
+    let first = manifest.files.partition_point(|entry| entry.path.as_str() < prefix.as_str());
+    manifest.files[first..].iter().take_while(move |entry| entry.path.as_str().starts_with(&prefix))
+}
+
+fn check_own_mount_points(manifest: &Manifest) -> Result<()> {
+    let folders = [layout::HOME, "/tmp", "/proc", "/dev", SHARED_MEMORY, "/run", SECRETS];
+    match folders.iter().find(|path| manifest.entry(path).is_some_and(|kind| !matches!(kind, EntryKind::Folder { .. }))) {
+        Some(path) => Err(Error::malformed(format!("bundle `{}` has something other than a folder at {path}", manifest.name))
+            .help("build it again with sealcask")),
+        None => Ok(()),
+    }
+}

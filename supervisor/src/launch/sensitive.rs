@@ -1,0 +1,145 @@
+//! The paths that are granted only with `--allow-sensitive`.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use sealcask_manifests::{Error, IoContext, Result};
+use sealcask_places::{Places, client_configs};
+
+use super::host_path::HostPath;
+
+/// Relative to the user's home.
+#[rustfmt::skip]
+const CREDENTIALS: &[&str] = &[
+    ".ssh", ".aws", ".gnupg", ".kube", ".azure", ".docker", ".oci", ".password-store", ".pki", ".sigstore",
+    ".terraform.d", ".vault-token", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".git-credentials",
+    ".cargo/credentials.toml", ".gem/credentials", ".cache/huggingface/token",
+    ".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json",
+    ".config/containers", ".config/doctl", ".config/gcloud", ".config/gh", ".config/git/credentials",
+    ".config/glab-cli", ".config/op", ".config/rclone", ".config/sops",
+    ".local/share/keyrings", ".local/share/kwalletd",
+    ".mozilla", ".thunderbird", ".config/BraveSoftware", ".config/chromium", ".config/google-chrome",
+];
+const SYSTEM_CREDENTIALS: &[&str] = &["/etc/shadow", "/etc/ssh", "/etc/ssl/private"];
+/// Where sealcask's places are by default, whatever this launch's variables say.
+const OWN: &[&str] = &[".config/sealcask", ".local/share/sealcask", ".local/state/sealcask", ".cache/sealcask"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Kind {
+    Credentials,
+    Own,
+    Binary,
+    ClientConfig,
+}
+
+impl Kind {
+    fn description(self) -> &'static str {
+        match self {
+            Self::Credentials => "where credentials are kept",
+            Self::Own => "where sealcask keeps its own files",
+            Self::Binary => "the sealcask binary",
+            Self::ClientConfig => "an MCP client's config",
+        }
+    }
+
+    fn may_be_read(self) -> bool {
+        matches!(self, Self::Binary | Self::ClientConfig)
+    }
+}
+
+/// A path counts even if nothing is there yet.
+#[derive(Clone, Debug, Default)]
+pub struct SensitivePaths(Vec<(Kind, HostPath)>);
+
+impl SensitivePaths {
+    /// `~` is both `HOME` and the home in the user database.
+    pub fn of_this_user(places: &Places) -> Self {
+        let from_variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        let homes: BTreeSet<PathBuf> = from_variable("HOME").into_iter().chain(sealcask_jail::passwd_home()).collect();
+        let moved_config = from_variable("XDG_CONFIG_HOME");
+        let mut paths = Vec::new();
+        for (kind, list) in [(Kind::Credentials, CREDENTIALS), (Kind::Own, OWN), (Kind::ClientConfig, client_configs::USER)] {
+            for relative in list {
+                let moved = moved_config.as_ref().zip(relative.strip_prefix(".config/"));
+                paths.extend(homes.iter().map(|home| (kind, home.join(relative))));
+                paths.extend(moved.map(|(config, rest)| (kind, config.join(rest))));
+            }
+        }
+        paths.extend(SYSTEM_CREDENTIALS.iter().map(|path| (Kind::Credentials, path.into())));
+        let own = places.all().into_iter().chain(Path::new(Places::SYSTEM_POLICY).parent());
+        paths.extend(own.map(|path| (Kind::Own, path.to_owned())));
+        // The name that we were started by may be a link to the binary.
+        let started_as = std::env::args_os().next().map(PathBuf::from).filter(|path| path.is_absolute());
+        paths.extend(std::env::current_exe().into_iter().chain(started_as).map(|path| (Kind::Binary, path)));
+        Self::of(paths)
+    }
+
+    pub(super) fn of(paths: Vec<(Kind, PathBuf)>) -> Self {
+        Self(paths.into_iter().map(|(kind, path)| (kind, HostPath::resolve(&path))).collect())
+    }
+
+    pub fn check_read(&self, path: &Path) -> Result<()> {
+        self.check(&HostPath::resolve(&std::path::absolute(path).cannot("find", path)?), false)
+    }
+
+    pub fn check_write(&self, path: &Path) -> Result<()> {
+        self.check(&HostPath::resolve(&std::path::absolute(path).cannot("find", path)?), true)
+    }
+
+    pub(super) fn check(&self, grant: &HostPath, writable: bool) -> Result<()> {
+        let found = self.0.iter().filter(|(kind, _)| writable || !kind.may_be_read()).find_map(|(kind, sensitive)| {
+            let relation = if sensitive.real == grant.real {
+                "is"
+            } else if grant.real.starts_with(&sensitive.real) || grant.spelling.starts_with(&sensitive.spelling) {
+                "lies inside"
+            } else if sensitive.real.starts_with(&grant.real) {
+                "holds"
+            } else if writable && sensitive.links.iter().any(|link| link.starts_with(&grant.real)) {
+                "holds a link on the way to"
+            } else {
+                return None;
+            };
+            Some((kind, sensitive, relation))
+        });
+        let Some((kind, sensitive, relation)) = found else { return Ok(()) };
+        let (flag, path) = (if writable { "--write" } else { "--read" }, grant.spelling.display());
+        let narrower = match relation {
+            _ if kind.may_be_read() => "grant a narrower path, or only `--read` on this one".to_owned(),
+            "is" | "lies inside" => "grant a narrower path elsewhere, or one file with `--secret NAME=FILE`".to_owned(),
+            _ => format!("grant a narrower path, such as `{flag} {}`", grant.spelling.join("project").display()),
+        };
+        Err(Error::refused(format!("the grant `{flag} {path}` is refused"))
+            .with("cause", format!("it {relation} {}, {}", sensitive.spelling.display(), kind.description()))
+            .help(narrower)
+            .help("if the server really needs it, add `--allow-sensitive`"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::os::unix::fs::symlink;
+
+    #[test]
+    fn a_sensitive_path_is_recognised_behind_links_and_before_it_exists() {
+        let folder = tempfile::tempdir().unwrap();
+        let at = |path: &str| folder.path().join(path);
+        for path in ["home/.cursor", "vault/ssh", "dotfiles"] {
+            std::fs::create_dir_all(at(path)).unwrap();
+        }
+        symlink(at("vault/ssh"), at("home/.ssh")).unwrap();
+        symlink(at("dotfiles/mcp.json"), at("home/.cursor/mcp.json")).unwrap();
+        let paths = SensitivePaths::of(vec![
+            (Kind::Credentials, at("home/.ssh")),
+            (Kind::Credentials, at("home/.aws")),
+            (Kind::ClientConfig, at("home/.cursor/mcp.json")),
+        ]);
+        for refused in ["home", "home/.ssh/id", "vault", "home/.aws/config", "dotfiles/../vault/ssh"] {
+            assert!(paths.check_read(&at(refused)).is_err(), "{refused}");
+        }
+        for read_only in ["dotfiles", "home/.cursor"] {
+            assert!(paths.check_read(&at(read_only)).is_ok() && paths.check_write(&at(read_only)).is_err());
+        }
+        assert!(paths.check_write(&at("home/.ssh-notes")).is_ok());
+    }
+}

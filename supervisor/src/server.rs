@@ -1,0 +1,124 @@
+//! A server running in its jail.
+
+use std::collections::BTreeMap;
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sealcask_jail::{Home, Jail, Pipes, Prepared, Program, Scratch};
+use sealcask_manifests::{Limits, Permissions, Result, VariableName};
+use sealcask_verifier::BlobSource;
+
+use crate::events::Events;
+use crate::launch::home_folders;
+use crate::limits::Watch;
+use crate::{Event, Plan, Secret};
+
+/// What the manifest of a server that is not yet signed will say.
+#[derive(Clone, Copy)]
+pub struct Unsigned<'a> {
+    pub entry_point: &'a [String],
+    pub env: &'a BTreeMap<VariableName, String>,
+    pub permissions: &'a Permissions,
+    pub limits: Limits,
+}
+
+/// Every process in its jail ends when it is dropped, or when this process dies.
+pub struct Server {
+    jail: Arc<Jail>,
+    pipes: Option<Pipes>,
+    watch: Arc<Watch>,
+    events: Events,
+    secrets: Vec<Secret>,
+    limits: Limits,
+}
+
+impl Server {
+    /// Copies the bundle from `source` into a new jail, checking every byte, and starts it there.
+    pub fn start(plan: &Plan, source: &dyn BlobSource) -> Result<Self> {
+        if let Some(home) = &plan.home {
+            home.claim()?;
+        }
+        let prepared = Prepared::new(plan.jail.clone())?;
+        let verified = plan.trusted.fill(source, prepared.root())?;
+        let mut server = Self::watched(prepared.start(verified)?, plan.jail.program.limits, &plan.jail.home)?;
+        server.secrets.clone_from(&plan.secrets);
+        Ok(server)
+    }
+
+    /// Starts a server for its start-up check: confined as at a launch, with no network, no grant and an empty home.
+    pub fn start_unsigned(root: &Scratch, server: Unsigned<'_>) -> Result<Self> {
+        let program = Program {
+            command: server.entry_point.iter().map(Into::into).collect(),
+            env: server.env.iter().map(|(name, value)| (name.as_str().into(), value.into())).collect(),
+            limits: server.limits,
+            home_folders: home_folders(server.permissions),
+        };
+        Self::watched(Jail::start_trial(root, program)?, server.limits, &Home::Ephemeral)
+    }
+
+    fn watched((jail, pipes): (Jail, Pipes), limits: Limits, home: &Home) -> Result<Self> {
+        let (jail, events) = (Arc::new(jail), Events::default());
+        let watch = Arc::new(Watch::new(Arc::clone(&jail), limits, events.clone()));
+        let server = Self { jail, pipes: Some(pipes), watch, events, secrets: Vec::new(), limits };
+        server.watch.start(home)?;
+        Ok(server)
+    }
+
+    /// Gives the pipes to the first caller.
+    pub fn take_pipes(&mut self) -> Option<Pipes> {
+        self.pipes.take()
+    }
+
+    /// The values that must be redacted from what the server says.
+    pub fn secrets(&self) -> &[Secret] {
+        &self.secrets
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    /// What has happened since the last call. A limit that stopped the server is in here before it is gone.
+    pub fn take_events(&self) -> Vec<Event> {
+        self.events.take()
+    }
+
+    /// Becomes readable when every process in the jail is gone.
+    pub fn exit_fd(&self) -> BorrowedFd<'_> {
+        self.jail.exit_fd()
+    }
+
+    /// Sends TERM to every process in the jail.
+    pub fn terminate(&self) {
+        self.jail.terminate();
+    }
+
+    pub fn kill(&self) {
+        self.jail.kill();
+    }
+
+    /// Sends TERM, and KILL if the server is still there after `grace`. Gives what [`Self::wait`] gives.
+    pub fn stop(&self, grace: Duration) -> Result<u8> {
+        self.terminate();
+        if !self.jail.ends_within(grace) {
+            self.kill();
+        }
+        self.wait()
+    }
+
+    /// Waits until every process is gone. Gives the server's exit status, or 128 plus the signal that ended it.
+    pub fn wait(&self) -> Result<u8> {
+        let status = self.jail.wait()?;
+        self.watch.check_tmp();
+        Ok(status)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // The watching threads hold the jail too, until they see that it has ended.
+        self.kill();
+        let _ = self.jail.wait();
+    }
+}
