@@ -1,8 +1,9 @@
 //! What happens to a running server that its user should hear of.
 
-
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::relay::Report;
 
 const MAX_WAITING: usize = 1024;
 
@@ -10,12 +11,29 @@ const MAX_WAITING: usize = 1024;
 pub enum Event {
     /// Names the limit, and says whether the server was stopped for it. Each limit is reported once.
     LimitPassed(String),
-    ConnectionDenied { destination: String, message: String },
+    ConnectionDenied {
+        destination: String,
+        message: String,
+    },
+    /// An allowed destination could not be reached. No grant would mend it.
+    ConnectionFailed(String),
+}
+
+impl From<Report> for Event {
+    fn from(report: Report) -> Self {
+        match report {
+            Report::Denied(denial) => {
+                Self::ConnectionDenied { destination: denial.destination().to_owned(), message: denial.to_string() }
+            }
+            Report::Failed(message) => Self::ConnectionFailed(message),
+        }
+    }
 }
 
 impl fmt::Display for Event {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::LimitPassed(message) | Self::ConnectionDenied { message, .. }) = self;
+        let (Self::LimitPassed(message) | Self::ConnectionDenied { message, .. } | Self::ConnectionFailed(message)) =
+            self;
         out.write_str(message)
     }
 }

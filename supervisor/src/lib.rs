@@ -3,6 +3,7 @@
 mod events;
 mod launch;
 mod limits;
+mod relay;
 mod server;
 mod state;
 

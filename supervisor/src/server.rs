@@ -5,13 +5,14 @@ use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sealcask_jail::{Home, Jail, Pipes, Prepared, Program, Scratch};
+use sealcask_jail::{Jail, JailPlan, Pipes, Prepared, Program, Scratch};
 use sealcask_manifests::{Limits, Permissions, Result, VariableName};
 use sealcask_verifier::BlobSource;
 
 use crate::events::Events;
 use crate::launch::home_folders;
 use crate::limits::Watch;
+use crate::relay::Relay;
 use crate::{Event, Plan, Secret};
 
 /// What the manifest of a server that is not yet signed will say.
@@ -31,6 +32,7 @@ pub struct Server {
     events: Events,
     secrets: Vec<Secret>,
     limits: Limits,
+    _relay: Option<Relay>,
 }
 
 impl Server {
@@ -41,7 +43,7 @@ impl Server {
         }
         let prepared = Prepared::new(plan.jail.clone())?;
         let verified = plan.trusted.fill(source, prepared.root())?;
-        let mut server = Self::watched(prepared.start(verified)?, plan.jail.program.limits, &plan.jail.home)?;
+        let mut server = Self::tended(prepared.start(verified)?, &plan.jail)?;
         server.secrets.clone_from(&plan.secrets);
         Ok(server)
     }
@@ -54,14 +56,18 @@ impl Server {
             limits: server.limits,
             home_folders: home_folders(server.permissions),
         };
-        Self::watched(Jail::start_trial(root, program)?, server.limits, &Home::Ephemeral)
+        Self::tended(Jail::start_trial(root, program.clone())?, &JailPlan::without_grants(program))
     }
 
-    fn watched((jail, pipes): (Jail, Pipes), limits: Limits, home: &Home) -> Result<Self> {
-        let (jail, events) = (Arc::new(jail), Events::default());
+    fn tended((mut jail, pipes): (Jail, Pipes), plan: &JailPlan) -> Result<Self> {
+        let (events, limits) = (Events::default(), plan.program.limits);
+        let reports = events.clone();
+        let relay = |network| Relay::start(network, &plan.network, move |report| reports.push(report.into()));
+        let relay = jail.take_network().map(relay).transpose()?;
+        let jail = Arc::new(jail);
         let watch = Arc::new(Watch::new(Arc::clone(&jail), limits, events.clone()));
-        let server = Self { jail, pipes: Some(pipes), watch, events, secrets: Vec::new(), limits };
-        server.watch.start(home)?;
+        let server = Self { jail, pipes: Some(pipes), watch, events, secrets: Vec::new(), limits, _relay: relay };
+        server.watch.start(&plan.home)?;
         Ok(server)
     }
 

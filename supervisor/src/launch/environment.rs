@@ -25,7 +25,8 @@ impl Environment {
     /// The host's grants win over what the bundle asks for, and that wins over its constants. A variable that the
     /// host does not have is left out: clients leave optional ones unset.
     pub(super) fn compose(manifest: &Manifest, launch: &Launch, host: &Host) -> Result<Self> {
-        let from_host = |name: &VariableName| host.variables.get(OsStr::new(name.as_str())).map(|value| value.as_bytes());
+        let from_host =
+            |name: &VariableName| host.variables.get(OsStr::new(name.as_str())).map(|value| value.as_bytes());
         // Our own variables, the password of a signing key among them, are never a bundle's to ask for.
         let requested = |name: &VariableName| from_host(name).filter(|_| !name.as_str().starts_with("SEALCASK_"));
         let granted = |grant: &SecretGrant| match &grant.file {
@@ -86,7 +87,8 @@ impl Environment {
                 Error::usage(format!("`--secret-arg {position}` names an argument that the server is not given"))
                     .help("count the arguments after `--`, from 1")
             })?;
-            let value = argument.split_once('=').filter(|_| argument.starts_with('-')).map_or(&**argument, |pair| pair.1);
+            let value =
+                argument.split_once('=').filter(|_| argument.starts_with('-')).map_or(&**argument, |pair| pair.1);
             for secret in [Some(value), password_in(value)].into_iter().flatten() {
                 self.redact(&format!("argument {position}"), secret.as_bytes());
             }
@@ -104,7 +106,8 @@ impl Environment {
 
 /// A file's text without what editors add: a byte order mark, UTF-16, a last line end.
 fn as_one_value(content: &[u8]) -> Vec<u8> {
-    text::decode(content).map_or_else(|_| content.to_vec(), |decoded| decoded.text.trim_end_matches(['\r', '\n']).into())
+    text::decode(content)
+        .map_or_else(|_| content.to_vec(), |decoded| decoded.text.trim_end_matches(['\r', '\n']).into())
 }
 
 fn password_in(address: &str) -> Option<&str> {

@@ -47,7 +47,8 @@ impl Plan {
             values.fold(text, |text, value| text.replace(&*value, "[redacted]"))
         };
         let env = jail.program.env.iter().map(|(name, value)| {
-            let constant = manifest.env.iter().find(|(key, constant)| name == key.as_str() && value == constant.as_str());
+            let constant =
+                manifest.env.iter().find(|(key, constant)| name == key.as_str() && value == constant.as_str());
             (name.display().to_string(), constant.map(|(_, constant)| constant.clone()))
         });
         let paths = jail.grants.iter().map(|grant| Mounted {
@@ -68,7 +69,7 @@ impl Plan {
             tmp: shown(&jail.tmp),
             paths: paths.collect(),
             files: jail.files.keys().map(|path| shown(path)).collect(),
-            network: self.network.iter().cloned().collect(),
+            network: jail.network.iter().cloned().collect(),
             env: env.collect(),
             secrets,
             limits: jail.program.limits,

@@ -45,7 +45,10 @@ pub struct Launch {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum HomeChoice {
     /// The home of the bundle's name, or of one instance of it. With `inherit`, even if another signer made it.
-    Kept { instance: Option<Name>, inherit: bool },
+    Kept {
+        instance: Option<Name>,
+        inherit: bool,
+    },
     Ephemeral,
 }
 

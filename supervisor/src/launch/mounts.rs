@@ -36,13 +36,15 @@ pub(super) fn arrange(manifest: &Manifest, host: &Host) -> Result<Vec<PathGrant>
             layout.insert(path.clone(), false);
         }
     }
-    let mount = |inside, (host, writable): (&PathBuf, &bool)| PathGrant { host: host.clone(), inside, writable: *writable };
+    let mount =
+        |inside, (host, writable): (&PathBuf, &bool)| PathGrant { host: host.clone(), inside, writable: *writable };
     let mut mounts: Vec<PathGrant> = layout.iter().map(|entry| mount(entry.0.clone(), entry)).collect();
     let spellings: BTreeMap<_, _> = host.granted.iter().map(|grant| (&grant.path.spelling, &grant.path.real)).collect();
     for (spelling, real) in spellings {
         // Inside another mount, the host's own link is there to be followed.
         if !mounts.iter().any(|mount| spelling.starts_with(&mount.inside)) && collision(manifest, spelling).is_none() {
-            let respell = |path: &Path| Some(spelling.components().chain(path.strip_prefix(real).ok()?.components()).collect());
+            let respell =
+                |path: &Path| Some(spelling.components().chain(path.strip_prefix(real).ok()?.components()).collect());
             mounts.extend(layout.iter().filter_map(|entry| Some(mount(respell(entry.0)?, entry))));
         }
     }
@@ -100,9 +102,12 @@ fn entries_below<'a>(manifest: &'a Manifest, folder: &str) -> impl Iterator<Item
 
 fn check_own_mount_points(manifest: &Manifest) -> Result<()> {
     let folders = [layout::HOME, "/tmp", "/proc", "/dev", SHARED_MEMORY, "/run", SECRETS];
-    match folders.iter().find(|path| manifest.entry(path).is_some_and(|kind| !matches!(kind, EntryKind::Folder { .. }))) {
-        Some(path) => Err(Error::malformed(format!("bundle `{}` has something other than a folder at {path}", manifest.name))
-            .help("build it again with sealcask")),
+    match folders.iter().find(|path| manifest.entry(path).is_some_and(|kind| !matches!(kind, EntryKind::Folder { .. })))
+    {
+        Some(path) => {
+            Err(Error::malformed(format!("bundle `{}` has something other than a folder at {path}", manifest.name))
+                .help("build it again with sealcask"))
+        }
         None => Ok(()),
     }
 }

@@ -1,10 +1,10 @@
 //! The one function that turns signed requests, the host's grants and the policy into a plan.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
 use sealcask_jail::{Home, JailPlan, Program};
-use sealcask_manifests::{Ceiling, Grants, Manifest, NetRule, Permissions, Result, layout};
+use sealcask_manifests::{Ceiling, Grants, Manifest, Permissions, Result, layout};
 use sealcask_places::Places;
 use sealcask_verifier::TrustedManifest;
 
@@ -18,7 +18,6 @@ use crate::state::KeptHome;
 pub struct Plan {
     pub(crate) trusted: TrustedManifest,
     pub(crate) jail: JailPlan,
-    pub(crate) network: BTreeSet<NetRule>,
     pub(crate) secrets: Vec<Secret>,
     pub(crate) home: Option<KeptHome>,
 }
@@ -27,8 +26,8 @@ impl Plan {
     /// Reads the granted secrets, and changes nothing.
     pub fn new(places: &Places, trusted: &TrustedManifest, launch: &Launch) -> Result<Self> {
         let host = Host::look_up(places, trusted, launch)?;
-        let Decision { jail, network, secrets } = decide(trusted.manifest(), trusted.ceiling(), launch, &host)?;
-        Ok(Self { trusted: trusted.clone(), jail, network, secrets, home: host.home.map(|(home, _)| home) })
+        let (jail, secrets) = decide(trusted.manifest(), trusted.ceiling(), launch, &host)?;
+        Ok(Self { trusted: trusted.clone(), jail, secrets, home: host.home.map(|(home, _)| home) })
     }
 
     pub fn trusted(&self) -> &TrustedManifest {
@@ -48,14 +47,8 @@ impl Plan {
     }
 }
 
-struct Decision {
-    jail: JailPlan,
-    network: BTreeSet<NetRule>,
-    secrets: Vec<Secret>,
-}
-
 /// Pure: all that it knows of the machine is in `host`.
-fn decide(manifest: &Manifest, ceiling: &Ceiling, launch: &Launch, host: &Host) -> Result<Decision> {
+fn decide(manifest: &Manifest, ceiling: &Ceiling, launch: &Launch, host: &Host) -> Result<(JailPlan, Vec<Secret>)> {
     let limits = launch.limits.applied_to(manifest.limits);
     ceiling.check_limits(&limits)?;
     check_grants(ceiling, launch, host)?;
@@ -75,13 +68,13 @@ fn decide(manifest: &Manifest, ceiling: &Ceiling, launch: &Launch, host: &Host) 
         program: Program { command, env, limits, home_folders: home_folders(&manifest.permissions) },
         home: host.home.as_ref().map_or(Home::Ephemeral, |(_, folder)| Home::Kept(folder.clone())),
         grants,
+        network: manifest.permissions.network.iter().chain(&launch.grants.net).cloned().collect(),
         files,
         home_links: home_links(host),
         tmp: tmp.into(),
         working_folder: host.working_folder.clone().unwrap_or_else(|| layout::HOME.into()),
     };
-    let network = manifest.permissions.network.iter().chain(&launch.grants.net).cloned().collect();
-    Ok(Decision { jail, network, secrets })
+    Ok((jail, secrets))
 }
 
 fn check_grants(ceiling: &Ceiling, launch: &Launch, host: &Host) -> Result<()> {

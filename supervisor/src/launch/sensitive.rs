@@ -58,7 +58,9 @@ impl SensitivePaths {
         let homes: BTreeSet<PathBuf> = from_variable("HOME").into_iter().chain(sealcask_jail::passwd_home()).collect();
         let moved_config = from_variable("XDG_CONFIG_HOME");
         let mut paths = Vec::new();
-        for (kind, list) in [(Kind::Credentials, CREDENTIALS), (Kind::Own, OWN), (Kind::ClientConfig, client_configs::USER)] {
+        for (kind, list) in
+            [(Kind::Credentials, CREDENTIALS), (Kind::Own, OWN), (Kind::ClientConfig, client_configs::USER)]
+        {
             for relative in list {
                 let moved = moved_config.as_ref().zip(relative.strip_prefix(".config/"));
                 paths.extend(homes.iter().map(|home| (kind, home.join(relative))));

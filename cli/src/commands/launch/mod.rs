@@ -1,15 +1,25 @@
 //! Starting a bundle in the jail.
 
+mod doctor;
+mod grant_args;
+
 use std::process::ExitCode;
 
 use clap::Subcommand;
 use sealcask_manifests::Result;
 
+pub(crate) use grant_args::GrantArgs;
+
 #[derive(Subcommand)]
-pub(crate) enum Command {}
+pub(crate) enum Command {
+    /// Try the whole set-up of the jail, and say what holds on this host and how to mend what does not
+    Doctor(doctor::DoctorArgs),
+}
 
 impl Command {
     pub(crate) fn run(self) -> Result<ExitCode> {
-        match self {}
+        match self {
+            Self::Doctor(args) => args.run(),
+        }
     }
 }

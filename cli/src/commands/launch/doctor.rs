@@ -1,0 +1,48 @@
+//! `doctor`: what holds on this host.
+
+use std::process::ExitCode;
+
+use clap::Args;
+use sealcask_jail::{Finding, Verdict};
+use sealcask_manifests::{ErrorKind, Result};
+use serde_json::json;
+
+use crate::output;
+
+#[derive(Args)]
+pub(crate) struct DoctorArgs {
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl DoctorArgs {
+    pub(super) fn run(self) -> Result<ExitCode> {
+        let findings = sealcask_jail::examine();
+        let works = findings.iter().all(|finding| finding.verdict != Verdict::Fails);
+        if self.json {
+            output::report_json(&json!({ "ok": works, "checks": findings }))?;
+        } else {
+            output::report(describe(&findings, works))?;
+        }
+        Ok(if works { ExitCode::SUCCESS } else { ErrorKind::NoJail.exit_code().into() })
+    }
+}
+
+fn describe(findings: &[Finding], works: bool) -> String {
+    let rows = findings.iter().map(|finding| {
+        let verdict = match finding.verdict {
+            Verdict::Holds => "ok",
+            Verdict::Weak => "weak",
+            Verdict::Fails => "FAILS",
+            Verdict::NotTried => "not tried",
+        };
+        [finding.check.to_owned(), verdict.to_owned(), finding.detail.clone()]
+    });
+    let mut parts = vec![output::table(["CHECK", "STATE", "DETAIL"], rows)];
+    for finding in findings {
+        parts.extend(finding.remedies.iter().map(|remedy| format!("help ({}): {remedy}", finding.check)));
+    }
+    parts.push(format!("This host {} build the jail.", if works { "can" } else { "cannot" }));
+    parts.join("\n\n")
+}
