@@ -1,0 +1,149 @@
+//! Finding the values of secrets, in the spellings that programs give them.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+use memchr::memmem::Finder;
+
+use super::Cleaner;
+use crate::wire::tokens::quote;
+
+/// A line of a longer secret is looked for by itself from this length on.
+const MIN_LINE_BYTES: usize = 16;
+/// Shorter base64 would turn up by chance.
+const MIN_BASE64_BYTES: usize = 12;
+
+pub(super) struct Secrets {
+    /// Each spelling, with the name of its secret.
+    spellings: Vec<(Finder<'static>, String)>,
+}
+
+impl Secrets {
+    pub(super) fn new<'a>(secrets: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Self {
+        let spellings = secrets.into_iter().flat_map(|(name, value)| {
+            spellings(value.trim_ascii())
+                .into_iter()
+                .map(move |text| (Finder::new(&text).into_owned(), name.to_owned()))
+        });
+        Self { spellings: spellings.collect() }
+    }
+
+    pub(super) fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut found: Vec<(Range<usize>, &str)> = Vec::new();
+        for (finder, name) in &self.spellings {
+            let spans = finder.find_iter(text.as_bytes()).map(|start| start..start + finder.needle().len());
+            found.extend(spans.map(|span| (span, name.as_str())));
+        }
+        if found.is_empty() {
+            return Cow::Borrowed(text);
+        }
+        found.sort_by_key(|(span, _)| (span.start, usize::MAX - span.end));
+        let (mut redacted, mut copied) = (String::new(), 0);
+        for (span, name) in found {
+            if span.start >= copied {
+                redacted.extend([&text[copied..span.start], "[REDACTED:", name, "]"]);
+            }
+            copied = copied.max(span.end);
+        }
+        Cow::Owned(redacted + &text[copied..])
+    }
+
+    /// Where a secret starts that a cut at `cut` would split, or might once more of the stream has come.
+    pub(super) fn split_by(&self, stream: &[u8], cut: usize) -> Option<usize> {
+        let start_of = |needle: &[u8]| {
+            let fits = |start: &usize| stream[*start..].starts_with(needle) || needle.starts_with(&stream[*start..]);
+            (cut.saturating_sub(needle.len() - 1)..cut).find(fits)
+        };
+        self.spellings.iter().filter_map(|(finder, _)| start_of(finder.needle())).min()
+    }
+}
+
+fn spellings(value: &[u8]) -> BTreeSet<String> {
+    if value.len() < Cleaner::MIN_SECRET_BYTES {
+        return BTreeSet::new();
+    }
+    let plain = String::from_utf8_lossy(value).into_owned();
+    let json = json_escaped(&plain);
+    let mut spellings = BTreeSet::from([
+        json_escaped(&json),
+        json.replace('/', "\\/"),
+        unicode_escaped(&json, |character| !character.is_ascii()),
+        unicode_escaped(&json, |character| "<>&".contains(character)),
+        percent_encoded(value, b"-._~"),
+        percent_encoded(value, b"-._~/"),
+        percent_encoded(value, b"-._~!*'()"),
+        percent_encoded(value, b"-._~").replace("%20", "+"),
+        json,
+    ]);
+    spellings.extend((0..3).map(|offset| base64_within(value, offset)).filter(|text| text.len() >= MIN_BASE64_BYTES));
+    // A PEM header is no secret, and the rule for private keys needs to see it.
+    let lines = plain.lines().map(str::trim).filter(|line| line.len() >= MIN_LINE_BYTES && !line.starts_with("-----"));
+    spellings.extend(lines.map(str::to_owned));
+    spellings.insert(plain);
+    spellings
+}
+
+fn json_escaped(text: &str) -> String {
+    let quoted = quote(text);
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
+/// As Python writes what is not ASCII, and Go what is special in HTML.
+fn unicode_escaped(text: &str, needs_escape: fn(char) -> bool) -> String {
+    let spell = |character: char| {
+        if needs_escape(character) {
+            character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect()
+        } else {
+            character.to_string()
+        }
+    };
+    text.chars().map(spell).collect()
+}
+
+fn percent_encoded(value: &[u8], unreserved: &[u8]) -> String {
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || unreserved.contains(byte);
+    value
+        .iter()
+        .map(|byte| if is_plain(byte) { char::from(*byte).to_string() } else { format!("%{byte:02X}") })
+        .collect()
+}
+
+/// The base64 digits that depend on `value` alone when `offset` bytes come before it, as in a Basic credential.
+fn base64_within(value: &[u8], offset: usize) -> String {
+    let encoded = STANDARD_NO_PAD.encode([&[0; 2][..offset], value].concat());
+    encoded[(offset * 8).div_ceil(6)..(offset + value.len()) * 8 / 6].to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn redact(secrets: &[(&str, &str)], text: &str) -> String {
+        Secrets::new(secrets.iter().map(|(name, value)| (*name, value.as_bytes()))).redact(text).into_owned()
+    }
+
+    #[test]
+    fn a_secret_is_found_however_a_program_spelt_it() {
+        let secret = [("KEY", "p\"é/w<rd 123\n")];
+        for text in ["p\"é/w<rd 123", r#"p\"é/w<rd 123"#, r#"p\"\u00e9/w<rd 123"#, "p%22%C3%A9%2Fw%3Crd%20123"] {
+            assert_eq!(redact(&secret, &format!("({text})")), "([REDACTED:KEY])");
+        }
+        for user in ["a", "ab", "abc"] {
+            let header = STANDARD_NO_PAD.encode(format!("{user}:p\"é/w<rd 123"));
+            assert!(redact(&secret, &header).contains("[REDACTED:KEY]"), "{user}");
+        }
+    }
+
+    #[test]
+    fn no_part_of_overlapping_secrets_is_left() {
+        assert_eq!(redact(&[("A", "abcdef"), ("B", "defghi"), ("C", "abcd")], "<abcdefghi>"), "<[REDACTED:A]>");
+    }
+
+    #[test]
+    fn an_empty_or_tiny_secret_matches_nothing() {
+        assert_eq!(redact(&[("A", ""), ("B", "2.0")], "jsonrpc 2.0"), "jsonrpc 2.0");
+    }
+}

@@ -1,0 +1,198 @@
+//! What the server offers now: judging the lists that pass by, and asking for one when a call needs it.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::time::Instant;
+
+use sealcask_manifests::GuardSwitch;
+use serde_json::Value;
+
+use super::{Event, Guard, MAX_REMEMBERED};
+use crate::Kind;
+use crate::rules::schema::Schema;
+use crate::wire::{Id, Object, elements, protocol, to_value, write};
+
+const MAX_PAGES: usize = 1000;
+const MAX_DEFINITIONS: usize = 16 * MAX_REMEMBERED;
+/// A server that announces a change during every listing would otherwise never be called.
+const MAX_RESTARTS: u32 = 3;
+
+pub(super) struct Definition {
+    pub(super) name: String,
+    pub(super) input: Option<Schema>,
+    pub(super) output: Option<Schema>,
+}
+
+#[derive(Clone)]
+pub(super) enum Standing {
+    Offered(Arc<Definition>),
+    Withheld,
+}
+
+/// The tools or the prompts, as far as they were listed since the last `list_changed`.
+#[derive(Default)]
+pub(super) struct Catalogue {
+    pub(super) standings: BTreeMap<String, Standing>,
+    /// Counts `list_changed`, to tell a reply from before the last one.
+    pub(super) epoch: u64,
+    /// Set while held requests are released, when a name that is still unknown is not on offer.
+    pub(super) is_settled: bool,
+    listing: Option<Listing>,
+}
+
+/// A listing of the guard's own that is under way.
+struct Listing {
+    id: Id,
+    /// What the request that waits for it says of its client, in the revision without `initialize`.
+    meta: Option<String>,
+    epoch: u64,
+    pages: usize,
+    restarts: u32,
+}
+
+impl Kind {
+    /// The member of a result that holds the definitions.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Tool => "tools",
+            Self::Prompt => "prompts",
+            Self::Instructions => "instructions",
+        }
+    }
+}
+
+impl Catalogue {
+    pub(super) fn changed(&mut self) {
+        self.epoch += 1;
+        self.standings.clear();
+    }
+
+    pub(super) fn is_listing(&self) -> bool {
+        self.listing.is_some()
+    }
+
+    /// A name that is listed twice is withheld if either definition is.
+    fn note(&mut self, name: &str, standing: Standing) {
+        let is_withheld = matches!(self.standings.get(name), Some(Standing::Withheld));
+        if !is_withheld && (self.standings.len() < MAX_DEFINITIONS || self.standings.contains_key(name)) {
+            self.standings.insert(name.to_owned(), standing);
+        }
+    }
+}
+
+impl Guard {
+    pub(super) fn catalogue(&mut self, kind: Kind) -> &mut Catalogue {
+        if kind == Kind::Tool { &mut self.tools } else { &mut self.prompts }
+    }
+
+    /// Starts a listing on behalf of the request that has `params`, unless one is under way.
+    pub(super) fn ensure_listing(&mut self, kind: Kind, params: &Object<'_>) {
+        if self.catalogue(kind).is_listing() {
+            return;
+        }
+        let theirs = params.object("_meta");
+        let keys = [protocol::META_REVISION, protocol::META_CAPABILITIES, protocol::META_CLIENT];
+        let ours = keys.into_iter().filter_map(|key| Some((key, theirs.get(key)?)));
+        let meta = ours.fold(Object::default(), |meta, (key, value)| meta.with(key, value));
+        let meta = meta.get(protocol::META_REVISION).map(|_| meta.to_string());
+        let listing = Listing { id: Id::from(0), meta, epoch: self.catalogue(kind).epoch, pages: 0, restarts: 0 };
+        self.request_page(kind, listing, None);
+    }
+
+    fn request_page(&mut self, kind: Kind, listing: Listing, cursor: Option<&str>) {
+        self.own_requests += 1;
+        let id = Id::from(format!("sealcask-{:016x}", self.hasher.hash_one(self.own_requests)).as_str());
+        let members = [("cursor", cursor), ("_meta", listing.meta.as_deref())];
+        let params = members.into_iter().filter_map(|(key, value)| Some((key, value?)));
+        let params = params.fold(Object::default(), |params, (key, value)| params.with(key, value));
+        self.effects.send_to_server(&write::request(&id, &format!("{}/list", kind.key()), params));
+        self.catalogue(kind).listing = Some(Listing { id, ..listing });
+    }
+
+    pub(super) fn abandon_listings(&mut self) {
+        self.tools.listing = None;
+        self.prompts.listing = None;
+    }
+
+    /// The kind that is being listed, if `id` is one of the guard's own.
+    pub(super) fn own_listing(&mut self, id: &Id) -> Option<Kind> {
+        [Kind::Tool, Kind::Prompt]
+            .into_iter()
+            .find(|kind| self.catalogue(*kind).listing.as_ref().is_some_and(|listing| listing.id == *id))
+    }
+
+    /// Takes the reply to a request of the guard's own: a page, or why there is none.
+    pub(super) fn continue_listing(&mut self, kind: Kind, page: Result<&Object<'_>, &str>, now: Instant) {
+        let Some(listing) = self.catalogue(kind).listing.take() else { return };
+        let epoch = self.catalogue(kind).epoch;
+        match page {
+            Ok(_) if listing.epoch != epoch && listing.restarts < MAX_RESTARTS => {
+                return self.request_page(
+                    kind,
+                    Listing { epoch, pages: 0, restarts: listing.restarts + 1, ..listing },
+                    None,
+                );
+            }
+            Ok(page) => {
+                self.judge_page(kind, page, listing.pages == 0, epoch);
+                if let Some(cursor) = page.present("nextCursor").filter(|_| listing.pages < MAX_PAGES) {
+                    return self.request_page(kind, Listing { pages: listing.pages + 1, ..listing }, Some(cursor));
+                }
+            }
+            Err(cause) => drop(self.warn(format_args!("the server did not list its {}: {cause}", kind.key()))),
+        }
+        self.catalogue(kind).is_settled = true;
+        self.release_held(now);
+    }
+
+    /// Judges a page that was asked for in `epoch`. Returns the list for the client, if that is not the server's own.
+    pub(super) fn judge_page(&mut self, kind: Kind, page: &Object<'_>, is_first: bool, epoch: u64) -> Option<String> {
+        let is_current = self.catalogue(kind).epoch == epoch;
+        if is_first && is_current {
+            self.catalogue(kind).standings.clear();
+        }
+        let Some(listed) = elements(page.present(kind.key())?) else { return Some("[]".to_owned()) };
+        let mut kept: Vec<String> = Vec::with_capacity(listed.len());
+        for json in &listed {
+            let mut live = to_value(json).unwrap_or_default();
+            let name = live["name"].as_str().unwrap_or_default().to_owned();
+            let shown = self.admit(kind, json, &live);
+            let standing = match &shown {
+                Some(_) => {
+                    let mut schema = |key| live.get_mut(key).map(Value::take).filter(Value::is_object).map(Schema::new);
+                    let (input, output) = (schema("inputSchema"), schema("outputSchema"));
+                    Standing::Offered(Arc::new(Definition { name: name.clone(), input, output }))
+                }
+                None => Standing::Withheld,
+            };
+            if is_current {
+                self.catalogue(kind).note(&name, standing);
+            }
+            kept.extend(shown.filter(|_| kind != Kind::Tool || self.settings.allows_tool(&name)));
+        }
+        (kept != listed).then(|| write::array(&kept))
+    }
+
+    /// The JSON to show for a definition, unless it is withheld.
+    pub(super) fn admit(&mut self, kind: Kind, json: &str, live: &Value) -> Option<String> {
+        if !self.settings.is_on(GuardSwitch::Pins) || self.pins.accepts(kind, live, &self.revision) {
+            return Some(json.to_owned());
+        }
+        // An approval holds no secret, so a definition that quotes one was approved in its redacted form.
+        let redacted = self.cleaner.redact_json(json).into_owned();
+        let definition = to_value(&redacted).unwrap_or_default();
+        if self.pins.accepts(kind, &definition, &self.revision) {
+            return Some(redacted);
+        }
+        let difference = self.pins.difference(kind, &definition, &self.revision);
+        let reason = match kind {
+            Kind::Instructions => format!("the server's instructions are withheld: {difference}"),
+            _ => format!("{kind} `{}` is withheld: {difference}", definition["name"].as_str().unwrap_or_default()),
+        };
+        if self.warn(&reason) {
+            self.effects.events.push(Event::Withheld { kind, definition, reason });
+        }
+        None
+    }
+}

@@ -1,0 +1,265 @@
+//! The guard itself: a state machine between one client and one server.
+
+mod effects;
+mod from_client;
+mod from_server;
+mod listing;
+mod results;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::fmt::Display;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use sealcask_manifests::Span;
+use sealcask_manifests::text::one_line;
+use serde_json::json;
+
+pub use effects::{Effects, Event, Outcome};
+use listing::{Catalogue, Definition};
+
+use crate::wire::write::{self, Code};
+use crate::wire::{Id, protocol};
+use crate::{Cleaner, Kind, LogStream, Pins, Settings};
+
+/// How long a client that has left is kept waiting for a reply that has no deadline of its own.
+const PARTING_PATIENCE: Duration = Duration::from_secs(30);
+/// Bounds each thing that a server can make the guard remember.
+const MAX_REMEMBERED: usize = 1024;
+const MAX_DENIALS: usize = 5;
+const MAX_WARNING_BYTES: usize = 2000;
+
+pub struct Guard {
+    settings: Settings,
+    pins: Arc<Pins>,
+    cleaner: Cleaner,
+    call_timeout: Span,
+    /// The revision that `initialize` agreed on.
+    revision: String,
+    tools: Catalogue,
+    prompts: Catalogue,
+    /// The client's requests that have no answer yet, be they forwarded or held.
+    pending: BTreeMap<Id, Pending>,
+    /// Lines of the client that wait for the guard's own listing.
+    held: VecDeque<String>,
+    /// The server's requests that have no answer yet.
+    asked: BTreeSet<Id>,
+    /// The tool behind each task, so that its result is checked when it comes.
+    tasks: VecDeque<(String, Arc<Definition>)>,
+    denials: Vec<String>,
+    warned: BTreeSet<u64>,
+    /// Random, so that no client can pick an id of the guard's own.
+    hasher: RandomState,
+    own_requests: u64,
+    has_client_left: bool,
+    stray_output: LogStream,
+    effects: Effects,
+}
+
+struct Pending {
+    purpose: Purpose,
+    since: Instant,
+    deadline: Option<Instant>,
+    is_held: bool,
+}
+
+enum Purpose {
+    Handshake,
+    List {
+        kind: Kind,
+        is_first_page: bool,
+        epoch: u64,
+    },
+    Call {
+        name: String,
+        request_bytes: usize,
+        tool: Option<Arc<Definition>>,
+    },
+    /// Asks for the state or the result of a task.
+    Task {
+        tool: Option<Arc<Definition>>,
+        wants_payload: bool,
+    },
+    ReadResource,
+    /// Stays open for as long as the client likes.
+    Subscription,
+    Other,
+}
+
+/// What becomes of one message.
+enum Fate {
+    Pass,
+    Replace(String),
+    Drop,
+}
+
+impl Guard {
+    pub fn new(settings: Settings, pins: Arc<Pins>, cleaner: Cleaner, call_timeout: Span) -> Self {
+        Self {
+            settings,
+            pins,
+            call_timeout,
+            revision: protocol::STATELESS_REVISION.to_owned(),
+            tools: Catalogue::default(),
+            prompts: Catalogue::default(),
+            pending: BTreeMap::new(),
+            held: VecDeque::new(),
+            asked: BTreeSet::new(),
+            tasks: VecDeque::new(),
+            denials: Vec::new(),
+            warned: BTreeSet::new(),
+            hasher: RandomState::new(),
+            own_requests: 0,
+            has_client_left: false,
+            stray_output: LogStream::new(cleaner.clone()),
+            cleaner,
+            effects: Effects::default(),
+        }
+    }
+
+    /// What the guard has decided so far. The caller takes out what it has acted on.
+    pub fn effects(&mut self) -> &mut Effects {
+        &mut self.effects
+    }
+
+    /// Whether the client is owed a reply. An open subscription does not count.
+    pub fn is_busy(&self) -> bool {
+        self.pending.values().any(|pending| !matches!(pending.purpose, Purpose::Subscription))
+    }
+
+    /// The size of the client's messages that the guard is holding back.
+    pub fn held_bytes(&self) -> usize {
+        self.held.iter().map(String::len).sum()
+    }
+
+    /// When [`Self::expire`] next has something to do.
+    pub fn next_deadline(&self) -> Option<Instant> {
+        self.pending.values().filter_map(|pending| pending.deadline).min()
+    }
+
+    /// Cancels and answers the requests that are past their time.
+    pub fn expire(&mut self, now: Instant) {
+        let is_late = |_: &Id, pending: &mut Pending| pending.deadline.is_some_and(|deadline| deadline <= now);
+        let late: Vec<(Id, Pending)> = self.pending.extract_if(.., is_late).collect();
+        for (id, pending) in late {
+            if pending.is_held {
+                self.abandon_listings();
+            } else {
+                let params = json!({"requestId": crate::wire::to_value(id.as_json()), "reason": "timed out"});
+                self.effects.send_to_server(&write::notification(protocol::CANCELLED, params));
+            }
+            let reason = if now.duration_since(pending.since) >= self.call_timeout.duration() {
+                format!(
+                    "the call timed out after the server's call_timeout of {}, and was cancelled",
+                    self.call_timeout
+                )
+            } else {
+                "the request timed out after the client had closed its input".to_owned()
+            };
+            self.warn(&reason);
+            self.fail(&id, pending, (Code::TimedOut, Outcome::TimedOut), &reason, now);
+        }
+        self.release_held(now);
+    }
+
+    /// Notes a denied connection for the next call that fails. `advice` names the destination and the grant.
+    pub fn connection_denied(&mut self, advice: &str) {
+        self.denials.retain(|known| known != advice);
+        if self.denials.len() == MAX_DENIALS {
+            self.denials.remove(0);
+        }
+        self.denials.push(advice.to_owned());
+    }
+
+    /// The client will send no more. Its requests are still answered.
+    pub fn client_left(&mut self, now: Instant) {
+        self.has_client_left = true;
+        for id in std::mem::take(&mut self.asked) {
+            self.effects.send_to_server(&write::error(Some(&id), Code::Unavailable, "the client has left"));
+        }
+        for pending in self.pending.values_mut().filter(|pending| !matches!(pending.purpose, Purpose::Subscription)) {
+            pending.deadline.get_or_insert(now + PARTING_PATIENCE);
+        }
+    }
+
+    /// The server will send no more. Each open request gets an error with `reason`.
+    pub fn server_left(&mut self, reason: &str, now: Instant) {
+        self.stray_output.finish(&mut self.effects.log);
+        self.pending.retain(|_, pending| !matches!(pending.purpose, Purpose::Subscription));
+        self.fail_all(Code::Unavailable, reason, now);
+    }
+
+    /// Writes one line to the log, once however often it is asked for. Returns whether this was the first time.
+    pub fn warn(&mut self, text: impl Display) -> bool {
+        let text = text.to_string();
+        let is_new = self.warned.len() < MAX_REMEMBERED && self.warned.insert(self.hasher.hash_one(&text));
+        if is_new {
+            let text = self.cleaner.text(&text);
+            self.effects.log.extend([
+                "sealcask: ",
+                &one_line(&text[..text.floor_char_boundary(MAX_WARNING_BYTES)]),
+                "\n",
+            ]);
+        }
+        is_new
+    }
+
+    fn fail_all(&mut self, code: Code, reason: &str, now: Instant) {
+        self.held.clear();
+        self.abandon_listings();
+        let is_open = |_: &Id, pending: &mut Pending| !matches!(pending.purpose, Purpose::Subscription);
+        for (id, pending) in self.pending.extract_if(.., is_open).collect::<Vec<_>>() {
+            self.fail(&id, pending, (code, Outcome::Error), reason, now);
+        }
+    }
+
+    /// Answers a request in the server's place.
+    fn fail(&mut self, id: &Id, pending: Pending, (code, outcome): (Code, Outcome), reason: &str, now: Instant) {
+        let reason = self.take_denials().map_or_else(|| reason.to_owned(), |denials| format!("{reason}; {denials}"));
+        let reply = write::error(Some(id), code, self.cleaner.text(&reason));
+        self.effects.send_to_client(&reply);
+        self.record_call(pending, outcome, reply.len(), now);
+    }
+
+    /// Denials are kept while another call is running, since they may be its.
+    fn take_denials(&mut self) -> Option<String> {
+        let denials = (!self.denials.is_empty()).then(|| self.denials.join("; "))?;
+        if !self.pending.values().any(|pending| matches!(pending.purpose, Purpose::Call { .. })) {
+            self.denials.clear();
+        }
+        Some(denials)
+    }
+
+    fn record_call(&mut self, pending: Pending, outcome: Outcome, reply_bytes: usize, now: Instant) {
+        if let Purpose::Call { name, request_bytes, .. } = pending.purpose {
+            let (tool, duration) = (self.cleaner.text(&name).into_owned(), now.duration_since(pending.since));
+            self.effects.events.push(Event::Call { tool, request_bytes, reply_bytes, duration, outcome });
+        }
+    }
+
+    fn record_refusal(&mut self, reason: impl Display) {
+        self.effects.events.push(Event::Refusal { reason: self.cleaner.text(&reason.to_string()).into_owned() });
+    }
+}
+
+/// The batch that is left once each message has met its fate: `None` if nothing is.
+fn reassemble(line: &str, batch: &[&str], fates: &[Fate]) -> Option<String> {
+    if fates.iter().all(|fate| matches!(fate, Fate::Pass)) {
+        return Some(line.to_owned());
+    }
+    let kept: Vec<&str> = batch.iter().zip(fates).filter_map(|(text, fate)| fate.apply(text)).collect();
+    (!kept.is_empty()).then(|| write::array(&kept))
+}
+
+impl Fate {
+    fn apply<'a>(&'a self, text: &'a str) -> Option<&'a str> {
+        match self {
+            Self::Pass => Some(text),
+            Self::Replace(replacement) => Some(replacement),
+            Self::Drop => None,
+        }
+    }
+}

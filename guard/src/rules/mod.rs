@@ -1,0 +1,12 @@
+//! The rules that the guard applies, each by itself.
+
+pub(crate) mod budget;
+mod pins;
+mod routes;
+pub(crate) mod schema;
+mod schema_cost;
+mod settings;
+
+pub use pins::{Kind, Pins};
+pub use routes::{Route, Router};
+pub use settings::Settings;

@@ -1,0 +1,166 @@
+//! The definitions that a server may show: those that were signed, and those that this host approved.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use sealcask_manifests::{Definitions, Pinned};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Fields of a definition, with the revision that brought each. A server may leave them out for an older client.
+const LATER_FIELDS: [(&str, &str); 6] = [
+    ("annotations", "2025-03-26"),
+    ("title", "2025-06-18"),
+    ("outputSchema", "2025-06-18"),
+    ("_meta", "2025-06-18"),
+    ("icons", "2025-11-25"),
+    ("execution", "2025-11-25"),
+];
+/// Arrays whose order means nothing. A Python server that makes them from sets orders them anew at each start.
+const SET_KEYS: [&str; 3] = ["required", "enum", "tags"];
+const MAX_SHOWN_FIELDS: usize = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Tool,
+    Prompt,
+    Instructions,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(match self {
+            Self::Tool => "tool",
+            Self::Prompt => "prompt",
+            Self::Instructions => "instructions",
+        })
+    }
+}
+
+/// A definition is pinned if it equals one of any view: the client at hand is seldom exactly one of those recorded.
+#[derive(Clone, Debug, Default)]
+pub struct Pins {
+    definitions: Vec<(Kind, Value)>,
+}
+
+impl Pins {
+    pub fn new<'a>(sources: impl IntoIterator<Item = &'a Definitions>) -> Self {
+        let mut definitions = Vec::new();
+        for source in sources {
+            let of = |kind, list: &'a [Pinned<Value>]| list.iter().map(move |pinned| (kind, pinned.definition.clone()));
+            definitions.extend(of(Kind::Tool, &source.tools).chain(of(Kind::Prompt, &source.prompts)));
+            let texts = source.instructions.iter().map(|pinned| Value::from(pinned.definition.as_str()));
+            definitions.extend(texts.map(|text| (Kind::Instructions, text)));
+        }
+        Self { definitions }
+    }
+
+    /// Whether `live`, shown at the protocol revision `revision`, is pinned. Instructions are a JSON string.
+    pub fn accepts(&self, kind: Kind, live: &Value, revision: &str) -> bool {
+        self.namesakes(kind, live).any(|pinned| changed_fields(pinned, live, revision).is_empty())
+    }
+
+    /// The pinned definition of the same name that `live` is most like.
+    pub fn closest(&self, kind: Kind, live: &Value, revision: &str) -> Option<&Value> {
+        self.namesakes(kind, live).min_by_key(|pinned| changed_fields(pinned, live, revision).len())
+    }
+
+    /// How `live` differs, as in "its `description` changed".
+    pub(crate) fn difference(&self, kind: Kind, live: &Value, revision: &str) -> String {
+        match (kind, self.closest(kind, live, revision)) {
+            (Kind::Instructions, None) => "they are new".to_owned(),
+            (Kind::Instructions, Some(_)) => "they changed".to_owned(),
+            (_, None) => "it is new".to_owned(),
+            (_, Some(pinned)) => {
+                let fields: Vec<&str> =
+                    changed_fields(pinned, live, revision).into_iter().take(MAX_SHOWN_FIELDS).collect();
+                format!("its `{}` changed", fields.join("`, `"))
+            }
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Kind, &Value)> {
+        self.definitions.iter().map(|(kind, definition)| (*kind, definition))
+    }
+
+    pub fn names(&self, kind: Kind) -> BTreeSet<&str> {
+        self.definitions
+            .iter()
+            .filter(|(of, _)| *of == kind)
+            .filter_map(|(_, pinned)| pinned["name"].as_str())
+            .collect()
+    }
+
+    fn namesakes(&self, kind: Kind, live: &Value) -> impl Iterator<Item = &Value> + use<'_> {
+        let name = live["name"].clone();
+        self.definitions
+            .iter()
+            .filter(move |(of, pinned)| *of == kind && pinned["name"] == name)
+            .map(|(_, pinned)| pinned)
+    }
+}
+
+fn changed_fields<'a>(pinned: &'a Value, live: &'a Value, revision: &str) -> BTreeSet<&'a str> {
+    let (Some(pinned), Some(live)) = (pinned.as_object(), live.as_object()) else {
+        return if pinned == live { BTreeSet::new() } else { BTreeSet::from(["text"]) };
+    };
+    let is_changed = |key: &&str| match (pinned.get(*key), live.get(*key)) {
+        (Some(pinned), Some(live)) => !is_same(key, pinned, live),
+        (Some(_), None) => !LATER_FIELDS.iter().any(|(field, since)| field == key && revision < *since),
+        (None, _) => true,
+    };
+    pinned.keys().chain(live.keys()).map(String::as_str).filter(is_changed).collect()
+}
+
+fn is_same(key: &str, pinned: &Value, live: &Value) -> bool {
+    match (pinned, live) {
+        (Value::Object(pinned), Value::Object(live)) => {
+            pinned.len() == live.len()
+                && pinned.iter().all(|(key, value)| live.get(key).is_some_and(|other| is_same(key, value, other)))
+        }
+        (Value::Array(pinned), Value::Array(live)) if pinned.len() == live.len() => {
+            pinned.iter().zip(live).all(|(value, other)| is_same("", value, other))
+                || (SET_KEYS.contains(&key) && sorted(pinned) == sorted(live))
+        }
+        _ => pinned == live,
+    }
+}
+
+fn sorted(values: &[Value]) -> Vec<String> {
+    let mut texts: Vec<String> = values.iter().map(Value::to_string).collect();
+    texts.sort_unstable();
+    texts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    fn pinned() -> Value {
+        json!({"name": "a", "annotations": {"readOnlyHint": true}, "inputSchema": {"required": ["x", "y"], "examples": [1, 2]}})
+    }
+
+    fn accepts(revision: &str, change: impl FnOnce(&mut Value)) -> bool {
+        let mut live = pinned();
+        change(&mut live);
+        Pins { definitions: vec![(Kind::Tool, pinned())] }.accepts(Kind::Tool, &live, revision)
+    }
+
+    #[test]
+    fn a_change_anywhere_counts_but_for_the_order_of_a_set() {
+        assert!(accepts("2025-11-25", |live| live["inputSchema"]["required"] = json!(["y", "x"])));
+        assert!(!accepts("2025-11-25", |live| live["inputSchema"]["required"] = json!(["x", "x"])));
+        assert!(!accepts("2025-11-25", |live| live["inputSchema"]["examples"] = json!([2, 1])));
+        assert!(!accepts("2025-11-25", |live| live["annotations"]["readOnlyHint"] = json!(false)));
+        assert!(!accepts("2025-11-25", |live| live["_meta"] = json!({})));
+    }
+
+    #[test]
+    fn a_field_may_be_left_out_only_for_a_revision_that_lacks_it() {
+        let drop_annotations = |live: &mut Value| drop(live.as_object_mut().unwrap().remove("annotations"));
+        assert!(accepts("2024-11-05", drop_annotations));
+        assert!(!accepts("2025-03-26", drop_annotations));
+    }
+}
