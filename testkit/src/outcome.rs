@@ -7,7 +7,7 @@ use serde_json::Value;
 
 #[derive(Debug)]
 pub struct Outcome {
-    command: String,
+    pub(crate) command: String,
     /// `None` if a signal ended it.
     pub code: Option<i32>,
     pub stdout: String,

@@ -1,0 +1,29 @@
+// One session of the official TypeScript client. Reads its plan as JSON from stdin and prints what it saw.
+import { readFileSync } from "node:fs";
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+
+const plan = JSON.parse(readFileSync(0, "utf8"));
+const client = new Client(
+  { name: "typescript-sdk", version: "1" },
+  {
+    capabilities: plan.consents ? { elicitation: {} } : {},
+    versionNegotiation: { mode: plan.stateless ? { pin: "2026-07-28" } : "legacy" },
+  },
+);
+const questions = [];
+if (plan.consents) {
+  client.setRequestHandler("elicitation/create", (request) => {
+    questions.push(request.params.message);
+    return { action: "accept", content: {} };
+  });
+}
+await client.connect(new StdioClientTransport({ command: plan.command, args: plan.args, env: process.env }));
+const { tools } = await client.listTools();
+const results = [];
+for (const [name, args] of plan.calls) {
+  results.push(await client.callTool({ name, arguments: args }).catch((error) => ({ error: error.message })));
+}
+const revision = client.getNegotiatedProtocolVersion();
+await client.close();
+console.log(JSON.stringify({ revision, tools, results, questions }));

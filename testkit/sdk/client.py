@@ -1,0 +1,33 @@
+"""One session of the official Python client. Reads its plan as JSON from stdin and prints what it saw."""
+
+import asyncio
+import json
+import os
+import sys
+from typing import Any
+
+from mcp import Client, MCPError, StdioServerParameters, types
+
+
+async def session(plan: dict[str, Any]) -> dict[str, Any]:
+    questions: list[str] = []
+
+    async def consent(_context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
+        questions.append(params.message)
+        return types.ElicitResult(action="accept", content={})
+
+    server = StdioServerParameters(command=plan["command"], args=plan["args"], env=dict(os.environ))
+    mode = "2026-07-28" if plan["stateless"] else "legacy"
+    async with Client(server, mode=mode, elicitation_callback=consent if plan["consents"] else None) as client:
+        tools = [tool.model_dump(mode="json", by_alias=True) for tool in (await client.list_tools()).tools]
+        results = []
+        for name, arguments in plan["calls"]:
+            try:
+                result = await client.call_tool(name, arguments)
+                results.append(result.model_dump(mode="json", by_alias=True, exclude_none=True))
+            except MCPError as error:
+                results.append({"error": str(error)})
+        return {"revision": client.protocol_version, "tools": tools, "results": results, "questions": questions}
+
+
+print(json.dumps(asyncio.run(session(json.load(sys.stdin)))))

@@ -1,0 +1,105 @@
+//! The official MCP SDKs as clients.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::{Run, User, offline, test_cache, tool};
+
+const TYPESCRIPT_VERSION: &str = "2.6.0";
+const PYTHON_VERSION: &str = "2.4.1";
+/// Pins the SDKs' own dependencies.
+const AS_OF: &str = "2026-12-25T00:00:00Z";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sdk {
+    TypeScript,
+    Python,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Era {
+    /// The latest revision that starts with `initialize`.
+    Initialize,
+    /// 2026-07-28.
+    Stateless,
+}
+
+impl Sdk {
+    /// Has the SDK start `sealcask args`, list its tools and make `calls`, with no network.
+    ///
+    /// Returns `{"revision", "tools", "results"}`. A call that the SDK rejects has `{"error": message}` as its result.
+    pub fn session(self, user: &User, era: Era, args: &[&str], calls: &[(&str, Value)]) -> Value {
+        self.follow(user, &plan(user, era, args, calls))
+    }
+
+    /// Like [`Self::session`], as a client whose user says yes to everything. The `"questions"` are returned too.
+    pub fn consenting_session(self, user: &User, era: Era, args: &[&str], calls: &[(&str, Value)]) -> Value {
+        let mut plan = plan(user, era, args, calls);
+        plan["consents"] = json!(true);
+        self.follow(user, &plan)
+    }
+
+    fn follow(self, user: &User, plan: &Value) -> Value {
+        let mut command = match self {
+            Self::TypeScript => {
+                let mut node = offline(tool("node"));
+                // A script finds its imports from where it lies.
+                let folder = installed(&format!("typescript-{TYPESCRIPT_VERSION}"), install_typescript);
+                let script = tempfile::Builder::new().suffix(".mjs").tempfile_in(&folder).unwrap();
+                fs::write(&script, include_str!("../sdk/client.mjs")).unwrap();
+                script.persist(folder.join("client.mjs")).unwrap();
+                node.arg(folder.join("client.mjs"));
+                node
+            }
+            Self::Python => {
+                let mut python = offline(tool("python3.12"));
+                python.env("PYTHONPATH", installed(&format!("python-{PYTHON_VERSION}"), install_python));
+                python.args(["-c", include_str!("../sdk/client.py")]);
+                python
+            }
+        };
+        user.configure(&mut command).run_with_input(plan.to_string().as_bytes()).succeeds().json()
+    }
+}
+
+fn plan(user: &User, era: Era, args: &[&str], calls: &[(&str, Value)]) -> Value {
+    json!({"command": user.binary(), "args": args, "stateless": era == Era::Stateless, "calls": calls, "consents": false})
+}
+
+fn installed(name: &str, install: fn(&Path)) -> PathBuf {
+    let sdks = test_cache().join("sdks");
+    fs::create_dir_all(&sdks).unwrap();
+    let lock = File::create(sdks.join(format!("{name}.lock"))).unwrap();
+    lock.lock().unwrap();
+    let folder = sdks.join(name);
+    if !folder.exists() {
+        let draft = tempfile::tempdir_in(&sdks).unwrap();
+        install(draft.path());
+        fs::rename(draft.keep(), &folder).unwrap();
+    }
+    folder
+}
+
+fn install_typescript(folder: &Path) {
+    Command::new(tool("node"))
+        .arg(tool("npm"))
+        .args(["install", "--ignore-scripts", "--no-audit", "--no-fund", "--before", AS_OF, "--prefix"])
+        .arg(folder)
+        .arg(format!("@modelcontextprotocol/client@{TYPESCRIPT_VERSION}"))
+        .run()
+        .succeeds();
+}
+
+fn install_python(folder: &Path) {
+    Command::new(tool("uv"))
+        .args(["pip", "install", "--only-binary=:all:", "--compile-bytecode", "--exclude-newer", AS_OF, "--python"])
+        .arg(tool("python3.12"))
+        .arg("--target")
+        .arg(folder)
+        .arg(format!("mcp=={PYTHON_VERSION}"))
+        .run()
+        .succeeds();
+}
