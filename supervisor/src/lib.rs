@@ -1,15 +1,20 @@
 //! Tend a running server: stdio, network relay, limits, audit log, gateway.
 
+mod audit;
 mod events;
 mod launch;
 mod limits;
+mod mcp;
 mod relay;
 mod server;
 mod state;
 
+pub use audit::{Audit, AuditEvent, AuditRecord, AuditSummary, Decision};
 pub use events::Event;
 pub use launch::{Explanation, HomeChoice, Launch, Plan, Secret, SensitivePaths};
 pub use limits::LimitOverrides;
+pub use mcp::{Approvals, Launcher, Unapproved, check_startup};
+pub use sealcask_guard::Settings as GuardSettings;
 pub use sealcask_jail::Pipes;
 pub use server::{Server, Unsigned};
 pub use state::State;

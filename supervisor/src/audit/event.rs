@@ -1,0 +1,128 @@
+//! What is recorded. No event has a place for an argument, a result or the value of a variable.
+
+use std::collections::BTreeSet;
+
+use sealcask_guard::{Event, Outcome, Settings};
+use sealcask_manifests::{Error, Grants, GuardSwitch, Sha256};
+use sealcask_verifier::TrustedManifest;
+use serde::{Deserialize, Serialize};
+
+/// A name or a reason may be a server's own text.
+const MAX_TEXT_BYTES: usize = 1000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum AuditEvent {
+    Launch {
+        digest: Sha256,
+        signers: Vec<String>,
+        grants: Vec<String>,
+        #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+        guard_off: BTreeSet<GuardSwitch>,
+    },
+    Exit {
+        status: u8,
+    },
+    /// A launch, a message or a definition was refused.
+    Refusal {
+        reason: String,
+        /// That of a refused launch.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        exit_code: Option<u8>,
+    },
+    /// A connection was denied.
+    Denial {
+        destination: String,
+    },
+    Limit {
+        reason: String,
+    },
+    Call {
+        tool: String,
+        request_bytes: u64,
+        reply_bytes: u64,
+        duration_ms: u64,
+        outcome: Outcome,
+    },
+    /// The gateway decided on a call to this server.
+    Route {
+        tool: String,
+        /// The servers whose results had reached the client.
+        sources: Vec<String>,
+        missing: Vec<String>,
+        decision: Decision,
+    },
+    Approval {
+        digest: Sha256,
+        definitions: Vec<String>,
+    },
+    /// Opens each file but the first.
+    Rotation {
+        oldest_file: u64,
+    },
+    /// A crash left the log with an unfinished end.
+    Recovery {
+        dropped_bytes: u64,
+        lost_records: u64,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Allowed,
+    /// The user was asked. Their answer is a record of its own.
+    Asked,
+    /// The user said yes.
+    Approved,
+    Refused,
+}
+
+impl AuditEvent {
+    pub(crate) fn launch(trusted: &TrustedManifest, grants: &Grants, guard: &Settings) -> Self {
+        let paths = [("read", &grants.read), ("write", &grants.write)].into_iter().flat_map(|(flag, paths)| {
+            paths.iter().map(move |path| {
+                let is_as_written = path.starts_with("~");
+                let path = std::path::absolute(path).ok().filter(|_| !is_as_written).unwrap_or_else(|| path.clone());
+                format!("{flag} {}", path.display())
+            })
+        });
+        let asked = &trusted.manifest().permissions.network;
+        let grants = paths
+            .chain(asked.iter().chain(&grants.net).map(|rule| format!("net {rule}")))
+            .chain(grants.env.iter().map(|grant| format!("env {}", grant.name)))
+            .chain(grants.secret.iter().map(|grant| format!("secret {}", grant.name)))
+            .chain(grants.secret_env.iter().map(|grant| format!("secret-env {}", grant.name)));
+        let signers = trusted.signers().iter().map(ToString::to_string).collect();
+        Self::Launch { digest: trusted.digest(), signers, grants: grants.collect(), guard_off: guard.off.clone() }
+    }
+
+    pub fn refused_launch(error: &Error) -> Self {
+        Self::Refusal { reason: bounded(error.summary()), exit_code: Some(error.kind().exit_code()) }
+    }
+
+    pub(crate) fn refusal(reason: String) -> Self {
+        Self::Refusal { reason: bounded(reason), exit_code: None }
+    }
+}
+
+impl From<Event> for AuditEvent {
+    fn from(event: Event) -> Self {
+        match event {
+            Event::Call { tool, request_bytes, reply_bytes, duration, outcome } => Self::Call {
+                tool: bounded(tool),
+                request_bytes: request_bytes as u64,
+                reply_bytes: reply_bytes as u64,
+                duration_ms: duration.as_millis().try_into().unwrap_or(u64::MAX),
+                outcome,
+            },
+            Event::Refusal { reason } | Event::Withheld { reason, .. } => Self::refusal(reason),
+        }
+    }
+}
+
+fn bounded(mut text: String) -> String {
+    text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES));
+    text
+}

@@ -1,0 +1,203 @@
+//! Definitions that this host has accepted beyond the signed ones, for one digest and one set of settings.
+//!
+//! They are trusted, so they live in `config/approvals/DIGEST/SETTINGS.json`. What the guard withheld is only ever
+//! shown for review, and waits in `SETTINGS.withheld` beside it.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use sealcask_guard::wire::{protocol, to_value};
+use sealcask_guard::{Cleaner, Kind, Pins};
+use sealcask_manifests::{Definitions, IoContext, Name, Pinned, Result, Sha256, bounds, json};
+use sealcask_places::{Access, FileLock, Places, ensure_private_folder, read_if_present, write_atomically};
+use sealcask_verifier::TrustedManifest;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::Launch;
+
+const FORMAT: u32 = 1;
+const WITHHELD: &str = "withheld";
+/// A server that changes its definitions at every start would otherwise fill the disk.
+const MAX_WITHHELD_BYTES: u64 = 4 << 20;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Stored {
+    format: u32,
+    /// For whoever reads the file.
+    name: Name,
+    definitions: Definitions,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Withheld {
+    format: u32,
+    kind: Kind,
+    definition: Value,
+}
+
+/// A definition that is neither signed nor approved.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Unapproved {
+    pub kind: Kind,
+    pub definition: Value,
+    /// The pinned definition of the same name that it is most like.
+    pub pinned: Option<Value>,
+}
+
+pub struct Approvals {
+    name: Name,
+    path: PathBuf,
+}
+
+impl Approvals {
+    pub fn of(places: &Places, trusted: &TrustedManifest, launch: &Launch) -> Self {
+        let path = folder(places, trusted).join(settings_digest(launch).hex()).with_extension("json");
+        Self { name: trusted.manifest().name.clone(), path }
+    }
+
+    /// One for each set of settings under which the guard has withheld something.
+    pub fn with_withheld(places: &Places, trusted: &TrustedManifest) -> Vec<Self> {
+        let paths = fs::read_dir(folder(places, trusted)).into_iter().flatten().flatten().map(|entry| entry.path());
+        let paths: BTreeSet<PathBuf> =
+            paths.filter(|path| path.extension().is_some_and(|end| end == WITHHELD)).collect();
+        paths
+            .iter()
+            .map(|path| Self { name: trusted.manifest().name.clone(), path: path.with_extension("json") })
+            .collect()
+    }
+
+    pub fn read(&self) -> Result<Definitions> {
+        let Some(bytes) = read_if_present(&self.path, bounds::MAX_MANIFEST_BYTES)? else {
+            return Ok(Definitions::default());
+        };
+        let stored = json::parse_format(&bytes, "the approval", FORMAT, |stored: &Stored| stored.format);
+        stored
+            .map(|stored| stored.definitions)
+            .map_err(|error| error.in_file(&self.path).help("delete it and run `sealcask approve` again"))
+    }
+
+    /// The definitions in `shown` that are neither in `signed` nor approved. Secrets are redacted in `shown` first.
+    pub fn compare(&self, signed: &Definitions, shown: &mut Definitions, cleaner: &Cleaner) -> Result<Vec<Unapproved>> {
+        let signed_pins = Pins::new([signed]);
+        let redacted = |kind, definition: &Value| {
+            let is_signed = signed_pins.accepts(kind, definition, protocol::STATELESS_REVISION);
+            (!is_signed).then(|| to_value(&cleaner.redact_json(&definition.to_string())).unwrap_or_default())
+        };
+        for (kind, list) in [(Kind::Tool, &mut shown.tools), (Kind::Prompt, &mut shown.prompts)] {
+            for pinned in list {
+                redacted(kind, &pinned.definition).into_iter().for_each(|definition| pinned.definition = definition);
+            }
+        }
+        for pinned in &mut shown.instructions {
+            if let Some(Value::String(text)) = redacted(Kind::Instructions, &Value::from(pinned.definition.as_str())) {
+                pinned.definition = text;
+            }
+        }
+        self.unapproved(signed, shown)
+    }
+
+    /// What the guard has withheld under these settings, and what of it is still not approved.
+    pub fn withheld(&self, signed: &Definitions) -> Result<(Definitions, Vec<Unapproved>)> {
+        let bytes =
+            read_if_present(&self.path.with_extension(WITHHELD), bounds::MAX_MANIFEST_BYTES)?.unwrap_or_default();
+        let mut shown = Definitions::default();
+        // A line that a crash cut short is withheld again at the next launch.
+        let lines = bytes
+            .split(|byte| *byte == b'\n')
+            .flat_map(|line| json::parse_format(line, "it", FORMAT, |line: &Withheld| line.format));
+        for Withheld { kind, definition, .. } in lines {
+            match (kind, definition) {
+                (Kind::Instructions, Value::String(text)) => add(&mut shown.instructions, text),
+                (Kind::Instructions, _) => {}
+                (Kind::Tool, definition) => add(&mut shown.tools, definition),
+                (Kind::Prompt, definition) => add(&mut shown.prompts, definition),
+            }
+        }
+        self.unapproved(signed, &shown).map(|unapproved| (shown, unapproved))
+    }
+
+    /// Approves `shown`. Views of the server replace those of an earlier approval; withheld definitions add to it.
+    pub fn approve(&self, shown: &Definitions) -> Result<()> {
+        let _lock = FileLock::exclusive(&self.path.with_file_name("lock"))?;
+        let earlier = self.read()?;
+        let (mut definitions, extra) =
+            if shown.views.is_empty() { (earlier, shown.clone()) } else { (shown.clone(), earlier) };
+        add_viewless(&mut definitions.tools, extra.tools);
+        add_viewless(&mut definitions.prompts, extra.prompts);
+        add_viewless(&mut definitions.instructions, extra.instructions);
+        let stored = Stored { format: FORMAT, name: self.name.clone(), definitions };
+        write_atomically(&self.path, json::to_pretty(&stored)?.as_bytes(), Access::Private)?;
+        // What is still unapproved is kept again when it is next withheld.
+        let _ = fs::remove_file(self.path.with_extension(WITHHELD));
+        Ok(())
+    }
+
+    pub(super) fn keep_withheld(&self, kind: Kind, definition: &Value) -> Result<()> {
+        let path = self.path.with_extension(WITHHELD);
+        let line =
+            [json::to_compact(&Withheld { format: FORMAT, kind, definition: definition.clone() })?, b"\n".to_vec()]
+                .concat();
+        let kept = read_if_present(&path, 2 * MAX_WITHHELD_BYTES)?.unwrap_or_default();
+        if (kept.len() + line.len()) as u64 > MAX_WITHHELD_BYTES || memchr::memmem::find(&kept, &line).is_some() {
+            return Ok(());
+        }
+        path.parent().map_or(Ok(()), ensure_private_folder)?;
+        let file = File::options().append(true).create(true).mode(0o600).open(&path);
+        file.and_then(|mut file| file.write_all(&line)).cannot("write", &path)
+    }
+
+    fn unapproved(&self, signed: &Definitions, shown: &Definitions) -> Result<Vec<Unapproved>> {
+        let pins = Pins::new([signed, &self.read()?]);
+        let mut found: Vec<Unapproved> = Vec::new();
+        for (kind, definition) in Pins::new([shown]).iter() {
+            if !pins.accepts(kind, definition, protocol::STATELESS_REVISION) {
+                let pinned = pins.closest(kind, definition, protocol::STATELESS_REVISION).cloned();
+                found.push(Unapproved { kind, definition: definition.clone(), pinned });
+            }
+        }
+        Ok(found)
+    }
+}
+
+fn folder(places: &Places, trusted: &TrustedManifest) -> PathBuf {
+    places.config.join("approvals").join(trusted.digest().hex())
+}
+
+fn add<T: PartialEq>(list: &mut Vec<Pinned<T>>, definition: T) {
+    if list.iter().all(|pinned| pinned.definition != definition) {
+        list.push(Pinned { definition, views: BTreeSet::new() });
+    }
+}
+
+fn add_viewless<T: PartialEq>(list: &mut Vec<Pinned<T>>, extra: Vec<Pinned<T>>) {
+    extra.into_iter().filter(|pinned| pinned.views.is_empty()).for_each(|pinned| add(list, pinned.definition));
+}
+
+/// The arguments and the grants, in any order. A value that is read from a file or from the environment is no part
+/// of it: it may be a secret, and a client's environment is not that of the shell in which the user approves.
+fn settings_digest(launch: &Launch) -> Sha256 {
+    let grants = &launch.grants;
+    let paths = |paths: &[PathBuf]| paths.iter().map(|path| one_spelling(path, launch)).collect::<BTreeSet<_>>();
+    let secrets = grants.secret.iter().chain(&grants.secret_env);
+    let settings = json!({
+        "args": launch.args,
+        "read": paths(&grants.read),
+        "write": paths(&grants.write),
+        "net": grants.net.iter().collect::<BTreeSet<_>>(),
+        "env": grants.env.iter().map(ToString::to_string).collect::<BTreeSet<_>>(),
+        "secrets": secrets.map(|secret| &secret.name).collect::<BTreeSet<_>>(),
+    });
+    Sha256::of(settings.to_string().as_bytes())
+}
+
+fn one_spelling(path: &Path, launch: &Launch) -> String {
+    let expanded = path.strip_prefix("~").ok().zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
+    let path = expanded.unwrap_or_else(|| launch.base_folder.clone().unwrap_or_default().join(path));
+    fs::canonicalize(&path).unwrap_or(path).to_string_lossy().into_owned()
+}

@@ -1,0 +1,255 @@
+//! An MCP client of our own, which asks one thing at a time.
+
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+use sealcask_guard::wire::write::{self, Code};
+use sealcask_guard::wire::{Body, Frame, Id, Line, Message, Object, protocol, to_value};
+use sealcask_manifests::{Error, ErrorKind, Profile, Result};
+use serde_json::{Value, json};
+
+use super::pipes::Wait;
+use super::session::{Appetite, Session};
+
+/// How long a server may take to answer anything but a call, its start included.
+pub(super) const PATIENCE: Duration = Duration::from_secs(120);
+const KEPT_LOG_BYTES: usize = 16 << 10;
+const SHOWN_LOG_LINES: usize = 40;
+/// A server that has nothing to ask of us may still want a call repeated with its `requestState`.
+const MAX_ROUNDS: usize = 16;
+const REFUSAL: &str = "the server answered with an error";
+
+/// How a client introduces itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Era {
+    /// Once, with `initialize`.
+    Handshake,
+    /// In every request.
+    Stateless,
+}
+
+/// The parameters of `initialize`, or the `_meta` of a request in the revision without it.
+pub(crate) fn introduction(era: Era, profile: Profile) -> Value {
+    let client = json!({"name": "sealcask", "version": env!("CARGO_PKG_VERSION")});
+    let capabilities = match profile {
+        Profile::Bare => json!({}),
+        Profile::Capable => json!({
+            "roots": {"listChanged": true},
+            "sampling": {"context": {}, "tools": {}},
+            "elicitation": {"form": {}, "url": {}},
+            "tasks": {"list": {}, "cancel": {}, "requests": {"sampling": {"createMessage": {}}, "elicitation": {"create": {}}}},
+            "extensions": {
+                "io.modelcontextprotocol/tasks": {},
+                "io.modelcontextprotocol/ui": {"mimeTypes": ["text/html;profile=mcp-app"]},
+            },
+        }),
+    };
+    match era {
+        Era::Handshake => {
+            json!({"protocolVersion": protocol::LAST_HANDSHAKE_REVISION, "capabilities": capabilities, "clientInfo": client})
+        }
+        Era::Stateless => json!({
+            protocol::META_REVISION: protocol::STATELESS_REVISION,
+            protocol::META_CAPABILITIES: capabilities,
+            protocol::META_CLIENT: client,
+        }),
+    }
+}
+
+pub(super) fn call_tool(session: Session, era: Era, tool: &str, arguments: &str) -> Result<String> {
+    let mut client = Client::new(session);
+    client.shows_log = true;
+    let greeting = client.greet(era, Profile::Bare);
+    let result = client.complete_greeting(&greeting, PATIENCE).and_then(|_| client.call(tool, arguments));
+    client.close()?;
+    result
+}
+
+/// Whether `error` is the server's own answer, and not its silence or its death.
+pub(super) fn is_refusal(error: &Error) -> bool {
+    error.message() == REFUSAL
+}
+
+pub(super) struct Client {
+    session: Session,
+    /// The `_meta` of each request, in the revision without `initialize`.
+    meta: Option<String>,
+    requests: u64,
+    /// The reply to the last request.
+    reply: Option<Result<String>>,
+    /// Counts the server's `list_changed` notifications.
+    pub(super) changes: u64,
+    log: String,
+    shows_log: bool,
+}
+
+/// A request that was sent.
+pub(super) struct Asked(&'static str);
+
+impl Client {
+    pub(super) fn new(session: Session) -> Self {
+        Self { session, meta: None, requests: 0, reply: None, changes: 0, log: String::new(), shows_log: false }
+    }
+
+    pub(super) fn session(&self) -> &Session {
+        &self.session
+    }
+
+    /// Sends the first request and does not wait, so that several servers can start side by side.
+    pub(super) fn greet(&mut self, era: Era, profile: Profile) -> Asked {
+        let introduction = introduction(era, profile).to_string();
+        self.meta = (era == Era::Stateless).then(|| introduction.clone());
+        match era {
+            Era::Handshake => self.ask(protocol::INITIALIZE, Object::parse(&introduction).unwrap_or_default()),
+            Era::Stateless => self.ask(protocol::DISCOVER, Object::default()),
+        }
+    }
+
+    /// What the server says of itself.
+    pub(super) fn complete_greeting(&mut self, greeting: &Asked, patience: Duration) -> Result<Value> {
+        let result = self.answer(greeting, Some(patience))?;
+        if self.meta.is_none() {
+            self.send(&write::notification(protocol::INITIALIZED, "{}"));
+        }
+        Ok(to_value(&result).unwrap_or_default())
+    }
+
+    /// The JSON of the result.
+    pub(super) fn request(&mut self, method: &'static str, params: Object<'_>, patience: Duration) -> Result<String> {
+        let asked = self.ask(method, params);
+        self.answer(&asked, Some(patience))
+    }
+
+    /// The JSON of the result. The guard keeps the time.
+    pub(super) fn call(&mut self, tool: &str, arguments: &str) -> Result<String> {
+        let name = Value::from(tool).to_string();
+        let mut state: Option<String> = None;
+        for _ in 0..MAX_ROUNDS {
+            let params = Object::default().with("name", &name).with("arguments", arguments);
+            let asked = self.ask(
+                protocol::CALL_TOOL,
+                state.iter().fold(params, |params, state| params.with("requestState", state)),
+            );
+            let json = self.answer(&asked, None)?;
+            let result = Object::parse(&json).unwrap_or_default();
+            if result.string("resultType").is_none_or(|kind| kind == "complete") {
+                return Ok(json);
+            }
+            state = result.present("requestState").map(str::to_owned);
+            if state.is_none() || result.object("inputRequests").members().next().is_some() {
+                break;
+            }
+        }
+        Err(Error::other(format!("tool `{tool}` needs more from its client than one call"))
+            .help("use it from an MCP client, through `sealcask run`"))
+    }
+
+    /// Lets the server exit as it would for any client, so that it can save its state.
+    pub(super) fn close(&mut self) -> Result<()> {
+        self.session.close();
+        while self.session.status().is_none() {
+            self.turn(None)?;
+        }
+        Ok(())
+    }
+
+    /// `error` with the end of the server's stderr.
+    pub(super) fn with_log(&self, error: Error) -> Error {
+        let lines: Vec<&str> = self.log.lines().filter(|line| !line.trim().is_empty()).collect();
+        match &lines[lines.len().saturating_sub(SHOWN_LOG_LINES)..] {
+            [] => error,
+            tail => error.with("stderr", tail.join("\n")),
+        }
+    }
+
+    fn ask(&mut self, method: &'static str, params: Object<'_>) -> Asked {
+        self.requests += 1;
+        self.reply = None;
+        let params = self.meta.iter().fold(params, |params, meta| params.with("_meta", meta));
+        let request = write::request(&Id::from(self.requests), method, params);
+        self.send(&request);
+        Asked(method)
+    }
+
+    fn answer(&mut self, Asked(method): &Asked, patience: Option<Duration>) -> Result<String> {
+        let deadline = patience.map(|patience| Instant::now() + patience);
+        self.collect();
+        loop {
+            match (self.reply.take(), self.session.status()) {
+                (Some(reply), _) => return reply.map_err(|error| error.with("request", method)),
+                (None, Some(status)) => return Err(Error::other(format!("the server exited with status {status}"))),
+                (None, None) if deadline.is_some_and(|deadline| deadline <= Instant::now()) => {
+                    let seconds = patience.unwrap_or_default().as_secs();
+                    return Err(Error::other(format!("the server did not answer `{method}` within {seconds}s")));
+                }
+                (None, None) => self.turn(deadline)?,
+            }
+        }
+    }
+
+    fn send(&mut self, message: &str) {
+        self.session.client_sent(Frame::Line(message.as_bytes()));
+    }
+
+    fn turn(&mut self, deadline: Option<Instant>) -> Result<()> {
+        let mut wait = Wait::default();
+        self.session.watch(&mut wait, Appetite { messages: true, log: true });
+        wait.until(deadline);
+        let ready = wait.run()?;
+        self.session.advance(&ready)?;
+        self.collect();
+        Ok(())
+    }
+
+    fn collect(&mut self) {
+        for text in self.session.take_messages().lines() {
+            let line = Line::new(text.as_bytes());
+            for message in line.batch().unwrap_or_else(|| vec![text]).into_iter().flat_map(Message::parse) {
+                self.take(&message);
+            }
+        }
+        self.session.record_events();
+        // Where messages are left as they are, so are the lines that the guard found to be none.
+        let log = self.session.take_log();
+        let log = self.session.cleaner().text(&log);
+        if self.shows_log {
+            // With stderr gone there is nowhere to say so.
+            let _ = io::stderr().write_all(log.as_bytes());
+        } else {
+            self.log.push_str(&log);
+            self.log.drain(..self.log.ceil_char_boundary(self.log.len().saturating_sub(KEPT_LOG_BYTES)));
+        }
+    }
+
+    fn take(&mut self, message: &Message<'_>) {
+        let is_last = |id: &Id| *id == Id::from(self.requests);
+        match &message.body {
+            Body::Result { id, result } if is_last(id) => self.reply = Some(Ok(result.to_string())),
+            Body::Error { id, error } if id.as_ref().is_none_or(is_last) => {
+                self.reply = Some(Err(self.error_of(error)))
+            }
+            Body::Request { id, method, .. } => self.send(&match method.as_ref() {
+                "ping" => write::result(id, "{}"),
+                "roots/list" => write::result(id, r#"{"roots":[]}"#),
+                protocol::ELICIT => write::result(id, r#"{"action":"decline"}"#),
+                _ => write::error(Some(id), Code::MethodNotFound, "this client cannot do that"),
+            }),
+            Body::Notification { method, .. } if method.ends_with("/list_changed") => self.changes += 1,
+            _ => {}
+        }
+    }
+
+    fn error_of(&self, error: &Object<'_>) -> Error {
+        let message = error.string("message").unwrap_or_default();
+        let message = self.session.cleaner().text(&message);
+        let Some(reason) = message.strip_prefix("sealcask: ") else {
+            return Error::other(REFUSAL).with("message", message);
+        };
+        let kind = match error.get("code").and_then(|code| code.parse::<i32>().ok()) {
+            Some(code) if code == Code::Refused as i32 => ErrorKind::Refused,
+            Some(code) if code == Code::Malformed as i32 => ErrorKind::Malformed,
+            _ => ErrorKind::Other,
+        };
+        Error::new(kind, reason)
+    }
+}

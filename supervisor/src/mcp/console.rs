@@ -1,0 +1,150 @@
+//! Our own standard streams and signals: the side that faces the client.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+
+use sealcask_guard::wire::{Frame, Framer};
+use sealcask_manifests::bounds::MAX_MESSAGE_BYTES;
+use sealcask_manifests::{IoContext, Result};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::pipes::{BACKLOG_BYTES, Ready, Sink, Source, Wait};
+use super::session::Appetite;
+
+/// Some clients never read stderr. After this long without progress, the log is dropped rather than waited for.
+const LOG_PATIENCE: Duration = Duration::from_secs(1);
+/// How long after a signal the last replies are still offered to the client.
+const LAST_REPLIES_PATIENCE: Duration = Duration::from_secs(4);
+
+pub(crate) struct Console {
+    input: Source,
+    framer: Framer,
+    output: Sink,
+    log: Sink,
+    /// When the log was last empty or written to.
+    log_moved: Instant,
+    is_dropping_log: bool,
+    signals: UnixStream,
+    interrupted: Option<Instant>,
+}
+
+impl Console {
+    pub(crate) fn open() -> Result<Self> {
+        let copy = |fd: BorrowedFd<'_>| fd.try_clone_to_owned().cannot("use", "the standard streams");
+        Ok(Self {
+            input: Source::new(copy(io::stdin().as_fd())?),
+            framer: Framer::default(),
+            output: Sink::inherited(copy(io::stdout().as_fd())?),
+            log: Sink::inherited(copy(io::stderr().as_fd())?),
+            log_moved: Instant::now(),
+            is_dropping_log: false,
+            signals: catch_signals().cannot("catch", "signals")?,
+            interrupted: None,
+        })
+    }
+
+    /// Whether the client has closed its side of our stdin.
+    pub(crate) fn is_input_over(&self) -> bool {
+        !self.input.is_open()
+    }
+
+    /// Whether we got a signal, or nobody is left to read replies.
+    pub(crate) fn must_stop(&self) -> bool {
+        self.interrupted.is_some() || !self.output.is_open()
+    }
+
+    /// What there is room for from the servers.
+    pub(crate) fn appetite(&self) -> Appetite {
+        Appetite {
+            messages: self.output.backlog() < BACKLOG_BYTES,
+            log: self.log.backlog() < BACKLOG_BYTES || self.is_log_stuck(),
+        }
+    }
+
+    /// `has_room` says whether the servers can take more from the client.
+    pub(crate) fn watch<'a>(&'a self, wait: &mut Wait<'a>, has_room: bool) {
+        // A client may write several long requests before it reads, so only a far longer backlog stops it.
+        if has_room && !self.must_stop() && self.output.backlog() < 2 * MAX_MESSAGE_BYTES {
+            self.input.watch(wait);
+        }
+        if self.interrupted.is_none() {
+            wait.for_input(self.signals.as_fd());
+        }
+        self.output.watch(wait);
+        if self.log.backlog() > 0 {
+            self.log.watch(wait);
+            wait.until((!self.is_log_stuck()).then(|| self.log_moved + LOG_PATIENCE));
+        }
+    }
+
+    pub(crate) fn advance(&mut self, ready: &Ready, mut each: impl FnMut(Frame<'_>)) {
+        if ready.has(&self.signals) {
+            self.interrupted = Some(Instant::now());
+        }
+        self.output.advance(ready);
+        let backlog = self.log.backlog();
+        self.log.advance(ready);
+        if self.log.backlog() < backlog {
+            self.log_moved = Instant::now();
+        }
+        if self.input.is_ready(ready) {
+            self.framer.push(self.input.read(), &mut each);
+            if self.is_input_over() {
+                self.framer.finish(each);
+            }
+        }
+    }
+
+    /// `lines` each end in a line feed.
+    pub(crate) fn send(&mut self, lines: String) {
+        self.output.send(lines);
+    }
+
+    pub(crate) fn log(&mut self, text: String) {
+        if text.is_empty() {
+            return;
+        }
+        if self.log.backlog() == 0 {
+            self.log_moved = Instant::now();
+        }
+        let is_full = self.log.backlog() >= if self.is_log_stuck() { BACKLOG_BYTES } else { 8 * BACKLOG_BYTES };
+        match (is_full, std::mem::replace(&mut self.is_dropping_log, is_full)) {
+            (false, _) => self.log.send(text),
+            (true, false) => {
+                self.log.send("\nsealcask: stderr is not being read, so some of it is dropped\n".to_owned())
+            }
+            (true, true) => {}
+        }
+    }
+
+    /// Writes out what is still queued, for as long as someone reads it.
+    pub(crate) fn finish(mut self) -> Result<()> {
+        loop {
+            let deadline = self.interrupted.map(|at| at + LAST_REPLIES_PATIENCE);
+            let is_done = self.output.backlog() == 0 && (self.log.backlog() == 0 || self.is_log_stuck());
+            if is_done || deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+                return Ok(());
+            }
+            let mut wait = Wait::default();
+            self.watch(&mut wait, false);
+            wait.until(deadline);
+            let ready = wait.run()?;
+            self.advance(&ready, |_| {});
+        }
+    }
+
+    fn is_log_stuck(&self) -> bool {
+        self.log.backlog() > 0 && self.log_moved.elapsed() >= LOG_PATIENCE
+    }
+}
+
+/// A socket that becomes readable on TERM, INT or HUP.
+fn catch_signals() -> io::Result<UnixStream> {
+    let (reader, writer) = UnixStream::pair()?;
+    for signal in [SIGTERM, SIGINT, SIGHUP] {
+        signal_hook::low_level::pipe::register(signal, writer.try_clone()?)?;
+    }
+    Ok(reader)
+}

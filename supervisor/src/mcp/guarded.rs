@@ -1,0 +1,159 @@
+//! All that the guard of one launch is given: the pins, the host's settings, and where it reports.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use sealcask_guard::wire::protocol;
+use sealcask_guard::{Kind, Pins, Settings};
+use sealcask_manifests::{Definitions, GuardSwitch, Profile, Result, View};
+use sealcask_places::Places;
+use sealcask_verifier::TrustedManifest;
+use serde_json::Value;
+
+use super::{Approvals, Era};
+use crate::{Audit, AuditEvent, Launch};
+
+pub(crate) struct Guarded {
+    settings: Settings,
+    /// The settings for stderr and errors.
+    log_settings: Settings,
+    pins: Arc<Pins>,
+    /// The approved definitions if a server was ever listed for approval with these settings, else the signed ones.
+    expected: Definitions,
+    warnings: Vec<String>,
+    advice: String,
+    /// `None` while a server is only being observed.
+    reports: Option<Reports>,
+}
+
+struct Reports {
+    server: String,
+    audit: Audit,
+    /// `None` if the policy allows no approvals.
+    approvals: Option<Approvals>,
+}
+
+impl Guarded {
+    /// Checks `settings` against the policy's ceiling, and reads what was approved for this bundle and launch.
+    pub(super) fn new(places: &Places, trusted: &TrustedManifest, launch: &Launch, settings: Settings) -> Result<Self> {
+        settings.off.iter().try_for_each(|part| trusted.ceiling().check_guard_off(*part))?;
+        let manifest = trusted.manifest();
+        let (name, signed) = (&manifest.name, &manifest.definitions);
+        let approvals = trusted.ceiling().check_approval().ok().map(|()| Approvals::of(places, trusted, launch));
+        let approved = approvals.as_ref().map(Approvals::read).transpose()?.unwrap_or_default();
+        let pins = Pins::new([signed, &approved]);
+
+        let mut warnings: Vec<String> = settings
+            .idle_patterns(&pins.names(Kind::Tool))
+            .map(|pattern| format!("the rule for `{pattern}` matches no pinned tool of `{name}`"))
+            .collect();
+        if signed.skipped.is_some() && approved == Definitions::default() && settings.is_on(GuardSwitch::Pins) {
+            warnings.push(format!(
+                "`{name}` was sealed without a start-up check, so its tools are withheld until they are approved"
+            ));
+        }
+        let advice = match approvals {
+            Some(_) => format!(
+                "to review and accept what is withheld, run `sealcask approve {name}` with the same grants and arguments, \
+                 or `sealcask approve {name} --withheld`; then start the server again"
+            ),
+            None => {
+                "the policy allows no approvals; to accept what is withheld, seal and sign the server again".to_owned()
+            }
+        };
+        Ok(Self {
+            log_settings: settings.clone(),
+            settings,
+            pins: Arc::new(pins),
+            expected: expected(signed, approved),
+            warnings,
+            advice,
+            reports: Some(Reports { server: name.to_string(), audit: Audit::new(places), approvals }),
+        })
+    }
+
+    /// For learning what a server shows: messages are left as they are, and reach nobody but us.
+    pub(super) fn observing() -> Self {
+        let off = [GuardSwitch::Pins, GuardSwitch::Schemas, GuardSwitch::Sanitize, GuardSwitch::Redact].into();
+        Self {
+            settings: Settings { off, ..Settings::default() },
+            log_settings: Settings::default(),
+            pins: Arc::default(),
+            expected: Definitions::default(),
+            warnings: Vec::new(),
+            advice: String::new(),
+            reports: None,
+        }
+    }
+
+    pub(super) fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub(super) fn log_settings(&self) -> &Settings {
+        &self.log_settings
+    }
+
+    pub(super) fn pins(&self) -> Arc<Pins> {
+        Arc::clone(&self.pins)
+    }
+
+    pub(super) fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    pub(super) fn how_to_accept(&self) -> &str {
+        &self.advice
+    }
+
+    /// The way to greet this server: with `initialize`, unless it is known to refuse that.
+    pub(crate) fn era(&self) -> Era {
+        match self.bare_view() {
+            Some(view) if view.revision == protocol::STATELESS_REVISION => Era::Stateless,
+            _ => Era::Handshake,
+        }
+    }
+
+    /// The allowed tools that a client without capabilities will see, without asking the server.
+    pub(crate) fn expected_tools(&self) -> impl Iterator<Item = &Value> {
+        let view = self.bare_view();
+        let tools = self.expected.tools.iter().filter(move |tool| is_in(&tool.views, view));
+        tools.filter(|tool| self.settings.allows_tool(tool.name())).map(|tool| &tool.definition)
+    }
+
+    pub(crate) fn expected_instructions(&self) -> Option<&str> {
+        let mut shown = self.expected.instructions.iter().filter(|text| is_in(&text.views, self.bare_view()));
+        shown.next_back().map(|text| text.definition.as_str())
+    }
+
+    pub(crate) fn record(&self, event: &AuditEvent) {
+        if let Some(Reports { server, audit, .. }) = &self.reports {
+            audit.record(server, event);
+        }
+    }
+
+    pub(super) fn keep_for_review(&self, kind: Kind, definition: &Value) -> Result<()> {
+        let approvals = self.reports.as_ref().and_then(|reports| reports.approvals.as_ref());
+        approvals.map_or(Ok(()), |approvals| approvals.keep_withheld(kind, definition))
+    }
+
+    /// The oldest, so one with a handshake if there is any.
+    fn bare_view(&self) -> Option<&View> {
+        self.expected.views.iter().find(|view| view.profile == Profile::Bare)
+    }
+}
+
+/// A definition of no view was approved after it was withheld from a client, and counts for all.
+fn is_in(views: &BTreeSet<View>, view: Option<&View>) -> bool {
+    views.is_empty() || view.is_some_and(|view| views.contains(view))
+}
+
+fn expected(signed: &Definitions, approved: Definitions) -> Definitions {
+    if !approved.views.is_empty() {
+        return approved;
+    }
+    let mut expected = signed.clone();
+    expected.tools.extend(approved.tools);
+    expected.instructions.extend(approved.instructions);
+    expected
+}

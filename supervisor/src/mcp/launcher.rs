@@ -1,0 +1,78 @@
+//! A trusted bundle with its plan and its guard: the one way in which a sealed server is started.
+
+use std::sync::Arc;
+
+use sealcask_guard::{Cleaner, Settings};
+use sealcask_manifests::{Definitions, Result};
+use sealcask_places::Places;
+use sealcask_verifier::{BlobSource, TrustedManifest};
+
+use super::session::Session;
+use super::{Guarded, check, client, serve};
+use crate::{AuditEvent, Launch, Plan, Server};
+
+/// Each start, and each refusal of one, goes into the audit log.
+pub struct Launcher {
+    plan: Plan,
+    source: Arc<dyn BlobSource>,
+    guarded: Arc<Guarded>,
+    record: AuditEvent,
+}
+
+impl Launcher {
+    /// Checks the grants and the guard's settings against the policy. It starts nothing and copies nothing.
+    pub fn new(
+        places: &Places,
+        trusted: &TrustedManifest,
+        source: Arc<dyn BlobSource>,
+        launch: &Launch,
+        settings: Settings,
+    ) -> Result<Self> {
+        Ok(Self {
+            plan: Plan::new(places, trusted, launch)?,
+            source,
+            record: AuditEvent::launch(trusted, &launch.grants, &settings),
+            guarded: Arc::new(Guarded::new(places, trusted, launch, settings)?),
+        })
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// Relays between our standard streams and the server until it is gone, and returns its exit status.
+    ///
+    /// When stdin ends, the replies that are owed come first; then the server gets the end of its input, TERM and
+    /// KILL. On TERM, INT or HUP, or when nobody reads stdout any more, it gets TERM at once.
+    pub fn serve(self) -> Result<u8> {
+        let session = self.session()?;
+        drop(self);
+        serve::serve(session)
+    }
+
+    /// Calls one tool as a client without capabilities, and returns the JSON of its result, which may be a failure.
+    ///
+    /// `arguments` is the JSON of an object, on one line. The server's stderr goes to ours.
+    pub fn call(&self, tool: &str, arguments: &str) -> Result<String> {
+        client::call_tool(self.session()?, self.guarded.era(), tool, arguments)
+    }
+
+    /// What the server shows to each kind of client, with the cleaner that knows its secrets.
+    pub fn observe(&self) -> Result<(Definitions, Cleaner)> {
+        check::observe(&|| self.start())
+    }
+
+    pub(crate) fn guarded(&self) -> &Arc<Guarded> {
+        &self.guarded
+    }
+
+    pub(crate) fn session(&self) -> Result<Session> {
+        Session::new(self.start()?, Arc::clone(&self.guarded))
+    }
+
+    fn start(&self) -> Result<Server> {
+        Server::start(&self.plan, self.source.as_ref())
+            .inspect(|_| self.guarded.record(&self.record))
+            .inspect_err(|error| self.guarded.record(&AuditEvent::refused_launch(error)))
+    }
+}

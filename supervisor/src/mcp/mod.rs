@@ -1,0 +1,19 @@
+//! Speaking MCP with a jailed server, always through the guard.
+//!
+//! Everything runs on one thread around `poll`, so that a message costs one wake-up in each direction.
+
+mod approvals;
+mod check;
+mod client;
+pub(crate) mod console;
+mod guarded;
+mod launcher;
+pub(crate) mod pipes;
+mod serve;
+pub(crate) mod session;
+
+pub use approvals::{Approvals, Unapproved};
+pub use check::check_startup;
+pub(crate) use client::{Era, introduction};
+pub(crate) use guarded::Guarded;
+pub use launcher::Launcher;

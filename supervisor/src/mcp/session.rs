@@ -1,0 +1,276 @@
+//! One running server behind its guard, from its first message to its exit status.
+
+use std::collections::BTreeSet;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use sealcask_guard::wire::{Frame, Framer};
+use sealcask_guard::{Cleaner, Guard, LogStream, Outcome};
+use sealcask_manifests::bounds::MAX_MESSAGE_BYTES;
+use sealcask_manifests::{Error, GuardSwitch, IoContext, Result};
+
+use super::Guarded;
+use super::pipes::{BACKLOG_BYTES, Ready, Sink, Source, Wait};
+use crate::{AuditEvent, Event, Server};
+
+/// From the end of its input, a server has this long to exit by itself.
+const TERM_AFTER: Duration = Duration::from_millis(2500);
+const KILL_AFTER: Duration = Duration::from_secs(4);
+const KILL_AFTER_SIGNAL: Duration = Duration::from_secs(3);
+/// Bounds what one launch can add to the audit log by trying ever new destinations.
+const MAX_DESTINATIONS: usize = 256;
+/// How often the relay's and the sampler's events are looked for while nothing else happens.
+const EVENT_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Which of a server's streams there is room for.
+#[derive(Clone, Copy)]
+pub(crate) struct Appetite {
+    pub(crate) messages: bool,
+    pub(crate) log: bool,
+}
+
+pub(crate) struct Session {
+    server: Server,
+    guarded: Arc<Guarded>,
+    guard: Guard,
+    cleaner: Cleaner,
+    input: Sink,
+    output: Source,
+    framer: Framer,
+    errors: Source,
+    error_stream: LogStream,
+    denied: BTreeSet<String>,
+    limit_passed: Option<String>,
+    has_advised: bool,
+    is_closing: bool,
+    term_at: Option<Instant>,
+    kill_at: Option<Instant>,
+    status: Option<u8>,
+}
+
+impl Session {
+    pub(crate) fn new(mut server: Server, guarded: Arc<Guarded>) -> Result<Self> {
+        let pipes = server.take_pipes().ok_or_else(|| Error::other("the server's pipes are already in use"))?;
+        let non_blocking =
+            |fd: OwnedFd| rustix::io::ioctl_fionbio(&fd, true).map(|()| fd).cannot("set up", "the server's pipes");
+        let secrets = || server.secrets().iter().map(|secret| (secret.name.as_str(), secret.value.as_slice()));
+        let cleaner = Cleaner::new(guarded.log_settings(), secrets());
+        let message_cleaner = Cleaner::new(guarded.settings(), secrets());
+        let mut guard =
+            Guard::new(guarded.settings().clone(), guarded.pins(), message_cleaner, server.limits().call_timeout);
+        for warning in guarded.warnings() {
+            guard.warn(warning);
+        }
+        let is_too_short = |value: &[u8]| (1..Cleaner::MIN_SECRET_BYTES).contains(&value.trim_ascii().len());
+        for (name, _) in
+            secrets().filter(|(_, value)| is_too_short(value) && guarded.settings().is_on(GuardSwitch::Redact))
+        {
+            guard.warn(format_args!("the secret {name} is too short to be redacted"));
+        }
+        Ok(Self {
+            input: Sink::own(non_blocking(pipes.stdin)?),
+            output: Source::new(non_blocking(pipes.stdout)?),
+            errors: Source::new(non_blocking(pipes.stderr)?),
+            framer: Framer::default(),
+            error_stream: LogStream::new(cleaner.clone()),
+            denied: BTreeSet::new(),
+            limit_passed: None,
+            has_advised: false,
+            is_closing: false,
+            term_at: None,
+            kill_at: None,
+            status: None,
+            server,
+            guarded,
+            guard,
+            cleaner,
+        })
+    }
+
+    pub(crate) fn cleaner(&self) -> &Cleaner {
+        &self.cleaner
+    }
+
+    /// The exit status, once the server and all its processes are gone.
+    pub(crate) fn status(&self) -> Option<u8> {
+        self.status
+    }
+
+    /// Whether more of the client's messages can be taken.
+    pub(crate) fn has_room(&self) -> bool {
+        self.input.backlog() < BACKLOG_BYTES && self.guard.held_bytes() < MAX_MESSAGE_BYTES
+    }
+
+    pub(crate) fn client_sent(&mut self, frame: Frame<'_>) {
+        self.guard.client_sent(frame, Instant::now());
+        self.feed_server();
+    }
+
+    /// Lets the server finish what it owes, then ends its input and, if it lingers, the server.
+    pub(crate) fn close(&mut self) {
+        if !std::mem::replace(&mut self.is_closing, true) {
+            self.guard.client_left(Instant::now());
+            self.feed_server();
+            self.wind_down(Instant::now());
+        }
+    }
+
+    /// Ends the server without waiting for replies.
+    pub(crate) fn interrupt(&mut self) {
+        let kill_at = Instant::now() + KILL_AFTER_SIGNAL;
+        if self.kill_at.is_none_or(|planned| planned > kill_at) {
+            self.server.terminate();
+            (self.is_closing, self.term_at, self.kill_at) = (true, None, Some(kill_at));
+        }
+    }
+
+    pub(crate) fn watch<'a>(&'a self, wait: &mut Wait<'a>, appetite: Appetite) {
+        if self.status.is_some() {
+            return;
+        }
+        wait.for_input(self.server.exit_fd());
+        // The guard answers some requests of the server itself, and logs the lines that are no messages.
+        if appetite.messages && appetite.log && self.input.backlog() < 2 * MAX_MESSAGE_BYTES {
+            self.output.watch(wait);
+        }
+        if appetite.log {
+            self.errors.watch(wait);
+        }
+        if self.input.backlog() > 0 {
+            self.input.watch(wait);
+        }
+        let now = Instant::now();
+        let next_kill = self.kill_at.filter(|at| *at > now);
+        [self.guard.next_deadline(), self.term_at, next_kill, Some(now + EVENT_INTERVAL)]
+            .into_iter()
+            .for_each(|at| wait.until(at));
+    }
+
+    pub(crate) fn advance(&mut self, ready: &Ready) -> Result<()> {
+        if self.status.is_some() {
+            return Ok(());
+        }
+        let now = Instant::now();
+        // First, so that a denial is known by the time of the failure that it caused.
+        self.take_server_events();
+        self.input.advance(ready);
+        if self.output.is_ready(ready) {
+            self.read_output(now);
+        }
+        if self.errors.is_ready(ready) {
+            self.read_errors();
+        }
+        if ready.has(self.server.exit_fd()) {
+            return self.reap(now);
+        }
+        if self.guard.next_deadline().is_some_and(|deadline| deadline <= now) {
+            self.guard.expire(now);
+        }
+        self.feed_server();
+        self.wind_down(now);
+        Ok(())
+    }
+
+    /// Whole lines for the client.
+    pub(crate) fn take_messages(&mut self) -> String {
+        std::mem::take(&mut self.guard.effects().to_client)
+    }
+
+    /// Records what the guard has reported, and returns how each call ended. It comes after the replies are sent.
+    pub(crate) fn record_events(&mut self) -> Vec<Outcome> {
+        let mut outcomes = Vec::new();
+        for event in std::mem::take(&mut self.guard.effects().events) {
+            match &event {
+                sealcask_guard::Event::Call { outcome, .. } => outcomes.push(*outcome),
+                sealcask_guard::Event::Withheld { kind, definition, .. } => {
+                    if let Err(error) = self.guarded.keep_for_review(*kind, definition) {
+                        self.guard.warn(error.summary());
+                    }
+                    if !std::mem::replace(&mut self.has_advised, true) {
+                        self.guard.warn(self.guarded.how_to_accept());
+                    }
+                }
+                sealcask_guard::Event::Refusal { .. } => {}
+            }
+            self.guarded.record(&event.into());
+        }
+        outcomes
+    }
+
+    /// Cleaned text for stderr.
+    pub(crate) fn take_log(&mut self) -> String {
+        std::mem::take(&mut self.guard.effects().log)
+    }
+
+    fn feed_server(&mut self) {
+        self.input.send(std::mem::take(&mut self.guard.effects().to_server));
+    }
+
+    /// Each returns whether there may be more to read.
+    fn read_output(&mut self, now: Instant) -> bool {
+        let bytes = self.output.read();
+        self.framer.push(bytes, |frame| self.guard.server_sent(frame, now));
+        !bytes.is_empty()
+    }
+
+    fn read_errors(&mut self) -> bool {
+        let bytes = self.errors.read();
+        self.error_stream.push(bytes, &mut self.guard.effects().log);
+        !bytes.is_empty()
+    }
+
+    fn take_server_events(&mut self) {
+        for event in self.server.take_events() {
+            match event {
+                Event::ConnectionDenied { destination, message } => {
+                    self.guard.connection_denied(&message);
+                    let destination = self.cleaner.text(&destination).into_owned();
+                    if self.denied.len() < MAX_DESTINATIONS && self.denied.insert(destination.clone()) {
+                        self.guard.warn(&message);
+                        self.guarded.record(&AuditEvent::Denial { destination });
+                    }
+                }
+                Event::ConnectionFailed(message) => drop(self.guard.warn(message)),
+                Event::LimitPassed(message) => {
+                    if self.guard.warn(&message) {
+                        self.guarded.record(&AuditEvent::Limit { reason: message.clone() });
+                    }
+                    self.limit_passed = Some(message);
+                }
+            }
+        }
+    }
+
+    /// SDKs drop the requests in hand when their input ends, so it stays open until every reply is in.
+    fn wind_down(&mut self, now: Instant) {
+        let is_drained = self.is_closing && !self.guard.is_busy();
+        if self.kill_at.is_none() && (is_drained || !self.output.is_open()) {
+            (self.term_at, self.kill_at) = (Some(now + TERM_AFTER), Some(now + KILL_AFTER));
+        }
+        if self.kill_at.is_some() && self.input.backlog() == 0 {
+            self.input.close();
+        }
+        if self.term_at.take_if(|at| *at <= now).is_some() {
+            self.server.terminate();
+        }
+        if self.kill_at.is_some_and(|at| at <= now) {
+            self.server.kill();
+        }
+    }
+
+    fn reap(&mut self, now: Instant) -> Result<()> {
+        while self.read_output(now) {}
+        while self.read_errors() {}
+        self.framer.finish(|frame| self.guard.server_sent(frame, now));
+        self.error_stream.finish(&mut self.guard.effects().log);
+        let status = self.server.wait()?;
+        self.take_server_events();
+        let cause = self.limit_passed.take().map(|limit| format!(": {limit}")).unwrap_or_default();
+        self.guard.server_left(&format!("the server exited with status {status}{cause}"), now);
+        self.guarded.record(&AuditEvent::Exit { status });
+        self.input.close();
+        self.status = Some(status);
+        Ok(())
+    }
+}
