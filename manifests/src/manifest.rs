@@ -1,6 +1,5 @@
 //! The manifest: everything that a signature vouches for.
 
-use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
@@ -9,7 +8,7 @@ use serde_json::Value;
 
 use crate::{
     Definitions, Entry, EntryKind, Error, Limits, Name, Package, Permissions, Platform, Purl, Result, Sha256,
-    VariableName, bounds, entry, is_default, json, package_range,
+    VariableName, bounds, entry, is_default, json,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,13 +68,6 @@ impl Manifest {
 
     pub fn unpacked_bytes(&self) -> u64 {
         self.files.iter().map(|entry| entry.kind.size()).sum()
-    }
-
-    /// Whether this is an earlier release than `other`: by version, and else by the time it was resolved as of.
-    pub fn is_older_than(&self, other: &Self) -> bool {
-        let purl = |manifest: &Self| Purl { version: manifest.version.clone(), ..manifest.server.clone() };
-        let by_version = package_range::compare_versions(&purl(self), &purl(other)).unwrap_or(Ordering::Equal);
-        by_version.then(self.resolved_as_of.cmp(&other.resolved_as_of)).is_lt()
     }
 
     fn validate(&self) -> Result<()> {

@@ -1,6 +1,5 @@
 //! A package and some of its versions, as a revocation or a search names them.
 
-use std::cmp::Ordering;
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::str::FromStr;
@@ -92,15 +91,6 @@ fn nearest_dependents(manifest: &Manifest) -> BTreeMap<&Purl, &Purl> {
         }
     }
     needed_by
-}
-
-/// Orders two versions of a package, if one scheme can read both.
-pub(crate) fn compare_versions(left: &Purl, right: &Purl) -> Option<Ordering> {
-    fn compare<V: FromStr + Ord>(left: &Purl, right: &Purl) -> Option<Ordering> {
-        Some(left.version.parse::<V>().ok()?.cmp(&right.version.parse().ok()?))
-    }
-    let (semver, pep440) = (compare::<nodejs_semver::Version>, compare::<pep440_rs::Version>);
-    if left.ecosystem == "npm" { semver(left, right) } else { pep440(left, right).or_else(|| semver(left, right)) }
 }
 
 /// Python's names ignore case and runs of punctuation (PEP 503). npm's are compared as written, but for case.

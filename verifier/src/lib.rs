@@ -42,6 +42,6 @@ pub use cask::Cask;
 pub use envelope::key_signed;
 pub use image::Image;
 pub use policies::{Policies, PolicyFile};
-pub use signature::Signature;
+pub use signature::{Signature, SignedCask};
 pub use source::{BlobSource, copy_blob};
 pub use trusted::{TrustedManifest, VerifiedRoot};

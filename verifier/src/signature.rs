@@ -1,12 +1,14 @@
 //! A signature as it is stored: a Sigstore bundle, and the OCI referrer that attaches it to an image.
 
+use std::io::Read;
+
 use jiff::Timestamp;
 use sealcask_manifests::{Error, KeyId, PublicKey, Result, Sha256, bounds, json};
 
 use crate::envelope::{self, Envelope};
 use crate::oci::{self, Descriptor, ImageManifest};
 use crate::source::{read_blob, read_oci_manifest};
-use crate::{BlobSource, Image};
+use crate::{BlobSource, Cask, Image};
 
 /// An image may also have SBOMs and other attestations attached.
 const MAX_REFERRERS: usize = 4 * bounds::MAX_SIGNATURES;
@@ -57,8 +59,14 @@ impl Signature {
         Envelope::parse(&self.bundle).ok()?.claimed_key
     }
 
-    /// Whether `newer` takes this one's place, since there is one signature for each signer.
-    pub fn is_replaced_by(&self, newer: &Self) -> bool {
+    /// `older` and `newer` together, where a signer's newer signature takes the place of their older one.
+    pub fn merge(mut older: Vec<Self>, newer: Vec<Self>) -> Result<Vec<Self>> {
+        older.retain(|old| !newer.iter().any(|new| old.is_replaced_by(new)));
+        older.extend(newer);
+        if older.len() > bounds::MAX_SIGNATURES { Err(too_many()) } else { Ok(older) }
+    }
+
+    fn is_replaced_by(&self, newer: &Self) -> bool {
         self.bundle == newer.bundle || self.claimed_key().is_some_and(|key| newer.claimed_key() == Some(key))
     }
 
@@ -80,9 +88,27 @@ impl Signature {
     }
 }
 
+/// A bundle file with a signature that is not stored anywhere yet, in place of its own.
+pub struct SignedCask<'a> {
+    pub cask: &'a Cask,
+    pub signature: &'a Signature,
+}
+
+impl BlobSource for SignedCask<'_> {
+    fn blob(&self, digest: &Sha256) -> Result<Box<dyn Read + Send + '_>> {
+        match [self.signature.referrer(), self.signature.bundle()].into_iter().find(|it| Sha256::of(it) == *digest) {
+            Some(bytes) => Ok(Box::new(bytes)),
+            None => self.cask.blob(digest),
+        }
+    }
+
+    fn referrers(&self, _image: &Sha256) -> Result<Vec<Sha256>> {
+        Ok(vec![self.signature.descriptor().digest])
+    }
+}
+
 pub(crate) fn read_all(source: &dyn BlobSource, image: &Sha256) -> Result<Vec<Signature>> {
     let mut referrers = source.referrers(image)?;
-    let too_many = || Error::malformed(format!("it is past the limit of {} signatures", bounds::MAX_SIGNATURES));
     if referrers.len() > MAX_REFERRERS {
         return Err(too_many());
     }
@@ -96,4 +122,8 @@ pub(crate) fn read_all(source: &dyn BlobSource, image: &Sha256) -> Result<Vec<Si
     }
     signatures.dedup();
     Ok(signatures)
+}
+
+fn too_many() -> Error {
+    Error::malformed(format!("the bundle is past the limit of {} signatures", bounds::MAX_SIGNATURES))
 }
