@@ -1,1 +1,20 @@
-//! Make, store and use private keys.
+//! Makes, stores and uses private keys.
+
+mod encryption;
+mod files;
+mod own;
+mod private_key;
+
+pub use files::KeyPairPaths;
+pub use own::OwnKey;
+pub use private_key::{Algorithm, PrivateKey};
+
+use sealcask_manifests::{Error, Result};
+use zeroize::Zeroizing;
+
+fn random<const N: usize>() -> Result<Zeroizing<[u8; N]>> {
+    let mut bytes = Zeroizing::new([0; N]);
+    getrandom::fill(&mut *bytes)
+        .map_err(|cause| Error::other("the system gave no random bytes").with("cause", cause))?;
+    Ok(bytes)
+}

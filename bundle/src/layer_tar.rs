@@ -1,0 +1,116 @@
+//! Tar streams whose bytes depend on their entries alone: owned by root, dated 1970, in the order given.
+
+use std::io::{self, Cursor, Read};
+
+use tar::{EntryType, Header};
+
+pub(crate) const BLOCK: usize = 512;
+/// What a header's own name and link fields hold. Anything longer goes in a PAX record.
+const FIELD_BYTES: usize = 100;
+
+pub(crate) type Stream<'a> = Box<dyn Read + Send + 'a>;
+
+pub(crate) struct Member<'a> {
+    pub path: &'a str,
+    pub mode: u32,
+    pub body: Body<'a>,
+}
+
+pub(crate) enum Body<'a> {
+    Folder,
+    File { size: u64, content: Stream<'a> },
+    Link { target: &'a str },
+}
+
+/// The tar of `members`, made as it is read.
+pub(crate) fn stream<'a>(members: impl Iterator<Item = Member<'a>> + Send + 'a) -> impl Read + Send + 'a {
+    let end: Stream<'a> = Box::new(&[0; 2 * BLOCK][..]);
+    Concatenation { current: Box::new(io::empty()), rest: members.map(Member::into_stream).chain([end]) }
+}
+
+pub(crate) fn header(name: &str, kind: EntryType, mode: u32, size: u64, target: &str) -> [u8; BLOCK] {
+    let mut header = Header::new_ustar();
+    let fields = header.as_old_mut();
+    for (field, text) in [(&mut fields.name, name), (&mut fields.linkname, target)] {
+        let fitting = &text.as_bytes()[..text.floor_char_boundary(FIELD_BYTES)];
+        field[..fitting.len()].copy_from_slice(fitting);
+    }
+    header.set_entry_type(kind);
+    header.set_mode(mode);
+    header.set_uid(0);
+    header.set_gid(0);
+    header.set_mtime(0);
+    header.set_size(size);
+    header.set_cksum();
+    *header.as_bytes()
+}
+
+/// The zeros that fill up the last block of `size` bytes.
+pub(crate) fn padding(size: u64) -> &'static [u8] {
+    &[0; BLOCK][..(size.wrapping_neg() % BLOCK as u64) as usize]
+}
+
+impl<'a> Member<'a> {
+    fn into_stream(self) -> Stream<'a> {
+        let Self { path, mode, body } = self;
+        match body {
+            Body::Folder => Box::new(headers(&format!("{path}/"), EntryType::Directory, mode, 0, "")),
+            Body::Link { target } => Box::new(headers(path, EntryType::Symlink, mode, 0, target)),
+            Body::File { size, content } => {
+                Box::new(headers(path, EntryType::Regular, mode, size, "").chain(content).chain(padding(size)))
+            }
+        }
+    }
+}
+
+fn headers(name: &str, kind: EntryType, mode: u32, size: u64, target: &str) -> Cursor<Vec<u8>> {
+    let too_long = [("path", name), ("linkpath", target)].into_iter().filter(|(_, text)| text.len() > FIELD_BYTES);
+    let records: String = too_long.map(|(key, text)| pax_record(key, text)).collect();
+    let mut bytes = Vec::with_capacity(BLOCK);
+    if !records.is_empty() {
+        let length = records.len() as u64;
+        bytes.extend(header("PaxHeader", EntryType::XHeader, 0o644, length, ""));
+        bytes.extend(records.as_bytes());
+        bytes.extend(padding(length));
+    }
+    bytes.extend(header(name, kind, mode, size, target));
+    Cursor::new(bytes)
+}
+
+/// A record starts with its length, which counts its own digits.
+fn pax_record(key: &str, value: &str) -> String {
+    let rest = format!(" {key}={value}\n");
+    let digits = |number: usize| number.to_string().len();
+    format!("{}{rest}", rest.len() + digits(rest.len() + digits(rest.len())))
+}
+
+struct Concatenation<'a, I> {
+    current: Stream<'a>,
+    rest: I,
+}
+
+impl<'a, I: Iterator<Item = Stream<'a>>> Read for Concatenation<'a, I> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let count = self.current.read(buffer)?;
+            if count > 0 || buffer.is_empty() {
+                return Ok(count);
+            }
+            let Some(next) = self.rest.next() else { return Ok(0) };
+            self.current = next;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pax_record_counts_itself_where_its_length_gains_a_digit() {
+        for length in 980..1010 {
+            let record = pax_record("path", &"a".repeat(length));
+            assert_eq!(record.split(' ').next().unwrap(), record.len().to_string());
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Which digest each name stands for. This is trusted, so it is kept in `config/` and not in the store.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
+
+use sealcask_manifests::{Error, IoContext, Manifest, Name, Release, Result, Sha256, json};
+use sealcask_places::{Access, FileLock, Places, read_if_present, write_atomically};
+use sealcask_verifier::Image;
+use serde::{Deserialize, Serialize};
+
+use crate::store::list_folder;
+
+const FORMAT: u32 = 1;
+const MAX_BINDING_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Binding {
+    format: u32,
+    pub digest: Sha256,
+    /// Kept here so that emptying the store does not open the way to a downgrade.
+    pub release: Release,
+    /// What the name stood for before.
+    pub previous: Option<Sha256>,
+    previous_release: Option<Release>,
+    /// The `oci://` reference that it was installed from.
+    pub origin: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Names {
+    folder: PathBuf,
+}
+
+impl Names {
+    pub fn new(places: &Places) -> Self {
+        Self { folder: places.config.join("names") }
+    }
+
+    pub fn get(&self, name: &Name) -> Result<Option<Binding>> {
+        let path = self.path(name);
+        let parse = |bytes: Vec<u8>| {
+            json::parse_format(&bytes, &format!("the record of `{name}`"), FORMAT, |binding: &Binding| binding.format)
+                .map_err(|error| error.in_file(&path).help("delete that file and install the bundle again"))
+        };
+        read_if_present(&path, MAX_BINDING_BYTES)?.map(parse).transpose()
+    }
+
+    /// Like [`Self::get`], with an error that suggests a name.
+    pub fn require(&self, name: &Name) -> Result<Binding> {
+        self.get(name)?.ok_or_else(|| {
+            let error = Error::other(format!("no bundle named `{name}` is installed"));
+            let known = self.names().unwrap_or_default();
+            match sealcask_manifests::text::nearest(name.as_str(), known.iter().map(Name::as_str)) {
+                Some(near) => error.help(format!("did you mean `{near}`?")),
+                None => error.help("`sealcask list` shows those that are; `add` or `install` brings another"),
+            }
+        })
+    }
+
+    /// Sorted by name.
+    pub fn all(&self) -> Result<Vec<(Name, Binding)>> {
+        let with_binding = |name| self.get(&name).map(|binding| Some((name, binding?))).transpose();
+        self.names()?.into_iter().filter_map(with_binding).collect()
+    }
+
+    /// Every name's bundle, and the one before it.
+    pub fn digests(&self) -> Result<BTreeSet<Sha256>> {
+        Ok(self.all()?.into_iter().flat_map(|(_, it)| [Some(it.digest), it.previous]).flatten().collect())
+    }
+
+    /// Refuses a manifest that is older than the one its name stands for.
+    pub fn check_no_downgrade(&self, manifest: &Manifest) -> Result<()> {
+        let (name, offered) = (&manifest.name, Release::of(manifest));
+        match self.get(name)? {
+            Some(current) if offered.is_older_than(&current.release) => {
+                Err(Error::refused(format!("this bundle is older than the `{name}` that is installed"))
+                    .with("installed", current.release)
+                    .with("offered", offered)
+                    .help("if you mean to go back, pass `--allow-downgrade`"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Makes the image's name stand for it.
+    pub fn bind(&self, image: &Image, origin: Option<String>) -> Result<()> {
+        let _turn = self.lock()?;
+        self.bind_in_turn(image, origin)
+    }
+
+    /// Like [`Self::bind`], but never to an older release, whatever other installs run at the same time.
+    pub fn advance(&self, image: &Image, origin: Option<String>) -> Result<()> {
+        let _turn = self.lock()?;
+        self.check_no_downgrade(image.manifest())?;
+        self.bind_in_turn(image, origin)
+    }
+
+    /// Swaps a name's bundle with the one before it, and gives the new binding.
+    pub fn roll_back(&self, name: &Name) -> Result<Binding> {
+        let _turn = self.lock()?;
+        let current = self.require(name)?;
+        let Some((digest, release)) = current.previous.zip(current.previous_release.clone()) else {
+            return Err(Error::other(format!("`{name}` has no earlier bundle to return to")));
+        };
+        let (previous, previous_release) = (Some(current.digest), Some(current.release.clone()));
+        let binding = Binding { digest, release, previous, previous_release, ..current };
+        self.save(name, &binding).map(|()| binding)
+    }
+
+    pub fn remove(&self, name: &Name) -> Result<()> {
+        let _turn = self.lock()?;
+        fs::remove_file(self.path(name)).cannot("remove", self.path(name))
+    }
+
+    fn bind_in_turn(&self, image: &Image, origin: Option<String>) -> Result<()> {
+        let (name, digest) = (&image.manifest().name, image.digest());
+        let binding = match self.get(name)? {
+            Some(same) if same.digest == digest => Binding { origin: origin.or(same.origin.clone()), ..same },
+            replaced => {
+                let (previous, previous_release) = replaced.map(|old| (old.digest, old.release)).unzip();
+                let release = Release::of(image.manifest());
+                Binding { format: FORMAT, digest, release, previous, previous_release, origin }
+            }
+        };
+        self.save(name, &binding)
+    }
+
+    fn save(&self, name: &Name, binding: &Binding) -> Result<()> {
+        write_atomically(&self.path(name), json::to_pretty(binding)?.as_bytes(), Access::Private)
+    }
+
+    fn names(&self) -> Result<BTreeSet<Name>> {
+        let name_of = |path: PathBuf| path.file_name()?.to_str()?.strip_suffix(".json")?.parse().ok();
+        Ok(list_folder(&self.folder)?.into_iter().filter_map(name_of).collect())
+    }
+
+    fn path(&self, name: &Name) -> PathBuf {
+        self.folder.join(format!("{name}.json"))
+    }
+
+    fn lock(&self) -> Result<FileLock> {
+        FileLock::exclusive(&self.folder.join(".lock"))
+    }
+}

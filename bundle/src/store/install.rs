@@ -1,0 +1,100 @@
+//! Bringing a bundle into the store. Files that are there and sound are kept, and damaged ones are replaced.
+
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use rayon::prelude::*;
+use sealcask_manifests::{IoContext, Layer, Result, Sha256};
+use sealcask_places::{Access, AtomicFile, FileLock, ensure_private_folder};
+use sealcask_verifier::oci::{self, Descriptor};
+use sealcask_verifier::{BlobSource, Image, Signature, TrustedManifest, copy_blob};
+
+use super::{Store, Stored, open_plain, remove_any, signature_list_text};
+
+const WRITE_BUFFER_BYTES: usize = 1 << 20;
+
+impl Store {
+    /// Checks every byte of the bundle and stores it. It is installed by the last write, so until then it is absent.
+    pub fn install(&self, trusted: &TrustedManifest, source: &dyn BlobSource) -> Result<Stored> {
+        let image = trusted.image();
+        let (blobs, signatures) = (image.blobs(), image.signatures(source)?);
+        if !source.is_remote() {
+            // A damaged file is refused before anything is written, and even if the store has sound copies.
+            blobs.par_iter().try_for_each(|blob| copy_blob(source, blob, &mut io::sink()))?;
+        }
+        let (_installing, stored) = self.begin(&image.digest())?;
+        let keep_blob = |blob: &Descriptor| stored.ensure_blob(blob, |file| copy_blob(source, blob, file));
+        blobs.par_iter().try_for_each(keep_blob)?;
+        Layer::ALL.par_iter().try_for_each(|layer| stored.ensure_pack(image, *layer, source))?;
+        stored.ensure_bytes(image.oci_manifest())?;
+        stored.add_signatures(&image.digest(), signatures).map(|()| stored)
+    }
+
+    /// Adds a signature to a bundle that is installed.
+    pub fn attach(&self, image: &Image, signature: Signature) -> Result<()> {
+        let _installed = self.open(&image.digest())?;
+        let (_installing, stored) = self.begin(&image.digest())?;
+        stored.add_signatures(&image.digest(), vec![signature])
+    }
+
+    fn begin(&self, digest: &Sha256) -> Result<(FileLock, Stored)> {
+        let installing = FileLock::shared(&self.lock_path())?;
+        let folder = self.bundle_folder(digest);
+        if folder.symlink_metadata().is_ok_and(|found| !found.is_dir()) {
+            remove_any(&folder)?;
+        }
+        for folder in [&self.root.join("blobs"), &self.root.join("packs"), &folder] {
+            ensure_private_folder(folder)?;
+        }
+        let in_use = std::fs::File::open(&folder).cannot("read", &folder)?;
+        in_use.lock_shared().cannot("lock", &folder)?;
+        Ok((installing, Stored { store: self.clone(), _in_use: in_use }))
+    }
+}
+
+impl Stored {
+    fn ensure_blob(&self, blob: &Descriptor, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+        copy_blob(self, blob, &mut io::sink()).or_else(|_| replace(&self.store.blob_path(&blob.digest), write))
+    }
+
+    fn ensure_bytes(&self, bytes: &[u8]) -> Result<()> {
+        let blob = Descriptor::of(oci::EMPTY, bytes);
+        self.ensure_blob(&blob, |file| file.write_all(bytes).cannot("write to", "the store"))
+    }
+
+    /// The layer is checked against this manifest even when another bundle has already brought its pack.
+    fn ensure_pack(&self, image: &Image, layer: Layer, source: &dyn BlobSource) -> Result<()> {
+        let source = if source.is_remote() { self } else { source };
+        let path = self.store.pack_path(&image.layer_digest(layer));
+        match open_plain(&path).and_then(|pack| image.check_pack(layer, pack)) {
+            Ok(()) => image.unpack(source, layer, &mut io::sink()),
+            Err(_) => replace(&path, |pack| image.unpack(source, layer, pack)),
+        }
+    }
+
+    /// Other signers' signatures that the bundle already had are kept, if they are sound and there is room.
+    fn add_signatures(&self, image: &Sha256, new: Vec<Signature>) -> Result<()> {
+        let _turn = FileLock::exclusive(&self.store.bundle_folder(image).join("lock"))?;
+        let listed = self.referrers(image).unwrap_or_default();
+        let old = listed.iter().filter_map(|referrer| Signature::read(self, referrer).ok().flatten()).collect();
+        let signatures = Signature::merge(old, new.clone()).unwrap_or(new);
+        for signature in &signatures {
+            self.ensure_bytes(signature.bundle())?;
+            self.ensure_bytes(signature.referrer())?;
+        }
+        let referrers: Vec<Sha256> = signatures.iter().map(|signature| signature.descriptor().digest).collect();
+        let (path, text) = (self.store.signature_list(image), signature_list_text(&referrers));
+        replace(&path, |file| file.write_all(text.as_bytes()).cannot("write", &path))
+    }
+}
+
+/// Puts what `write` produces at `path`, if it succeeds.
+fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    // A link planted here would lead the write to some other file of the user's.
+    if path.symlink_metadata().is_ok() && open_plain(path).is_err() {
+        remove_any(path)?;
+    }
+    let mut file = BufWriter::with_capacity(WRITE_BUFFER_BYTES, AtomicFile::create(path, Access::Private)?);
+    write(&mut file)?;
+    file.into_inner().map_err(io::IntoInnerError::into_error).cannot("write", path)?.commit()
+}
