@@ -54,18 +54,9 @@ impl OwnKey {
     }
 
     pub fn record_seal(&self, digest: Sha256, key: PublicKey) -> Result<()> {
-        self.update(|seals| seals.extend([(digest, key)]))
-    }
-
-    /// Ends the trust in those seals that `is_doomed` picks.
-    pub fn forget_seals(&self, is_doomed: impl Fn(&Sha256, &PublicKey) -> bool) -> Result<()> {
-        self.update(|seals| seals.retain(|digest, key| !is_doomed(digest, key)))
-    }
-
-    fn update(&self, change: impl FnOnce(&mut BTreeMap<Sha256, PublicKey>)) -> Result<()> {
         let _turn = self.lock()?;
         let mut seals = self.seals()?;
-        change(&mut seals);
+        seals.insert(digest, key);
         let text = json::to_pretty(&Record { format: FORMAT, seals })?;
         write_atomically(&self.record_path(), text.as_bytes(), Access::Private)
     }

@@ -85,9 +85,9 @@ impl Policy {
         Ok(policy)
     }
 
-    /// A policy that trusts `keys` for every name and says nothing else.
-    pub fn trusting(keys: Vec<PublicKey>) -> Self {
-        let rule = TrustRule { names: every_name(), keys, identities: Vec::new(), threshold: one(), max_age: None };
+    /// A policy that trusts any one of these signers for every name and says nothing else.
+    pub fn trusting(keys: Vec<PublicKey>, identities: Vec<IdentityPattern>) -> Self {
+        let rule = TrustRule { names: every_name(), keys, identities, threshold: one(), max_age: None };
         Self {
             version: Self::VERSION,
             allow_local_keys: None,

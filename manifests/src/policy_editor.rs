@@ -12,6 +12,13 @@ pub enum Trustee {
     Identity(IdentityPattern),
 }
 
+impl Trustee {
+    /// The rule's keys, and then its identities.
+    pub fn all_in(rule: &TrustRule) -> Vec<Self> {
+        rule.keys.iter().copied().map(Self::Key).chain(rule.identities.iter().cloned().map(Self::Identity)).collect()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Revocation {
     Digest(Sha256),
@@ -55,7 +62,7 @@ impl PolicyEditor {
     pub fn trust(&mut self, trustee: &Trustee, names: &[String]) -> Result<bool> {
         let rules = self.policy()?.trust;
         let same_names = |rule: &TrustRule| is_for(rule, names);
-        if rules.iter().any(|rule| same_names(rule) && trustees(rule).contains(trustee)) {
+        if rules.iter().any(|rule| same_names(rule) && Trustee::all_in(rule).contains(trustee)) {
             return Ok(false);
         }
         let index = match rules.iter().position(same_names) {
@@ -77,7 +84,7 @@ impl PolicyEditor {
         let mut removed = Vec::new();
         let rules = self.policy()?.trust;
         for (index, rule) in rules.iter().enumerate().filter(|(_, rule)| names.is_empty() || is_for(rule, names)) {
-            for (at, trustee) in trustees(rule).into_iter().enumerate().rev().filter(|(_, it)| is_doomed(it)) {
+            for (at, trustee) in Trustee::all_in(rule).into_iter().enumerate().rev().filter(|(_, it)| is_doomed(it)) {
                 let (key, at) = at.checked_sub(rule.keys.len()).map_or(("keys", at), |at| ("identities", at));
                 remove(self.rule(index)?.get_mut(key).ok_or_else(unexpected_shape)?, at);
                 removed.push(trustee);
@@ -115,11 +122,6 @@ impl PolicyEditor {
 
 fn is_for(rule: &TrustRule, names: &[String]) -> bool {
     rule.names.iter().all(|name| names.contains(name)) && names.iter().all(|name| rule.names.contains(name))
-}
-
-/// The keys, and then the identities.
-fn trustees(rule: &TrustRule) -> Vec<Trustee> {
-    rule.keys.iter().copied().map(Trustee::Key).chain(rule.identities.iter().cloned().map(Trustee::Identity)).collect()
 }
 
 fn append(table: &mut dyn TableLike, key: &str, value: Value) -> Result<()> {
@@ -208,7 +210,7 @@ mod tests {
         }
         assert_eq!(after.matches('\n').count(), after.matches("\r\n").count());
         let rules = Policy::parse(after.as_bytes()).unwrap().trust;
-        assert_eq!((rules.len(), rules[0].threshold.get(), trustees(&rules[0])), (1, 2, vec![key(1), key(3)]));
+        assert_eq!((rules.len(), rules[0].threshold.get(), Trustee::all_in(&rules[0])), (1, 2, vec![key(1), key(3)]));
     }
 
     #[test]

@@ -1,12 +1,14 @@
 //! What the tests of sealcask share. A failure here is a failed test, so these functions panic.
 #![allow(clippy::unwrap_used)]
 
+mod fixture;
 mod mcp_session;
 mod outcome;
 mod sdk;
 mod tools;
 mod user;
 
+pub use fixture::{Fixture, compile_c};
 pub use mcp_session::McpSession;
 pub use outcome::{Outcome, Run};
 pub use sdk::{Era, Sdk};

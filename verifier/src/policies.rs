@@ -8,7 +8,7 @@ use sealcask_manifests::{Ceiling, Error, ErrorKind, Manifest, Policy, PublicKey,
 
 use crate::admission::{Authenticated, Candidate, OwnSeal, admit};
 use crate::envelope::Envelope;
-use crate::{Image, Signature};
+use crate::{Image, Signature, keyless};
 
 /// Each policy that is present must pass. With neither, nothing is trusted.
 #[derive(Clone, Debug, Default)]
@@ -103,11 +103,25 @@ impl PolicyFile {
     /// Finds out who made a signature, and when. Whether they are trusted for this bundle is for [`admit`] to say.
     fn authenticate(&self, bundle: &[u8], image: &Sha256, keys: &[&PublicKey]) -> Result<Authenticated> {
         let envelope = Envelope::parse(bundle)?;
-        if envelope.has_certificate {
-            return Err(Error::other("it is keyless"));
-        }
-        let signer = Signer::Key(envelope.signing_key(keys)?.id());
-        Ok(Authenticated { signer, time: envelope.check_statement(image)? })
+        let (rules, trusted_root) = (&self.policy.trust, self.trusted_root.as_deref());
+        let (signer, witnessed) = if envelope.has_certificate {
+            if rules.iter().all(|rule| rule.identities.is_empty()) {
+                return Err(Error::other("it is keyless, and the policy names no identity"));
+            }
+            if self.policy.trusted_root.is_some() && trusted_root.is_none() {
+                return Err(Error::other("it is keyless, and the policy's `trusted_root` was not loaded"));
+            }
+            keyless::authenticate(bundle, image, trusted_root)?
+        } else {
+            let key = envelope.signing_key(keys)?;
+            let needs_time = rules.iter().any(|rule| rule.max_age.is_some());
+            (
+                Signer::Key(key.id()),
+                needs_time.then(|| keyless::logged_time(bundle, image, key, trusted_root)).flatten(),
+            )
+        };
+        let stated = envelope.check_statement(image)?;
+        Ok(Authenticated { signer, time: witnessed.or(stated) })
     }
 
     fn check_packages(&self, manifest: &Manifest) -> Result<()> {

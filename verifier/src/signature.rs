@@ -66,7 +66,8 @@ impl Signature {
         if older.len() > bounds::MAX_SIGNATURES { Err(too_many()) } else { Ok(older) }
     }
 
-    fn is_replaced_by(&self, newer: &Self) -> bool {
+    /// Whether `newer` is by the same signer, and so takes this one's place.
+    pub fn is_replaced_by(&self, newer: &Self) -> bool {
         self.bundle == newer.bundle || self.claimed_key().is_some_and(|key| newer.claimed_key() == Some(key))
     }
 

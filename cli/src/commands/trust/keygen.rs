@@ -1,0 +1,45 @@
+//! `sealcask keygen`
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use sealcask_keys::{Algorithm, KeyPairPaths, PrivateKey};
+use sealcask_manifests::{Error, Result};
+
+use super::password;
+use crate::output;
+
+#[derive(Args)]
+#[command(after_help = "The password comes from SEALCASK_PASSWORD, or else from a prompt.")]
+pub(crate) struct KeygenArgs {
+    /// Writes PREFIX.key and PREFIX.pub
+    prefix: PathBuf,
+    /// The kind of key. cosign verifies both, and signs only with ecdsa-p256
+    #[arg(long, value_enum, default_value_t = Kind::Ed25519)]
+    algorithm: Kind,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Kind {
+    Ed25519,
+    EcdsaP256,
+}
+
+impl KeygenArgs {
+    pub(super) fn run(self) -> Result<()> {
+        if self.prefix.file_name().is_none() || self.prefix.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            return Err(Error::usage(format!("{} is a folder, not the start of a file's name", self.prefix.display()))
+                .help("add a name, as in `keys/release`"));
+        }
+        let paths = KeyPairPaths::new(&self.prefix);
+        paths.check_unused()?;
+        let key = PrivateKey::generate(match self.algorithm {
+            Kind::Ed25519 => Algorithm::Ed25519,
+            Kind::EcdsaP256 => Algorithm::EcdsaP256,
+        })?;
+        paths.create(&key, &password::for_new_key()?)?;
+        let (private, public) = (paths.private.display(), paths.public.display());
+        output::note(format!("wrote {private}, to keep secret, and {public}, to hand out ({})", key.public_key().id()));
+        Ok(())
+    }
+}

@@ -1,0 +1,77 @@
+//! `sealcask trust list`
+
+use std::path::PathBuf;
+
+use clap::Args;
+use sealcask_manifests::text::one_line;
+use sealcask_manifests::{PublicKey, Result, TrustRule, Trustee};
+use sealcask_places::Places;
+use sealcask_verifier::{Policies, PolicyFile};
+use serde_json::{Map, Value, json};
+
+use super::describe;
+use crate::commands::trust::{load_policies, read_policy_file};
+use crate::output;
+
+#[derive(Args)]
+pub(crate) struct ListArgs {
+    /// Show this policy in place of the system's and the user's
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl ListArgs {
+    pub(super) fn run(self) -> Result<()> {
+        let policies = self.policy.as_deref().map_or_else(|| load_policies(&Places::from_env()?), read_policy_file)?;
+        if self.json {
+            return output::report_json(&as_json(&policies));
+        }
+        if policies.files().next().is_none() {
+            output::note("there is no policy, so nothing is trusted; `sealcask trust add KEY.pub` starts one");
+            return Ok(());
+        }
+        let mut lines: Vec<String> = policies.files().flat_map(file_lines).collect();
+        if !policies.own_seals.is_empty() {
+            lines.push("sealed by you, and trusted for that digest alone".to_owned());
+            lines.extend(policies.own_seals.keys().map(|digest| format!("  {digest}")));
+        }
+        output::report(lines.iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+fn file_lines(PolicyFile { path, policy, .. }: &PolicyFile) -> Vec<String> {
+    let mut lines: Vec<String> = path.iter().map(|path| path.display().to_string()).collect();
+    lines.extend(policy.allow_local_keys.map(|allowed| format!("  allow_local_keys = {allowed}")));
+    lines.extend(policy.trust.iter().flat_map(rule_lines));
+    lines.extend(policy.revoked.digests.iter().map(|digest| format!("  revoked {digest}")));
+    lines.extend(policy.revoked.keys.iter().map(|key| format!("  revoked {key}")));
+    lines.extend(policy.revoked.packages.iter().map(|range| format!("  revoked {range}")));
+    lines.extend(policy.ceiling.bounds().iter().map(|(key, bound)| format!("  ceiling {key} = {bound}")));
+    lines
+}
+
+fn rule_lines(rule: &TrustRule) -> Vec<String> {
+    let max_age = rule.max_age.map(|age| format!(", max age {age}")).unwrap_or_default();
+    let heading = format!("  for {} (threshold {}{max_age})", rule.names.join(", "), rule.threshold);
+    std::iter::once(heading).chain(Trustee::all_in(rule).iter().map(|it| format!("    {}", describe(it)))).collect()
+}
+
+fn as_json(policies: &Policies) -> Value {
+    let key = |key: &PublicKey| json!({"id": key.id(), "algorithm": key.algorithm(), "pem": key});
+    let rule = |rule: &TrustRule| {
+        json!({"names": rule.names, "keys": rule.keys.iter().map(key).collect::<Vec<_>>(),
+            "identities": rule.identities, "threshold": rule.threshold, "max_age": rule.max_age})
+    };
+    let file = |PolicyFile { path, policy, .. }: &PolicyFile| {
+        json!({"path": path.as_ref().map(|path| path.to_string_lossy()), "allow_local_keys": policy.allow_local_keys,
+            "trust": policy.trust.iter().map(rule).collect::<Vec<_>>(), "revoked": policy.revoked,
+            "ceiling": Map::from_iter(policy.ceiling.bounds())})
+    };
+    json!({
+        "policies": policies.files().map(file).collect::<Vec<_>>(),
+        "own_seals": policies.own_seals.keys().collect::<Vec<_>>(),
+    })
+}
