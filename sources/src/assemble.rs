@@ -11,13 +11,16 @@ use sealcask_tree::{Node, Tree};
 
 use crate::ecosystem::{self, Layout, Purpose};
 use crate::locking::{check_fresh, sort, stale};
-use crate::{Sources, base, forbidden};
+use crate::{Sources, base, elf, forbidden, programs};
 
 impl Sources {
     /// Lays out a lock that was just resolved, and adds to it what only the packages' files can tell.
     pub fn complete(&self, spec: &Spec, folder: &Path, lock: &mut Lock, platform: Platform) -> Result<Tree> {
         let (tree, found) = self.assemble(spec, folder, lock, platform, Purpose::Lock)?;
         self.downloads.check_size(download_size(&found.packages))?;
+        for missing in elf::check_libraries(&tree, platform, &found.entry_point, &spec.optional_libraries)? {
+            self.progress.warning(&missing.to_string());
+        }
         lock.platforms.insert(platform, found);
         Ok(tree)
     }
@@ -42,6 +45,7 @@ impl Sources {
         self.announce(spec, platform, &found.packages)?;
         let base_packages = base::pinned_in(&found.packages);
         found.packages.retain(|package| package.layer != Layer::Base);
+        let mut programs = found.packages.extract_if(.., |package| programs::is_program(package)).collect();
         found.entry_point.truncate(found.entry_point.len().saturating_sub(spec.args.len()));
 
         let base = base::lay_out(self, &base_packages, platform)?;
@@ -49,10 +53,11 @@ impl Sources {
         let upper = ecosystem::lay_out(self, &layout, &mut found)?;
         let mut tree = base;
         tree.merge(upper)?;
+        programs::add_to(&mut tree, self, spec, platform, &mut programs)?;
         add_writable_links(&mut tree, spec)?;
 
         found.entry_point.extend(spec.args.iter().cloned());
-        found.packages.extend(base_packages);
+        found.packages.extend(base_packages.into_iter().chain(programs));
         link_edges(&mut found.packages);
         sort(&mut found);
         forbidden::check(&tree, &found.packages)?;

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use jiff::Timestamp;
-use sealcask_manifests::{Error, LockedPlatform, Platform, Purl, Result, Spec, VariableName};
+use sealcask_manifests::{Error, LockedPlatform, Platform, Purl, Result, Source, Spec, VariableName};
 use sealcask_tree::Tree;
 
-use crate::Sources;
+use crate::{Sources, binary, python};
 
 /// What to choose packages for.
 pub(crate) struct Request<'a> {
@@ -59,13 +59,38 @@ impl Layout<'_> {
     }
 }
 
-pub(crate) fn resolve(_sources: &Sources, request: &Request<'_>) -> Result<Resolved> {
-    Err(unsupported(request.spec))
+pub(crate) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolved> {
+    match Kind::of(request.spec, request.folder) {
+        Kind::Npm => Err(unsupported(request.spec)),
+        Kind::Python => python::resolve(sources, request),
+        Kind::Binary => binary::resolve(sources, request),
+    }
 }
 
 /// The runtime and the app. What only their files can tell is written into `locked`.
-pub(crate) fn lay_out(_sources: &Sources, layout: &Layout<'_>, _locked: &mut LockedPlatform) -> Result<Tree> {
-    Err(unsupported(layout.spec))
+pub(crate) fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut LockedPlatform) -> Result<Tree> {
+    match Kind::of(layout.spec, layout.folder) {
+        Kind::Npm => Err(unsupported(layout.spec)),
+        Kind::Python => python::lay_out(sources, layout, locked),
+        Kind::Binary => binary::lay_out(sources, layout, locked),
+    }
+}
+
+enum Kind {
+    Npm,
+    Python,
+    Binary,
+}
+
+impl Kind {
+    fn of(spec: &Spec, folder: &Path) -> Self {
+        match &spec.source {
+            Source::Pypi(_) => Self::Python,
+            Source::Path(path) if python::is_project(spec, &folder.join(path)) => Self::Python,
+            Source::Npm(_) | Source::Path(_) => Self::Npm,
+            Source::Binary(_) => Self::Binary,
+        }
+    }
 }
 
 fn unsupported(spec: &Spec) -> Error {

@@ -1,16 +1,24 @@
 //! Resolve and fetch servers and runtimes into pinned file trees.
 
+mod address;
+mod any_archive;
 mod assemble;
 mod base;
+mod binary;
 mod conda;
 mod ecosystem;
 mod elf;
 mod fetch;
 mod forbidden;
 mod host_roots;
+mod local_file;
 mod locking;
 mod memo;
+mod private_files;
+mod programs;
 mod progress;
+mod python;
+mod toolchain;
 
 use std::panic::resume_unwind;
 use std::sync::Arc;

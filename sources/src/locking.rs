@@ -10,7 +10,7 @@ use sealcask_manifests::{
 };
 
 use crate::ecosystem::{self, Request, Resolved};
-use crate::{Sources, base, both};
+use crate::{Sources, base, both, programs};
 
 /// Raised whenever the same packages would give another tree.
 const PACKING_RULES: u32 = 1;
@@ -57,6 +57,7 @@ impl Sources {
         };
         let (mut resolved, base) = both(|| ecosystem::resolve(self, request), choose_base)?;
         resolved.locked.packages.extend(base);
+        resolved.locked.packages.extend(programs::resolve(self, request)?);
         resolved.locked.entry_point.extend(request.spec.args.iter().cloned());
         sort(&mut resolved.locked);
         Ok(resolved)

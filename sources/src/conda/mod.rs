@@ -15,7 +15,7 @@ use crate::Sources;
 use crate::fetch::Http;
 use crate::memo::Memo;
 use settings::Settings;
-pub(crate) use solve::{solve, solve_whole};
+pub(crate) use solve::{name_in, solve, solve_whole};
 pub(crate) use unpack::{Keep, unpack, unpack_unstripped};
 
 pub(crate) const ECOSYSTEM: &str = "conda";

@@ -185,6 +185,6 @@ fn parse_spec(spec: &str) -> Result<MatchSpec> {
     )
 }
 
-fn name_in(spec: &str) -> &str {
+pub(crate) fn name_in(spec: &str) -> &str {
     spec.trim().split([' ', '=', '<', '>', '!', '~', '[']).next().unwrap_or_default()
 }

@@ -23,7 +23,7 @@ const PLUG_IN_LIBRARIES: &[&str] = &[
 
 /// A library that some files ask for and the bundle does not hold.
 #[derive(Debug, PartialEq, Eq)]
-pub struct MissingLibrary {
+pub(crate) struct MissingLibrary {
     name: String,
     needed_by: TreePath,
 }
@@ -41,7 +41,7 @@ impl fmt::Display for MissingLibrary {
 /// Fails if native code in `tree` needs a library that is not there and not in `optional`.
 ///
 /// Returns the libraries that only plug-ins lack, one for each such file, as warnings.
-pub fn check_libraries(
+pub(crate) fn check_libraries(
     tree: &Tree,
     platform: Platform,
     entry_point: &[String],
@@ -86,6 +86,6 @@ fn refusal(needed: &BTreeMap<String, TreePath>) -> Error {
     needed
         .iter()
         .fold(error, |error, (name, file)| error.with("needed", format!("{name} by {file}")))
-        .help("add the conda-forge package that holds the library to the spec, as in `programs = [\"libxml2\"]`")
+        .help("add the conda-forge package that holds the library to the spec, as in `programs = [\"libpq\"]`")
         .help(format!("if the server never loads that file, add `optional_libraries = {names:?}`"))
 }

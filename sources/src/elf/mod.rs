@@ -4,6 +4,7 @@ mod check;
 mod loader;
 mod object;
 
-pub use check::{MissingLibrary, check_libraries};
+pub(crate) use check::check_libraries;
 pub(crate) use loader::needed_closure;
-pub(crate) use object::{Object, is_native};
+use object::Object;
+pub(crate) use object::is_native;

@@ -19,8 +19,8 @@ const FOREIGN_LIBRARIES: &[&str] = &["libc.so", "libc.so.7", "libm.so", "liblog.
 
 /// An executable or shared library that the bundle's platform can load.
 #[derive(Debug, Default)]
-pub(crate) struct Object {
-    pub(crate) interpreter: Option<String>,
+pub(super) struct Object {
+    pub(super) interpreter: Option<String>,
     pub(super) needed: Vec<String>,
     /// Searched for this file's libraries and for theirs, unless there is a `runpath`.
     pub(super) rpath: Vec<String>,
@@ -35,7 +35,7 @@ pub(crate) fn is_native(content: &Content, platform: Platform) -> Result<bool> {
 
 impl Object {
     /// `None` for any other file, a damaged one included: the loader would not take it either.
-    pub(crate) fn read(content: &Content, platform: Platform) -> Result<Option<Self>> {
+    pub(super) fn read(content: &Content, platform: Platform) -> Result<Option<Self>> {
         let head = content.head(HEADER_BYTES)?;
         let Some(header) = Elf::parse_header(&head).ok().filter(|header| is_for(header, platform)) else {
             return Ok(None);

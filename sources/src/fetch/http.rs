@@ -107,13 +107,18 @@ impl From<io::Error> for Failure {
 impl Remote {
     /// A whole document, or `None` if the server has none there.
     pub(crate) fn get(&self, accept: &str) -> Result<Option<Vec<u8>>> {
+        Ok(self.get_page(accept)?.map(|(document, _)| document))
+    }
+
+    /// Like [`Self::get`], with the address that any redirects led to, from which the page's links start.
+    pub(crate) fn get_page(&self, accept: &str) -> Result<Option<(Vec<u8>, Url)>> {
         self.stream(accept, |body, _| {
             let mut document = Vec::new();
             if body.take(MAX_DOCUMENT_BYTES + 1).read_to_end(&mut document)? as u64 > MAX_DOCUMENT_BYTES {
                 let limit = ByteSize(MAX_DOCUMENT_BYTES);
                 return Err(Error::malformed(format!("{} is past the limit of {limit}", self.shown())).into());
             }
-            Ok(document)
+            Ok((document, body.url().clone()))
         })
     }
 
@@ -132,7 +137,7 @@ impl Remote {
     pub(super) fn stream<T>(
         &self,
         accept: &str,
-        mut consume: impl FnMut(&mut dyn Read, Option<u64>) -> Result<T, Failure>,
+        mut consume: impl FnMut(&mut Response, Option<u64>) -> Result<T, Failure>,
     ) -> Result<Option<T>> {
         let mut attempt = || {
             let Some(mut response) = self.open(accept)? else { return Ok(None) };

@@ -1,0 +1,96 @@
+//! The files of a project that may be packed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use ignore::{DirEntry, WalkBuilder};
+use sealcask_manifests::{Error, IoContext, Result, TreePath, bounds};
+use sealcask_tree::{Node, Spool, Tree};
+
+use crate::{local_file, private_files};
+
+const NEVER_ENTERED: [&str; 2] = ["__pycache__", "node_modules"];
+
+/// What is in a project, less hidden files, virtual environments and what its own `.gitignore` files name.
+pub(super) struct Files<'a> {
+    /// No link may lead out of this folder.
+    boundary: &'a Path,
+    by_name: BTreeMap<String, PathBuf>,
+}
+
+impl<'a> Files<'a> {
+    pub(super) fn list(folder: &Path, boundary: &'a Path) -> Result<Self> {
+        let mut files = Self { boundary, by_name: BTreeMap::new() };
+        for path in walk(folder, boundary)? {
+            let name = path.strip_prefix(folder).ok().and_then(Path::to_str).ok_or_else(|| {
+                Error::malformed(format!("the name of {} is not UTF-8", path.display()))
+                    .help("rename it, or list it in .gitignore")
+            })?;
+            files.by_name.insert(name.to_owned(), path.clone());
+        }
+        Ok(files)
+    }
+
+    pub(super) fn names(&self) -> BTreeSet<String> {
+        self.by_name.keys().cloned().collect()
+    }
+
+    /// Reads each file that `place` gives a place below `root`, unless it is private. A link becomes a copy.
+    pub(super) fn read(&self, root: &TreePath, place: impl Fn(&str) -> Option<String>, spool: &Spool) -> Result<Tree> {
+        let mut tree = Tree::default();
+        for (name, path) in &self.by_name {
+            let Some(place) = place(name) else { continue };
+            let real = path.canonicalize().cannot("read", path)?;
+            let Ok(real_name) = real.strip_prefix(self.boundary) else {
+                return Err(Error::refused(format!("`{name}` is a link that leads out of the project"))
+                    .in_file(path)
+                    .help("copy what it leads to into the project, or list it in .gitignore"));
+            };
+            let content = local_file::read(&real, spool)?;
+            if !private_files::is_private(name, &content)?
+                && !private_files::is_private(&real_name.to_string_lossy(), &content)?
+            {
+                let executable = real.metadata().cannot("read", path)?.permissions().mode() & 0o100 != 0;
+                tree.insert(root.join(&place)?, Node::File { executable, content })?;
+            }
+        }
+        Ok(tree)
+    }
+}
+
+/// Every file, and each link that leads nowhere or out of `boundary`, which is an error only if it is to be packed.
+///
+/// The user's global ignore rules do not count, since a colleague's would differ.
+pub(super) fn walk(folder: &Path, boundary: &Path) -> Result<Vec<PathBuf>> {
+    let (mut files, mut folders) = (Vec::new(), vec![folder.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        let mut walker = WalkBuilder::new(&folder);
+        walker.standard_filters(false).hidden(true).git_ignore(true).require_git(false).filter_entry(may_hold_source);
+        for entry in walker.build() {
+            let entry = entry.map_err(|cause| Error::other("cannot list the project").with("cause", cause))?;
+            match entry.path().canonicalize() {
+                Ok(real) if real.is_dir() && real.starts_with(boundary) => {
+                    let is_loop = || {
+                        entry
+                            .path()
+                            .ancestors()
+                            .skip(1)
+                            .any(|up| up.canonicalize().is_ok_and(|up| up.starts_with(&real)))
+                    };
+                    if entry.path_is_symlink() && entry.depth() > 0 && !is_loop() {
+                        folders.push(entry.into_path());
+                    }
+                }
+                _ => files.push(entry.into_path()),
+            }
+            bounds::check_file_count(files.len())?;
+        }
+    }
+    Ok(files)
+}
+
+fn may_hold_source(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy();
+    !NEVER_ENTERED.contains(&&*name) && !name.ends_with(".egg-info") && !entry.path().join("pyvenv.cfg").exists()
+}
