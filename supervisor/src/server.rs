@@ -10,7 +10,7 @@ use sealcask_manifests::{Limits, Permissions, Result, VariableName};
 use sealcask_verifier::BlobSource;
 
 use crate::events::Events;
-use crate::launch::home_folders;
+use crate::launch::{ca_roots, home_folders};
 use crate::limits::Watch;
 use crate::relay::Relay;
 use crate::{Event, Plan, Secret};
@@ -43,6 +43,9 @@ impl Server {
         }
         let prepared = Prepared::new(plan.jail.clone())?;
         let verified = plan.trusted.fill(source, prepared.root())?;
+        if !plan.ca_roots.is_empty() {
+            ca_roots::add_to(prepared.root(), &plan.ca_roots)?;
+        }
         let mut server = Self::tended(prepared.start(verified)?, &plan.jail)?;
         server.secrets.clone_from(&plan.secrets);
         Ok(server)

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use sealcask_manifests::{Error, Manifest, Result, SecretGrant, VariableName, text};
 
 use super::host::Host;
-use super::{Launch, Secret};
+use super::{Launch, Secret, ca_roots};
 
 pub(super) const SECRETS: &str = "/run/secrets";
 /// The kernel's bound on one `NAME=VALUE`.
@@ -39,6 +39,9 @@ impl Environment {
         }
         for name in manifest.permissions.env.union(&manifest.permissions.secrets) {
             requested(name).map_or(Ok(()), |value| all.set(name.as_str(), value))?;
+        }
+        if !host.ca_roots.is_empty() {
+            all.variables.extend(ca_roots::VARIABLES.map(|name| (name.into(), ca_roots::COMBINED.into())));
         }
         for grant in &launch.grants.env {
             let value = grant.value.as_deref().map(str::as_bytes).or_else(|| from_host(&grant.name));

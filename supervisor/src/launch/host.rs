@@ -9,7 +9,7 @@ use sealcask_places::{Places, read_bounded};
 use sealcask_verifier::TrustedManifest;
 
 use super::host_path::HostPath;
-use super::{HomeChoice, Launch, SensitivePaths, protected};
+use super::{HomeChoice, Launch, SensitivePaths, ca_roots, protected};
 use crate::State;
 use crate::state::KeptHome;
 
@@ -24,6 +24,8 @@ pub(super) struct Host {
     pub(super) variables: BTreeMap<OsString, OsString>,
     /// By the path as the user wrote it.
     pub(super) secret_files: BTreeMap<PathBuf, Vec<u8>>,
+    /// The certificates of every `--ca-file`.
+    pub(super) ca_roots: String,
     pub(super) working_folder: Option<PathBuf>,
     /// With its real path. There is none for an ephemeral launch.
     pub(super) home: Option<(KeptHome, PathBuf)>,
@@ -64,6 +66,9 @@ impl Host {
                 let content = content.map_err(|error| error.context(format!("cannot read the secret `{name}`")))?;
                 host.secret_files.insert(file.clone(), content);
             }
+        }
+        for file in &launch.ca_files {
+            host.ca_roots += &ca_roots::read(&absolute(launch, file)?)?;
         }
         if let Some(folder) = &launch.working_folder {
             host.working_folder = Some(HostPath::resolve(&absolute(launch, folder)?).spelling);

@@ -1,5 +1,6 @@
 //! From what the user asks for to the plan of a jail: [`host`] looks at this machine, and [`plan`] decides.
 
+pub(crate) mod ca_roots;
 mod environment;
 mod explain;
 mod host;
@@ -31,6 +32,8 @@ pub struct Launch {
     pub args: Vec<String>,
     /// The positions in `args`, from 1, of those that hold a secret.
     pub secret_args: Vec<NonZeroUsize>,
+    /// PEM files of certificate authorities to trust beside the bundle's.
+    pub ca_files: Vec<PathBuf>,
     pub limits: LimitOverrides,
     pub home: HomeChoice,
     /// The server's working folder, if not its home.

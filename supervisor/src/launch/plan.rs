@@ -19,6 +19,7 @@ pub struct Plan {
     pub(crate) trusted: TrustedManifest,
     pub(crate) jail: JailPlan,
     pub(crate) secrets: Vec<Secret>,
+    pub(crate) ca_roots: String,
     pub(crate) home: Option<KeptHome>,
 }
 
@@ -27,7 +28,13 @@ impl Plan {
     pub fn new(places: &Places, trusted: &TrustedManifest, launch: &Launch) -> Result<Self> {
         let host = Host::look_up(places, trusted, launch)?;
         let (jail, secrets) = decide(trusted.manifest(), trusted.ceiling(), launch, &host)?;
-        Ok(Self { trusted: trusted.clone(), jail, secrets, home: host.home.map(|(home, _)| home) })
+        Ok(Self {
+            trusted: trusted.clone(),
+            jail,
+            secrets,
+            ca_roots: host.ca_roots,
+            home: host.home.map(|(home, _)| home),
+        })
     }
 
     pub fn trusted(&self) -> &TrustedManifest {

@@ -24,6 +24,9 @@ pub(crate) struct GrantArgs {
     /// Let the server connect to HOST:PORT, *.DOMAIN:PORT, localhost:PORT or `public`
     #[arg(long, value_name = "HOST:PORT", value_parser = Unechoed::<NetRule>::default())]
     net: Vec<NetRule>,
+    /// Make the server trust the certificate authorities in this PEM file too
+    #[arg(long, value_name = "FILE")]
+    ca_file: Vec<PathBuf>,
     /// Set a variable, or pass on this one of the host's
     #[arg(long, value_name = "NAME[=VALUE]", value_parser = Unechoed::<EnvGrant>::default())]
     env: Vec<EnvGrant>,
@@ -71,6 +74,7 @@ impl GrantArgs {
             grants: self.grants(),
             args: self.args.clone(),
             secret_args: self.secret_arg.clone(),
+            ca_files: self.ca_file.clone(),
             limits: self.limit.iter().copied().fold(LimitOverrides::default(), LimitOverrides::then),
             home: if self.ephemeral { HomeChoice::Ephemeral } else { kept },
             working_folder: self.cwd.clone(),

@@ -1,0 +1,74 @@
+//! Certificate authorities that the host adds to the bundle's own.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::BorrowedFd;
+use std::path::Path;
+
+use rustix::fs::{Mode, OFlags, ResolveFlags};
+use sealcask_manifests::{Error, IoContext, Result, text};
+use sealcask_places::read_bounded;
+
+const BUNDLES_OWN: &str = "/etc/ssl/certs/ca-certificates.crt";
+pub(super) const COMBINED: &str = "/cask/ca-roots.pem";
+/// Many runtimes and libraries carry roots of their own, and read others only from a file that one of these names.
+pub(super) const VARIABLES: [&str; 7] = [
+    "AWS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+    "NODE_EXTRA_CA_CERTS",
+    "REQUESTS_CA_BUNDLE",
+    "SSL_CERT_FILE",
+];
+
+const MAX_FILE_BYTES: u64 = 8 << 20;
+const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
+const END: &str = "-----END CERTIFICATE-----";
+
+/// The certificates in a PEM file. Anything else in it, such as a private key, stays behind.
+pub(super) fn read(path: &Path) -> Result<String> {
+    let bytes = read_bounded(path, MAX_FILE_BYTES)?;
+    let found = text::decode(&bytes).map(|decoded| certificates_in(&decoded.text)).unwrap_or_default();
+    if found.is_empty() {
+        return Err(Error::malformed("`--ca-file` names a file with no PEM certificate")
+            .in_file(path)
+            .help("convert a binary certificate with `openssl x509 -inform der -in FILE -out FILE.pem`"));
+    }
+    Ok(found)
+}
+
+fn certificates_in(pem: &str) -> String {
+    let bodies = pem.split(BEGIN).skip(1).filter_map(|rest| Some(rest.split_once(END)?.0));
+    let whole = bodies.filter(|body| !body.contains('-'));
+    whole.map(|body| format!("{BEGIN}\n{}\n{END}\n", body.split_whitespace().collect::<Vec<_>>().join("\n"))).collect()
+}
+
+/// Writes [`COMBINED`] into a root that has been filled and is not yet frozen.
+pub(crate) fn add_to(root: BorrowedFd<'_>, added: &str) -> Result<()> {
+    let open = |path: &str, flags: OFlags, mode: Mode| {
+        rustix::fs::openat2(root, path, flags | OFlags::CLOEXEC, mode, ResolveFlags::IN_ROOT).map(File::from)
+    };
+    let write = || {
+        let mut combined = open(COMBINED, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, Mode::RUSR)?;
+        rustix::fs::fchmod(&combined, Mode::from(0o444))?;
+        combined.write_all(added.as_bytes())?;
+        match open(BUNDLES_OWN, OFlags::RDONLY, Mode::empty()) {
+            Err(rustix::io::Errno::NOENT) => Ok(()),
+            own => io::copy(&mut own?, &mut combined).map(drop),
+        }
+    };
+    write().cannot("write", COMBINED)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_certificates_are_taken() {
+        let key = "-----BEGIN PRIVATE KEY-----\nkey\n-----END PRIVATE KEY-----";
+        let pem = format!("note\r\n{BEGIN}\r\n  AAAA\r\n  BB==\r\n{END}\r\n{key}\n{BEGIN}\ncut\n{key}\n{END}");
+        assert_eq!(certificates_in(&pem), format!("{BEGIN}\nAAAA\nBB==\n{END}\n"));
+    }
+}
