@@ -112,7 +112,7 @@ impl Http {
         }
         Err(Error::other("the registry leads to an address that is not HTTPS")
             .with("address", shown(url))
-            .help("if this network is safe for passwords, pass `--plain-http`"))
+            .help("if this network is safe for passwords, write `oci+http://` for `oci://`"))
     }
 
     fn send_to(&self, url: &Url, request: &Request<'_>, authorization: Option<&str>) -> Attempt<Response> {
@@ -199,7 +199,7 @@ fn unreachable(url: &Url, cause: &reqwest::Error) -> Failure {
     if said.contains("certificate") {
         error.help("for a private certificate authority, add it to the system's roots or set SSL_CERT_FILE").into()
     } else if cause.is_connect() && !was_cut {
-        error.help("check the host and port; for a registry with no TLS, pass `--plain-http`").into()
+        error.help("check the host and port; for a registry with no TLS, write `oci+http://` for `oci://`").into()
     } else {
         Failure::passing(error)
     }

@@ -17,7 +17,7 @@ mod retry;
 
 pub use push::{Outgoing, Pushed};
 pub use reference::Reference;
-pub use repository::{Access, Repository, Settings};
+pub use repository::{Access, Repository};
 
 /// Shows the user something that went wrong without stopping the work.
 pub type Warn = fn(&str);

@@ -6,9 +6,14 @@ use std::str::FromStr;
 use sealcask_manifests::{Error, Result, Sha256};
 use url::Url;
 
+const SCHEME: &str = "oci://";
+const PLAIN_SCHEME: &str = "oci+http://";
+
 /// `oci://HOST[:PORT]/REPOSITORY[:TAG][@sha256:DIGEST]`. There is no default host.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reference {
+    /// Written `oci+http://`: the user accepts unencrypted HTTP for this registry, even beyond loopback.
+    pub(crate) plain_http: bool,
     pub(crate) host: String,
     pub(crate) repository: String,
     pub(crate) tag: Option<String>,
@@ -16,7 +21,10 @@ pub struct Reference {
 }
 
 impl Reference {
-    pub const SCHEME: &str = "oci://";
+    /// Whether `text` is meant as a reference, well-formed or not.
+    pub fn has_scheme(text: &str) -> bool {
+        text.starts_with(SCHEME) || text.starts_with(PLAIN_SCHEME)
+    }
 
     /// The same repository, at `digest`.
     #[must_use]
@@ -47,7 +55,9 @@ impl FromStr for Reference {
                 .with("cause", cause)
                 .help("write `oci://HOST/REPOSITORY:TAG` or `oci://HOST/REPOSITORY@sha256:DIGEST`")
         };
-        let rest = text.strip_prefix(Self::SCHEME).ok_or_else(|| refuse("it does not start with `oci://`"))?;
+        let plain_http = text.starts_with(PLAIN_SCHEME);
+        let rest = text.strip_prefix(SCHEME).or(text.strip_prefix(PLAIN_SCHEME));
+        let rest = rest.ok_or_else(|| refuse("it does not start with `oci://`"))?;
         let (rest, digest) = match rest.rsplit_once('@') {
             None => (rest, None),
             // What stands before such an `@` may be a password, so none of it is shown.
@@ -68,6 +78,7 @@ impl FromStr for Reference {
             return Err(refuse(&format!("`{tag}` is not a tag: up to 128 letters, digits and `._-`")));
         }
         Ok(Self {
+            plain_http,
             host: host.to_ascii_lowercase(),
             repository: repository.to_owned(),
             tag: tag.map(Into::into),
@@ -95,7 +106,7 @@ fn is_tag(tag: &str) -> bool {
 
 impl fmt::Display for Reference {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}{}/{}", Self::SCHEME, self.host, self.repository)?;
+        write!(out, "{}{}/{}", if self.plain_http { PLAIN_SCHEME } else { SCHEME }, self.host, self.repository)?;
         self.tag.iter().try_for_each(|tag| write!(out, ":{tag}"))?;
         self.digest.iter().try_for_each(|digest| write!(out, "@{digest}"))
     }
@@ -108,7 +119,7 @@ mod tests {
     #[test]
     fn a_reference_reads_back_as_written() {
         let pinned = format!("oci://[::1]:5000/a/b--c__d.e:V1.0_x@{}", Sha256::of(b""));
-        for text in ["oci://registry.test/a", "oci://localhost:5000/team/a:1", &pinned] {
+        for text in ["oci://registry.test/a", "oci+http://localhost:5000/team/a:1", &pinned] {
             assert_eq!(text.parse::<Reference>().unwrap().to_string(), text);
         }
     }

@@ -33,13 +33,6 @@ pub enum Access {
     Write,
 }
 
-#[derive(Clone, Copy)]
-pub struct Settings {
-    /// Speak unencrypted HTTP even beyond loopback.
-    pub plain_http: bool,
-    pub warn: Warn,
-}
-
 pub struct Repository {
     pub(crate) reference: Reference,
     pub(crate) warn: Warn,
@@ -50,13 +43,13 @@ pub struct Repository {
 }
 
 impl Repository {
-    pub fn connect(reference: &Reference, access: Access, settings: Settings) -> Result<Self> {
+    pub fn connect(reference: &Reference, access: Access, warn: Warn) -> Result<Self> {
         let address = |scheme: &str| {
             Url::parse(&format!("{scheme}://{}/v2/{}/", reference.api_host(), reference.repository))
                 .map_err(|cause| Error::usage(format!("{reference} is not an address")).with("cause", cause))
         };
         let (plain, secure) = (address("http")?, address("https")?);
-        let (http, base) = if settings.plain_http {
+        let (http, base) = if reference.plain_http {
             (Http::new(PlainHttp::Anywhere)?, plain)
         } else if http::is_loopback(&plain) {
             let http = Http::new(PlainHttp::Loopback)?;
@@ -65,8 +58,8 @@ impl Repository {
         } else {
             (Http::new(PlainHttp::Nowhere)?, secure)
         };
-        let login = Login::new(reference, access, settings.warn);
-        Ok(Self { reference: reference.clone(), warn: settings.warn, base, http, login })
+        let login = Login::new(reference, access, warn);
+        Ok(Self { reference: reference.clone(), warn, base, http, login })
     }
 
     pub(crate) fn url(&self, path: &str) -> Url {

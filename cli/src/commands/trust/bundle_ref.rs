@@ -8,7 +8,10 @@ use std::sync::Arc;
 use sealcask_bundle::{Cask, Names, Store};
 use sealcask_manifests::{Error, Name, Result, Sha256};
 use sealcask_places::Places;
+use sealcask_registry::Reference;
 use sealcask_verifier::{BlobSource, Image, Policies, TrustedManifest};
+
+use crate::commands::release::remote;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum BundleRef {
@@ -33,7 +36,15 @@ impl BundleRef {
         match self.resolved()? {
             Self::File(path) => Opened::file(&path),
             Self::Installed { name, digest } => Opened::installed(&Places::from_env()?, &name, digest),
-            Self::Registry(reference) => Err(Error::usage(format!("`{reference}` is not a file or an installed name"))),
+            Self::Registry(reference) => remote::open(&reference, None),
+        }
+    }
+
+    /// Like [`Self::open`], followed by the other platforms' bundles if this is a multi-platform index.
+    pub(crate) fn open_every_platform(&self) -> Result<Vec<Opened>> {
+        match self {
+            Self::Registry(reference) => remote::open_every_platform(reference),
+            local => Ok(vec![local.open()?]),
         }
     }
 
@@ -41,7 +52,7 @@ impl BundleRef {
     pub(crate) fn open_local(&self) -> Result<Opened> {
         match self {
             Self::Registry(reference) => Err(Error::usage("a bundle is not run straight from a registry")
-                .help(format!("install it first, with `sealcask install {reference}`"))),
+                .help(format!("install it first, with `sealcask install {}`", reference.parse::<Reference>()?))),
             local => local.open(),
         }
     }
@@ -100,7 +111,7 @@ impl FromStr for BundleRef {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        if text.starts_with("oci://") {
+        if Reference::has_scheme(text) {
             return Ok(Self::Registry(text.to_owned()));
         }
         if text.contains('/') || text.ends_with(".cask") {

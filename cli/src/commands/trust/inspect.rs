@@ -20,6 +20,9 @@ pub(crate) struct InspectArgs {
     /// List every file, folder and link instead
     #[arg(long)]
     files: bool,
+    /// Write a CycloneDX bill of materials instead
+    #[arg(long, conflicts_with = "files")]
+    sbom: bool,
     /// Report as JSON
     #[arg(long)]
     json: bool,
@@ -28,6 +31,9 @@ pub(crate) struct InspectArgs {
 impl InspectArgs {
     pub(super) fn run(self) -> Result<()> {
         let Opened { image, source } = self.bundle.open()?;
+        if self.sbom {
+            return output::report_json(&sealcask_review::sbom(image.manifest(), image.digest()));
+        }
         match (self.files, self.json) {
             (true, true) => output::report_json(&image.manifest().files),
             (true, false) => output::report(file_table(image.manifest())),

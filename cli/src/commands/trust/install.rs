@@ -2,8 +2,8 @@
 
 use clap::Args;
 use sealcask_bundle::{Names, Store};
-use sealcask_manifests::Result;
 use sealcask_manifests::text::one_line;
+use sealcask_manifests::{Error, Name, Result};
 use sealcask_places::Places;
 use sealcask_verifier::TrustedManifest;
 
@@ -47,10 +47,22 @@ impl InstallArgs {
 pub(crate) fn install(places: &Places, bundle: &Opened, options: InstallOptions) -> Result<TrustedManifest> {
     let trusted = bundle.trust(&load_policies(places)?)?;
     let names = Names::new(places);
+    if let Some(origin) = &options.origin {
+        check_origin_keeps_its_name(&names, origin, &trusted.manifest().name)?;
+    }
     if !options.allow_downgrade {
         names.check_no_downgrade(trusted.manifest())?;
     }
     let _spared_by_gc = Store::new(places).install(&trusted, &*bundle.source)?;
     let bind = if options.allow_downgrade { Names::bind } else { Names::advance };
     bind(&names, trusted.image(), options.origin).map(|()| trusted)
+}
+
+/// A tag is not signed, so a registry could put any other trusted bundle under it.
+fn check_origin_keeps_its_name(names: &Names, origin: &str, name: &Name) -> Result<()> {
+    match names.all()?.iter().find(|(other, binding)| other != name && binding.origin.as_deref() == Some(origin)) {
+        Some((other, _)) => Err(Error::refused(format!("{origin} was bundle `{other}`, and is now `{name}`"))
+            .help(format!("if the publisher renamed it, run `sealcask remove {other}` first"))),
+        None => Ok(()),
+    }
 }

@@ -8,11 +8,12 @@ use clap::Args;
 use jiff::Timestamp;
 use sealcask_bundle::Store;
 use sealcask_keys::PrivateKey;
-use sealcask_manifests::{Error, IoContext, Result};
+use sealcask_manifests::{IoContext, Result};
 use sealcask_places::Places;
 use sealcask_verifier::{Image, Signature};
 
 use super::{BundleRef, Opened, password};
+use crate::commands::release::remote;
 use crate::output;
 
 #[derive(Args)]
@@ -33,18 +34,23 @@ impl SignArgs {
             BundleRef::File(path) if path.is_file() => Some(take_turn(path)?),
             _ => None,
         };
-        let Opened { image, source } = bundle.open()?;
-        image.check_layers(&*source)?;
-        let signature = signature_by(&key, &image)?;
-        let all = Signature::merge(image.signatures(&*source)?, vec![signature.clone()])?;
-        match &bundle {
-            BundleRef::File(path) => sealcask_bundle::export(&image, &*source, &all, path)?,
-            BundleRef::Installed { .. } => Store::new(&Places::from_env()?).attach(&image, signature)?,
-            BundleRef::Registry(reference) => return Err(Error::usage(format!("`{reference}` cannot be signed"))),
-        }
-        output::note(format!("signed {}@{} with {}", image.manifest().name, image.digest(), key.public_key().id()));
-        Ok(())
+        bundle.open_every_platform()?.iter().try_for_each(|opened| sign(&bundle, opened, &key))
     }
+}
+
+fn sign(bundle: &BundleRef, Opened { image, source }: &Opened, key: &PrivateKey) -> Result<()> {
+    image.check_layers(&**source)?;
+    let signature = signature_by(key, image)?;
+    match bundle {
+        BundleRef::File(path) => {
+            let all = Signature::merge(image.signatures(&**source)?, vec![signature])?;
+            sealcask_bundle::export(image, &**source, &all, path)?;
+        }
+        BundleRef::Installed { .. } => Store::new(&Places::from_env()?).attach(image, signature)?,
+        BundleRef::Registry(reference) => remote::attach_signature(reference, image, &signature)?,
+    }
+    output::note(format!("signed {}@{} with {}", image.manifest().name, image.digest(), key.public_key().id()));
+    Ok(())
 }
 
 pub(super) fn signature_by(key: &PrivateKey, image: &Image) -> Result<Signature> {

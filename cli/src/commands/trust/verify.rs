@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::policies::MAX_POLICY_BYTES;
 use super::policy::read_public_key;
 use super::{BundleRef, load_policies, read_policy_file};
+use crate::commands::release::GateArgs;
 use crate::output;
 
 #[derive(Args)]
@@ -20,6 +21,8 @@ pub(crate) struct VerifyArgs {
     bundle: BundleRef,
     #[command(flatten)]
     trust: TrustArgs,
+    #[command(flatten)]
+    gates: GateArgs,
     /// Report as JSON
     #[arg(long)]
     json: bool,
@@ -48,10 +51,17 @@ struct TrustArgs {
 impl VerifyArgs {
     pub(super) fn run(self) -> Result<()> {
         let policies = self.trust.policies()?;
-        let opened = self.bundle.open()?;
-        let trusted = opened.trust(&policies)?;
-        trusted.check_contents(&*opened.source)?;
-        if self.json { output::report_json(&summary(&trusted)) } else { output::report(describe(&trusted)) }
+        let mut verified = Vec::new();
+        for opened in self.bundle.open_every_platform()? {
+            let trusted = opened.trust(&policies)?;
+            trusted.check_contents(&*opened.source)?;
+            self.gates.check(trusted.manifest())?;
+            verified.push(trusted);
+        }
+        if self.json {
+            return output::report_json(&verified.first().map(summary));
+        }
+        verified.iter().try_for_each(|trusted| output::report(describe(trusted)))
     }
 }
 

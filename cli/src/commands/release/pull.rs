@@ -1,0 +1,47 @@
+//! `pull`: a bundle and its signatures, from a registry into a file.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use sealcask_manifests::{Platform, Result};
+use serde_json::json;
+
+use super::remote;
+use crate::output;
+
+#[derive(Args)]
+pub(crate) struct PullArgs {
+    /// oci://HOST/REPOSITORY:TAG or oci://HOST/REPOSITORY@sha256:DIGEST; oci+http://… for a registry with no TLS
+    reference: String,
+    /// The bundle file to write
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// The platform to take from a multi-platform index [default: this machine's]
+    #[arg(long)]
+    platform: Option<Platform>,
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl PullArgs {
+    pub(super) fn run(self) -> Result<()> {
+        let opened = remote::open(&self.reference, self.platform)?;
+        let (image, source) = (&opened.image, opened.source.as_ref());
+        let signatures = image.signatures(source)?;
+        sealcask_bundle::export(image, source, &signatures, &self.output)?;
+        let (manifest, file) = (image.manifest(), self.output.display().to_string());
+        let count = signatures.len();
+        output::note(format!(
+            "pulled {} {} into {file}, with {count} signature(s); `verify` and `install` check whose they are",
+            manifest.name, manifest.version
+        ));
+        if !self.json {
+            return output::report(image.digest());
+        }
+        output::report_json(&json!({
+            "name": manifest.name, "version": manifest.version, "platform": manifest.platform,
+            "digest": image.digest(), "signatures": count, "file": file,
+        }))
+    }
+}

@@ -1,0 +1,53 @@
+//! `push`: bundles and their signatures, into a registry.
+
+use clap::Args;
+use sealcask_manifests::Result;
+use sealcask_registry::{Access, Outgoing, Reference};
+use serde_json::json;
+
+use super::remote;
+use crate::commands::trust::{BundleRef, Opened};
+use crate::output;
+
+#[derive(Args)]
+pub(crate) struct PushArgs {
+    /// A file, an installed name or an oci:// reference; one for each platform makes a multi-platform index
+    #[arg(required = true, value_name = "BUNDLE")]
+    bundles: Vec<BundleRef>,
+    /// oci://HOST/REPOSITORY:TAG, or oci+http://… for a registry with no TLS
+    #[arg(value_name = "REFERENCE")]
+    destination: String,
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl PushArgs {
+    pub(super) fn run(self) -> Result<()> {
+        let destination: Reference = self.destination.parse()?;
+        let opened = self.bundles.iter().map(BundleRef::open_every_platform).collect::<Result<Vec<_>>>()?;
+        let bundles = opened.iter().flatten().map(outgoing).collect::<Result<Vec<_>>>()?;
+        let pushed = remote::connect(&destination, Access::Write)?.push(&bundles)?;
+        let pinned = destination.pinned(pushed.digest).to_string();
+        let (sent, skipped) = (pushed.blobs_sent, pushed.blobs_skipped);
+        output::note(format!("pushed {destination}: {sent} blob(s) sent, {skipped} already there"));
+        if !self.json {
+            return output::report(pinned);
+        }
+        let describe = |Outgoing { image, signatures, .. }: &Outgoing<'_>| json!({"platform": image.manifest().platform, "digest": image.digest(), "signatures": signatures.len()});
+        output::report_json(&json!({
+            "reference": pinned, "digest": pushed.digest, "images": bundles.iter().map(describe).collect::<Vec<_>>(),
+            "blobs_sent": sent, "blobs_skipped": skipped,
+        }))
+    }
+}
+
+fn outgoing(Opened { image, source, .. }: &Opened) -> Result<Outgoing<'_>> {
+    // Nothing is published that every host would then refuse.
+    image.check_layers(source.as_ref())?;
+    let signatures = image.signatures(source.as_ref())?;
+    if signatures.is_empty() {
+        output::warning(format!("bundle `{}` is unsigned; no host runs it until it is signed", image.manifest().name));
+    }
+    Ok(Outgoing { image, source: source.as_ref(), signatures })
+}
