@@ -4,6 +4,7 @@
 mod fixture;
 mod mcp_session;
 mod outcome;
+mod own_network;
 mod sdk;
 mod tools;
 mod user;
@@ -11,6 +12,7 @@ mod user;
 pub use fixture::{Fixture, compile_c};
 pub use mcp_session::McpSession;
 pub use outcome::{Outcome, Run};
+pub use own_network::{in_own_network, mount_over};
 pub use sdk::{Era, Sdk};
 pub use tools::{ensure_built, offline, repository, test_cache, tool};
 pub use user::{User, write_file};
