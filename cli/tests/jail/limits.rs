@@ -1,0 +1,77 @@
+//! Each attempt is bounded, and also succeeds outside the jail or under a higher limit.
+
+use sealcask_testkit::Run;
+
+use crate::probe::Probe;
+use crate::rig::{Rig, for_each_user};
+
+#[test]
+fn processes_open_files_and_tmp_are_refused_at_their_limits() {
+    for_each_user(|rig| {
+        let mut outside = rig.outside();
+        assert_eq!(outside.does("processes|40"), "40");
+        for attempt in ["reap", "files|100", &format!("fill|{}|4", rig.path("filled"))] {
+            outside.does(attempt);
+        }
+        let mut inside = rig.inside(&["--limit", "open_files=50", "--limit", "tmp=2MiB"]);
+        // The bundle's own limit is 20, and the server is one of them.
+        assert_eq!(inside.does("processes|40"), "19");
+        inside.fails("fill|/tmp/filled|4", "ENOSPC");
+        inside.fails("files|100", "EMFILE");
+        inside.runs_until_told(&["`processes` limit of 20", "`open_files` limit of 50", "`tmp` limit of 2MiB"]);
+        assert_eq!(rig.inside(&["--limit", "processes=64"]).does("processes|40"), "40");
+    });
+}
+
+#[test]
+fn a_server_is_stopped_for_memory_of_any_kind() {
+    for_each_user(|rig| {
+        let mut outside = rig.outside();
+        for kind in ["private", "shared", "memfd"] {
+            outside.does(&format!("hog|{kind}|24"));
+        }
+        for kind in ["private", "shared", "memfd", "shm", "child"] {
+            let inside = rig.inside(&["--limit", "memory=16MiB"]);
+            inside.ends_after(&format!("hog|{kind}|24")).exits(137).says("`memory` limit of 16MiB");
+        }
+    });
+}
+
+#[test]
+fn neither_the_bundles_files_nor_shared_pages_count_twice() {
+    let rig = Rig::ordinary();
+    let mut inside = rig.inside(&["--limit", "memory=16MiB", "--limit", "open_files=20"]);
+    inside.does("hog|private|8");
+    inside.does("twins|6");
+    // This report comes from a sample that also saw all of the above.
+    inside.fails("files|20", "EMFILE");
+    inside.runs_until_told(&["`open_files` limit"]);
+    inside.does("cwd");
+    inside.finish().succeeds().never_shows("`memory` limit");
+}
+
+#[test]
+fn a_server_is_stopped_when_its_home_is_too_large() {
+    for_each_user(|rig| {
+        rig.inside(&["--limit", "home=2MiB"]).ends_after("fill|large|4").exits(137).says("`home` limit of 2MiB");
+        rig.inside(&["--limit", "home=64MiB"]).does("delete|large");
+        rig.inside(&["--limit", "home=2MiB", "--ephemeral"]).fails("fill|large|4", "ENOSPC");
+    });
+}
+
+#[test]
+fn the_process_limit_holds_for_a_root_that_has_no_other_id() {
+    let rig = Rig::root();
+    let mut inside = Probe::start(rig.run_under(&["unshare", "--map-root-user"], &[]));
+    inside.ask("processes|40");
+    inside.runs_until_told(&["`processes` limit of 20"]);
+}
+
+#[test]
+fn the_host_cannot_raise_a_limit_past_the_ceiling() {
+    let rig = Rig::ordinary();
+    rig.add_to_policy("[ceiling]\nmemory = \"2GiB\"\n");
+    rig.run(&[]).run().succeeds();
+    rig.run(&["--limit", "memory=3GiB"]).run().exits(113).says("memory");
+    rig.run(&["--limit", "memroy=1GiB"]).run().exits(2).says("did you mean `memory`");
+}

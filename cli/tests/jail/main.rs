@@ -1,0 +1,14 @@
+//! What a server can and cannot do in the jail, tried by a server, as root and as an ordinary user.
+#![allow(clippy::unwrap_used)]
+
+mod faults;
+mod folders;
+mod isolation;
+mod lifetime;
+mod limits;
+mod probe;
+mod processes;
+mod rig;
+mod secrets;
+mod sockets;
+mod state;
