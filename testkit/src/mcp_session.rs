@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -20,7 +21,8 @@ pub struct McpSession {
     lines: Receiver<String>,
     /// Lines that came while a reply was awaited.
     passed_over: VecDeque<String>,
-    stderr: Option<JoinHandle<Vec<u8>>>,
+    stderr: Arc<Mutex<Vec<u8>>>,
+    stderr_reader: Option<JoinHandle<()>>,
     requests: u64,
 }
 
@@ -32,9 +34,13 @@ impl McpSession {
         thread::spawn(move || {
             BufReader::new(stdout).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
         });
-        let stderr = thread::spawn(move || {
-            let mut bytes = Vec::new();
-            stderr.read_to_end(&mut bytes).map(|_| bytes).unwrap()
+        let collected = Arc::new(Mutex::new(Vec::new()));
+        let collecting = Arc::clone(&collected);
+        let stderr_reader = thread::spawn(move || {
+            let mut chunk = [0; 8192];
+            while let count @ 1.. = stderr.read(&mut chunk).unwrap() {
+                collecting.lock().unwrap().extend(&chunk[..count]);
+            }
         });
         Self {
             command: format!("{:?} {:?}", command.get_program(), command.get_args().collect::<Vec<_>>()),
@@ -42,13 +48,18 @@ impl McpSession {
             child,
             lines,
             passed_over: VecDeque::new(),
-            stderr: Some(stderr),
+            stderr: collected,
+            stderr_reader: Some(stderr_reader),
             requests: 0,
         }
     }
 
     pub fn pid(&self) -> u32 {
         self.child.id()
+    }
+
+    pub fn stderr_so_far(&self) -> String {
+        String::from_utf8_lossy(&self.stderr.lock().unwrap()).into_owned()
     }
 
     /// The handshake of a client with no capabilities. Returns the server's result.
@@ -131,7 +142,8 @@ impl McpSession {
     fn outcome(&mut self) -> Outcome {
         let code = self.child.wait().unwrap().code();
         let stdout = self.passed_over.drain(..).chain(self.lines.iter()).map(|line| line + "\n").collect();
-        let stderr = String::from_utf8_lossy(&self.stderr.take().unwrap().join().unwrap()).into_owned();
+        self.stderr_reader.take().unwrap().join().unwrap();
+        let stderr = self.stderr_so_far();
         Outcome { command: self.command.clone(), code, stdout, stderr }
     }
 

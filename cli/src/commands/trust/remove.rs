@@ -6,6 +6,7 @@ use clap::Args;
 use sealcask_bundle::{Names, Store};
 use sealcask_manifests::{ByteSize, Name, Result, Sha256};
 use sealcask_places::Places;
+use sealcask_supervisor::State;
 use sealcask_verifier::Image;
 
 use super::gc;
@@ -15,12 +16,22 @@ use crate::output;
 pub(crate) struct RemoveArgs {
     /// An installed name
     name: Name,
+    /// Also delete the server's home, with every instance of it
+    #[arg(long)]
+    purge: bool,
 }
 
 impl RemoveArgs {
     pub(super) fn run(self) -> Result<()> {
         let (places, name) = (Places::from_env()?, &self.name);
         let (names, store) = (Names::new(&places), Store::new(&places));
+        if self.purge && State::purge(&places, name)? {
+            output::note(format!("deleted the home of `{name}`"));
+            // A bundle that was removed earlier, or only ever run from its file, has nothing else here.
+            if names.get(name)?.is_none() {
+                return Ok(());
+            }
+        }
         let binding = names.require(name)?;
         let mut bundles = stored_under(&store, name)?;
         bundles.extend([binding.digest].into_iter().chain(binding.previous));
