@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use sealcask_manifests::{Error, LockedPackage, Platform, Result, Spec, TreePath, layout};
 use sealcask_tree::{Node, Tree};
 
-use crate::base::CA_ROOTS;
+use crate::base::{self, CA_ROOTS};
 use crate::ecosystem::Request;
 use crate::{Sources, conda, elf};
 
@@ -19,32 +19,54 @@ const INTERPRETERS: [&str; 4] = ["bash", "perl", "python", "tk"];
 #[rustfmt::skip]
 const LEFT_OUT: &[&str] = &[
     "include/", "man/", "share/bash-completion/", "share/doc/", "share/fish/", "share/info/", "share/locale/",
-    "share/man/", "share/zsh/",
+    "share/man/", "share/perl", "share/zsh/",
 ];
+
+/// One entry of `programs`: a conda match spec and, after a colon, one of that package's helper programs.
+struct Wanted<'a> {
+    match_spec: &'a str,
+    helper: Option<&'a str>,
+}
+
+impl<'a> Wanted<'a> {
+    fn all_in(spec: &'a Spec) -> impl Iterator<Item = Self> {
+        spec.programs.iter().map(|entry| match entry.split_once(':').filter(|_| !entry.contains("::")) {
+            Some((match_spec, helper)) => Self { match_spec, helper: Some(helper) },
+            None => Self { match_spec: entry, helper: None },
+        })
+    }
+
+    fn name(&self) -> &'a str {
+        conda::name_in(self.match_spec)
+    }
+
+    /// Helpers come only when named: git's alone would add 60 MiB of TLS and Unicode libraries to every launch.
+    fn covers(&self, path: &TreePath) -> bool {
+        match self.helper {
+            Some(helper) => path.file_name() == helper,
+            None => !path.is_within(&format!("{PREFIX}/libexec")) && !path.file_name().ends_with("-shell"),
+        }
+    }
+}
 
 pub(crate) fn is_program(package: &LockedPackage) -> bool {
     package.path.as_str() == PREFIX
 }
 
 pub(crate) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Vec<LockedPackage>> {
-    let wanted = &request.spec.programs;
     let previous = request.previous.iter().flat_map(|previous| &previous.packages);
     let pinned: Vec<LockedPackage> = previous.filter(|package| is_program(package)).cloned().collect();
-    // An entry with a version is not a package's name, so it is solved again.
-    if wanted.iter().all(|name| pinned.iter().any(|package| package.purl.name == *name)) {
+    // An entry with a version or a helper is not a package's name, so it is solved again.
+    if request.spec.programs.iter().all(|name| pinned.iter().any(|package| package.purl.name == *name)) {
         return Ok(needed_by(request.spec, pinned));
     }
-    let specs: Vec<&str> = wanted.iter().map(String::as_str).collect();
+    let specs: Vec<&str> = Wanted::all_in(request.spec).map(|wanted| wanted.match_spec).collect();
     Ok(needed_by(request.spec, conda::solve(sources, &specs, request.platform, PREFIX)?))
-}
-
-fn names(spec: &Spec) -> BTreeSet<&str> {
-    spec.programs.iter().map(|entry| conda::name_in(entry)).collect()
 }
 
 /// Less the interpreters, and whatever only they need.
 fn needed_by(spec: &Spec, mut packages: Vec<LockedPackage>) -> Vec<LockedPackage> {
-    let mut pending: Vec<&str> = names(spec).into_iter().collect();
+    let mut pending: Vec<&str> = Wanted::all_in(spec).map(|wanted| wanted.name()).collect();
     let mut needed = BTreeSet::new();
     while let Some(name) = pending.pop() {
         if let Some(package) =
@@ -77,10 +99,10 @@ pub(crate) fn add_to(
     trees.iter().try_for_each(|tree| whole.merge(tree.clone()))?;
 
     let (mut native, mut data) = (Vec::new(), BTreeSet::new());
-    for name in names(spec) {
-        let own = packages.iter().zip(&trees).find(|(package, _)| package.purl.name == name).map(|(_, tree)| tree);
+    for wanted in Wanted::all_in(spec).filter(|wanted| !base::provides(wanted.name())) {
+        let own = packages.iter().zip(&trees).filter(|(package, _)| package.purl.name == wanted.name());
         let count_before = native.len();
-        for (path, _) in own.into_iter().flat_map(Tree::iter) {
+        for (path, _) in own.flat_map(|(_, tree)| tree.iter()).filter(|(path, _)| wanted.covers(path)) {
             let Some(content) = whole.resolve(path.as_str()).and_then(|(_, node)| node.content()) else { continue };
             if elf::is_native(content, platform)? {
                 native.push(path.clone());
@@ -88,8 +110,9 @@ pub(crate) fn add_to(
                 data.insert(path.clone());
             }
         }
-        if native.len() == count_before && !crate::base::provides(name) {
-            return Err(Error::other(format!("conda-forge's `{name}` has no native program or library"))
+        if native.len() == count_before {
+            let lacking = wanted.helper.map_or("or library".to_owned(), |helper| format!("`{helper}`"));
+            return Err(Error::other(format!("conda-forge's `{}` has no native program {lacking}", wanted.name()))
                 .help("name in `programs` the package that holds the program itself; scripts cannot be added"));
         }
     }
