@@ -118,20 +118,6 @@ impl From<Entry> for WireEntry {
     }
 }
 
-/// Counts a large manifest's entries without building them, which refuses too many in a fraction of the time.
-pub(crate) fn check_count_early(manifest: &[u8]) -> Result<()> {
-    const SHORTEST_ENTRY: usize = r#"{"path":"/a","type":"folder","mode":493}"#.len();
-    #[derive(Deserialize)]
-    struct FilesOnly {
-        files: Vec<de::IgnoredAny>,
-    }
-    if manifest.len() < bounds::MAX_FILES * SHORTEST_ENTRY {
-        return Ok(());
-    }
-    // Any other flaw is left for the real parse to describe.
-    serde_json::from_slice(manifest).map_or(Ok(()), |only: FilesOnly| bounds::check_file_count(only.files.len()))
-}
-
 /// Reads a list of entries and stops at the limit, so that an oversized list is never held in memory.
 pub(crate) fn deserialize_bounded<'de, D: de::Deserializer<'de>>(from: D) -> Result<Vec<Entry>, D::Error> {
     struct Bounded;

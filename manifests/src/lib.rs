@@ -4,6 +4,7 @@ pub mod address;
 pub mod bounds;
 pub mod catalog;
 mod ceiling;
+mod census;
 mod definitions;
 mod digest;
 mod entry;

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::{
     Definitions, Entry, EntryKind, Error, Limits, Name, Package, Permissions, Platform, Purl, Result, Sha256,
-    VariableName, bounds, entry, is_default, json,
+    VariableName, bounds, census, entry, is_default, json,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,7 +46,7 @@ impl Manifest {
 
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         bounds::check_manifest_bytes(bytes.len() as u64)?;
-        entry::check_count_early(bytes)?;
+        census::check(bytes)?;
         let manifest = json::parse_format(bytes, "the manifest", Self::FORMAT, |manifest: &Self| manifest.format)?;
         manifest.validate().map_err(|error| error.context("the manifest is malformed"))?;
         Ok(manifest)
@@ -57,6 +57,7 @@ impl Manifest {
         self.validate()?;
         let bytes = json::to_compact(self)?;
         bounds::check_manifest_bytes(bytes.len() as u64)?;
+        census::check(&bytes)?;
         json::check(&bytes, "the manifest")?;
         Ok(bytes)
     }
