@@ -2,6 +2,7 @@
 
 mod audit;
 mod events;
+mod gateway;
 mod launch;
 mod limits;
 mod mcp;
@@ -11,6 +12,7 @@ mod state;
 
 pub use audit::{Audit, AuditEvent, AuditRecord, AuditSummary, Decision};
 pub use events::Event;
+pub use gateway::{Gateway, GatewayEntry, GatewayFile, Member};
 pub use launch::{Explanation, HomeChoice, Launch, Plan, Secret, SensitivePaths};
 pub use limits::LimitOverrides;
 pub use mcp::{Approvals, Launcher, Unapproved, check_startup};

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Cleaner, pem};
+use crate::wire::protocol;
 use crate::wire::tokens::{self, Token};
 
 impl Cleaner {
@@ -34,10 +35,12 @@ impl Cleaner {
 
     /// `json` with the secrets in its strings redacted, and no other change.
     pub fn redact_json<'a>(&self, json: &'a str) -> Cow<'a, str> {
-        tokens::rewrite(json, |token, spelt| match token {
-            Token::Key | Token::String => changed(self.redact(&tokens::decode(spelt).text)),
-            _ => None,
-        })
+        change_strings(json, |text| self.redact(text))
+    }
+
+    /// `json` with the hidden characters in its strings spelt out, and no other change.
+    pub fn show_hidden_in_json<'a>(&self, json: &'a str) -> Cow<'a, str> {
+        change_strings(json, |text| self.show_hidden(text))
     }
 
     fn string(&self, spelt: &str, is_signed: bool) -> Option<String> {
@@ -55,6 +58,13 @@ impl Cleaner {
     }
 }
 
+fn change_strings(json: &str, change: impl Fn(&str) -> Cow<'_, str>) -> Cow<'_, str> {
+    tokens::rewrite(json, |token, spelt| match token {
+        Token::Key | Token::String => changed(change(&tokens::decode(spelt).text)),
+        _ => None,
+    })
+}
+
 fn changed(text: Cow<'_, str>) -> Option<String> {
     match text {
         Cow::Owned(text) => Some(text),
@@ -70,9 +80,7 @@ fn is_opaque(path: &[Cow<'_, str>], spelt: &str) -> bool {
         ["id"] => path.len() == 1,
         ["result", "nextCursor" | "requestState" | "taskId"]
         | ["params", "progressToken" | "requestId" | "taskId" | "elicitationId"] => path.len() == 2,
-        ["result", "task", "taskId"] | ["result" | "params", "_meta", "io.modelcontextprotocol/subscriptionId"] => {
-            path.len() == 3
-        }
+        ["result", "task", "taskId"] | ["result" | "params", "_meta", protocol::META_SUBSCRIPTION] => path.len() == 3,
         _ if keys.contains(&"structuredContent") => false,
         ["result", .., "content", "data"]
         | ["params", "messages" | "result", .., "content", "data"]

@@ -48,8 +48,10 @@ pub enum Outcome {
     Continued,
     /// The tool reported a failure.
     ToolError,
-    /// The server answered with an error, or not at all.
+    /// The server answered with an error.
     Error,
+    /// The server exited, or its reply was malformed.
+    NoReply,
     /// The call never reached the server.
     Refused,
     /// The call never reached the server, because of the input schema.

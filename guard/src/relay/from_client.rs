@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use sealcask_manifests::bounds::MAX_MESSAGE_BYTES;
-use sealcask_manifests::{ByteSize, GuardSwitch, text};
+use sealcask_manifests::{GuardSwitch, text};
 
 use super::listing::{Definition, Standing};
 use super::{Fate, Guard, Outcome, Pending, Purpose, reassemble};
@@ -27,8 +26,7 @@ impl Guard {
             Frame::Line(bytes) if bytes.trim_ascii().is_empty() => {}
             Frame::Line(bytes) => self.take_line(&Line::new(bytes), false, now),
             Frame::TooLong => {
-                let reason = format!("it is past the limit of {} for a message", ByteSize(MAX_MESSAGE_BYTES as u64));
-                let reply = self.refuse_flawed(&Flaw::BadRequest { id: None, reason });
+                let reply = self.refuse_flawed(&Flaw::too_long());
                 self.effects.send_to_client(&reply);
             }
         }
@@ -117,7 +115,7 @@ impl Guard {
                     replies.extend(refusal);
                     return fate;
                 }
-                &Flaw::BadRequest { id: Some(id.clone()), reason: "its id is that of an open request".to_owned() }
+                &Flaw::id_in_use(id.clone())
             }
             Ok(Message { body: Body::Notification { method, .. }, .. }) if invoked_kind(method).is_some() => {
                 &Flaw::BadRequest { id: None, reason: "it is a call without an id".to_owned() }

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::time::Instant;
 
-use sealcask_manifests::bounds::MAX_MESSAGE_BYTES;
-use sealcask_manifests::{ByteSize, GuardSwitch};
+use sealcask_manifests::GuardSwitch;
 
 use super::{Fate, Guard, MAX_REMEMBERED, Outcome, Pending, Purpose, reassemble};
 use crate::Kind;
@@ -18,8 +17,7 @@ impl Guard {
     pub fn server_sent(&mut self, frame: Frame<'_>, now: Instant) {
         let Frame::Line(bytes) = frame else {
             // Its id is lost with it, so any open request may be the one that now gets no reply.
-            let limit = ByteSize(MAX_MESSAGE_BYTES as u64);
-            let reason = format!("a message of the server is refused: it is past the limit of {limit} for a message");
+            let reason = format!("a message of the server is refused: {}", Flaw::too_long().reason());
             self.refuse_once(&reason);
             return self.fail_all(Code::Malformed, &reason, now);
         };
@@ -60,7 +58,7 @@ impl Guard {
                 if let Some(kind) = self.own_listing(id) {
                     self.continue_listing(kind, Err(flaw.reason()), now);
                 } else if let Some(pending) = self.take_forwarded(id) {
-                    self.fail(id, pending, (Code::Malformed, Outcome::Error), &reason, now);
+                    self.fail(id, pending, Code::Malformed, &reason, now);
                 }
             }
             Flaw::BadRequest { id: Some(_), .. } => self.effects.send_to_server(&flaw.reply()),

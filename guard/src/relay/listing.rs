@@ -93,8 +93,7 @@ impl Guard {
         }
         let theirs = params.object("_meta");
         let keys = [protocol::META_REVISION, protocol::META_CAPABILITIES, protocol::META_CLIENT];
-        let ours = keys.into_iter().filter_map(|key| Some((key, theirs.get(key)?)));
-        let meta = ours.fold(Object::default(), |meta, (key, value)| meta.with(key, value));
+        let meta = keys.into_iter().fold(Object::default(), |meta, key| meta.with_any(key, theirs.get(key)));
         let meta = meta.get(protocol::META_REVISION).map(|_| meta.to_string());
         let listing = Listing { id: Id::from(0), meta, epoch: self.catalogue(kind).epoch, pages: 0, restarts: 0 };
         self.request_page(kind, listing, None);
@@ -103,9 +102,7 @@ impl Guard {
     fn request_page(&mut self, kind: Kind, listing: Listing, cursor: Option<&str>) {
         self.own_requests += 1;
         let id = Id::from(format!("sealcask-{:016x}", self.hasher.hash_one(self.own_requests)).as_str());
-        let members = [("cursor", cursor), ("_meta", listing.meta.as_deref())];
-        let params = members.into_iter().filter_map(|(key, value)| Some((key, value?)));
-        let params = params.fold(Object::default(), |params, (key, value)| params.with(key, value));
+        let params = Object::default().with_any("cursor", cursor).with_any("_meta", listing.meta.as_deref());
         self.effects.send_to_server(&write::request(&id, &format!("{}/list", kind.key()), params));
         self.catalogue(kind).listing = Some(Listing { id, ..listing });
     }

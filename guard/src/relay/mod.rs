@@ -160,7 +160,7 @@ impl Guard {
                 "the request timed out after the client had closed its input".to_owned()
             };
             self.warn(&reason);
-            self.fail(&id, pending, (Code::TimedOut, Outcome::TimedOut), &reason, now);
+            self.fail(&id, pending, Code::TimedOut, &reason, now);
         }
         self.release_held(now);
     }
@@ -212,15 +212,16 @@ impl Guard {
         self.abandon_listings();
         let is_open = |_: &Id, pending: &mut Pending| !matches!(pending.purpose, Purpose::Subscription);
         for (id, pending) in self.pending.extract_if(.., is_open).collect::<Vec<_>>() {
-            self.fail(&id, pending, (code, Outcome::Error), reason, now);
+            self.fail(&id, pending, code, reason, now);
         }
     }
 
     /// Answers a request in the server's place.
-    fn fail(&mut self, id: &Id, pending: Pending, (code, outcome): (Code, Outcome), reason: &str, now: Instant) {
+    fn fail(&mut self, id: &Id, pending: Pending, code: Code, reason: &str, now: Instant) {
         let reason = self.take_denials().map_or_else(|| reason.to_owned(), |denials| format!("{reason}; {denials}"));
         let reply = write::error(Some(id), code, self.cleaner.text(&reason));
         self.effects.send_to_client(&reply);
+        let outcome = if code == Code::TimedOut { Outcome::TimedOut } else { Outcome::NoReply };
         self.record_call(pending, outcome, reply.len(), now);
     }
 

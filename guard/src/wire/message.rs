@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use sealcask_manifests::ByteSize;
+use sealcask_manifests::bounds::MAX_MESSAGE_BYTES;
 use serde::de::IgnoredAny;
 
 use super::write::{self, Code};
@@ -123,6 +125,15 @@ pub enum Flaw {
 }
 
 impl Flaw {
+    pub fn too_long() -> Self {
+        let limit = ByteSize(MAX_MESSAGE_BYTES as u64);
+        Self::BadRequest { id: None, reason: format!("it is past the limit of {limit} for a message") }
+    }
+
+    pub fn id_in_use(id: Id) -> Self {
+        Self::BadRequest { id: Some(id), reason: "its id is that of an open request".to_owned() }
+    }
+
     /// The error for the sender.
     pub fn reply(&self) -> String {
         let refusal =

@@ -51,6 +51,12 @@ impl<'a> Object<'a> {
         self
     }
 
+    /// Like [`Self::with`], if there is a value.
+    #[must_use]
+    pub fn with_any(self, key: &'a str, json: Option<&'a str>) -> Self {
+        json.into_iter().fold(self, |object, json| object.with(key, json))
+    }
+
     #[must_use]
     pub fn without(mut self, key: &str) -> Self {
         self.members.retain(|(name, _)| name != key);

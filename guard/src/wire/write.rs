@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Id;
 use super::tokens::quote;
@@ -43,6 +43,11 @@ pub fn error(id: Option<&Id>, code: Code, reason: impl Display) -> String {
     format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#)
 }
 
+pub fn error_with(id: &Id, code: Code, reason: &str, data: &Value) -> String {
+    let error = json!({"code": code as i32, "message": format!("sealcask: {reason}"), "data": data});
+    format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#)
+}
+
 /// A content block that speaks for sealcask.
 pub(crate) fn note(text: impl Display) -> String {
     json!({"type": "text", "text": format!("sealcask: {text}")}).to_string()
@@ -53,6 +58,6 @@ pub(crate) fn tool_error(reason: impl Display) -> String {
     format!(r#"{{"content":[{}],"isError":true,"resultType":"complete"}}"#, note(reason))
 }
 
-pub(crate) fn array<T: AsRef<str>>(elements: &[T]) -> String {
+pub fn array<T: AsRef<str>>(elements: &[T]) -> String {
     format!("[{}]", elements.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(","))
 }

@@ -80,6 +80,10 @@ pub enum Decision {
 }
 
 impl AuditEvent {
+    /// The values of a record's `kind`.
+    pub const KINDS: [&str; 10] =
+        ["launch", "exit", "refusal", "denial", "limit", "call", "route", "approval", "rotation", "recovery"];
+
     pub(crate) fn launch(trusted: &TrustedManifest, grants: &Grants, guard: &Settings) -> Self {
         let paths = [("read", &grants.read), ("write", &grants.write)].into_iter().flat_map(|(flag, paths)| {
             paths.iter().map(move |path| {

@@ -151,7 +151,7 @@ fn pages(client: &mut Client, kind: Kind, patience: Duration) -> Result<Vec<Valu
     let method = if kind == Kind::Tool { "tools/list" } else { "prompts/list" };
     let (mut definitions, mut cursor) = (Vec::new(), None::<String>);
     for _ in 0..MAX_PAGES {
-        let params = cursor.iter().fold(Object::default(), |params, cursor| params.with("cursor", cursor));
+        let params = Object::default().with_any("cursor", cursor.as_deref());
         let json = client.request(method, params, patience)?;
         let page = Object::parse(&json).unwrap_or_default();
         match page.present(kind.key()).map_or(Some(Value::Array(Vec::new())), to_value) {

@@ -12,7 +12,7 @@ use super::pipes::Wait;
 use super::session::{Appetite, Session};
 
 /// How long a server may take to answer anything but a call, its start included.
-pub(super) const PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 const KEPT_LOG_BYTES: usize = 16 << 10;
 const SHOWN_LOG_LINES: usize = 40;
 /// A server that has nothing to ask of us may still want a call repeated with its `requestState`.
@@ -126,10 +126,7 @@ impl Client {
         let mut state: Option<String> = None;
         for _ in 0..MAX_ROUNDS {
             let params = Object::default().with("name", &name).with("arguments", arguments);
-            let asked = self.ask(
-                protocol::CALL_TOOL,
-                state.iter().fold(params, |params, state| params.with("requestState", state)),
-            );
+            let asked = self.ask(protocol::CALL_TOOL, params.with_any("requestState", state.as_deref()));
             let json = self.answer(&asked, None)?;
             let result = Object::parse(&json).unwrap_or_default();
             if result.string("resultType").is_none_or(|kind| kind == "complete") {
@@ -165,7 +162,7 @@ impl Client {
     fn ask(&mut self, method: &'static str, params: Object<'_>) -> Asked {
         self.requests += 1;
         self.reply = None;
-        let params = self.meta.iter().fold(params, |params, meta| params.with("_meta", meta));
+        let params = params.with_any("_meta", self.meta.as_deref());
         let request = write::request(&Id::from(self.requests), method, params);
         self.send(&request);
         Asked(method)

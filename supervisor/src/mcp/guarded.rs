@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sealcask_guard::wire::protocol;
-use sealcask_guard::{Kind, Pins, Settings};
+use sealcask_guard::wire::{protocol, to_value};
+use sealcask_guard::{Cleaner, Kind, Pins, Settings};
 use sealcask_manifests::{Definitions, GuardSwitch, Profile, Result, View};
 use sealcask_places::Places;
 use sealcask_verifier::TrustedManifest;
@@ -98,7 +98,7 @@ impl Guarded {
         Arc::clone(&self.pins)
     }
 
-    pub(super) fn warnings(&self) -> &[String] {
+    pub(crate) fn warnings(&self) -> &[String] {
         &self.warnings
     }
 
@@ -124,6 +124,11 @@ impl Guarded {
     pub(crate) fn expected_instructions(&self) -> Option<&str> {
         let mut shown = self.expected.instructions.iter().filter(|text| is_in(&text.views, self.bare_view()));
         shown.next_back().map(|text| text.definition.as_str())
+    }
+
+    /// A pinned definition as the guard would pass it on.
+    pub(crate) fn for_model(&self, definition: &Value) -> Value {
+        to_value(&Cleaner::new(&self.settings, []).show_hidden_in_json(&definition.to_string())).unwrap_or_default()
     }
 
     pub(crate) fn record(&self, event: &AuditEvent) {

@@ -14,6 +14,6 @@ pub(crate) mod session;
 
 pub use approvals::{Approvals, Unapproved};
 pub use check::check_startup;
-pub(crate) use client::{Era, introduction};
+pub(crate) use client::{Era, PATIENCE, introduction};
 pub(crate) use guarded::Guarded;
 pub use launcher::Launcher;

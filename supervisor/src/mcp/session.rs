@@ -97,9 +97,18 @@ impl Session {
         self.status
     }
 
-    /// Whether more of the client's messages can be taken.
+    /// Whether more of the client's messages can be taken. Held ones may wait on a reply that the client has yet to send.
     pub(crate) fn has_room(&self) -> bool {
         self.input.backlog() < BACKLOG_BYTES && self.guard.held_bytes() < MAX_MESSAGE_BYTES
+    }
+
+    /// How much of the client's messages the server has not taken yet.
+    pub(crate) fn backlog(&self) -> usize {
+        self.input.backlog() + self.guard.held_bytes()
+    }
+
+    pub(crate) fn had_denials(&self) -> bool {
+        !self.denied.is_empty()
     }
 
     pub(crate) fn client_sent(&mut self, frame: Frame<'_>) {

@@ -2,6 +2,7 @@
 
 mod doctor;
 mod grant_args;
+mod run;
 
 use std::process::ExitCode;
 
@@ -12,6 +13,8 @@ pub(crate) use grant_args::GrantArgs;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Verify a bundle, start it in the jail and serve MCP on stdio
+    Run(Box<run::RunArgs>),
     /// Try the whole set-up of the jail, and say what holds on this host and how to mend what does not
     Doctor(doctor::DoctorArgs),
 }
@@ -19,6 +22,7 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn run(self) -> Result<ExitCode> {
         match self {
+            Self::Run(args) => args.run(),
             Self::Doctor(args) => args.run(),
         }
     }

@@ -1,0 +1,142 @@
+//! `sealcask audit show` and `sealcask audit verify`
+
+use std::collections::VecDeque;
+
+use clap::builder::PossibleValuesParser;
+use clap::{Args, Subcommand};
+use jiff::Timestamp;
+use sealcask_manifests::text::one_line;
+use sealcask_manifests::{CutOff, Error, Result, Sha256, Span};
+use sealcask_places::Places;
+use sealcask_supervisor::{Audit, AuditEvent, AuditRecord};
+use serde_json::{Value, json};
+
+use crate::output;
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Print the records, oldest first
+    Show(ShowArgs),
+    /// Check the hash chain, and print its head to keep elsewhere
+    Verify(VerifyArgs),
+}
+
+#[derive(Args)]
+pub(crate) struct ShowArgs {
+    /// Only records of these kinds
+    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = PossibleValuesParser::new(AuditEvent::KINDS))]
+    kind: Vec<String>,
+    /// Only records about these servers
+    #[arg(long, visible_alias = "name", value_name = "NAME", value_delimiter = ',')]
+    server: Vec<String>,
+    /// Only calls and routing decisions for this tool
+    #[arg(long)]
+    tool: Option<String>,
+    /// Only records since a date, an RFC 3339 time, or this long ago (as in 15m or 2d)
+    #[arg(long, value_name = "WHEN", value_parser = parse_since)]
+    since: Option<Timestamp>,
+    /// Print only the last N records that match
+    #[arg(long, value_name = "N")]
+    last: Option<usize>,
+    /// Exit 113 if a record that matches is of one of these kinds
+    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = PossibleValuesParser::new(AuditEvent::KINDS))]
+    fail_on: Vec<String>,
+    /// Print a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct VerifyArgs {
+    /// The head that an earlier run printed; the log must still hold that record
+    #[arg(long, value_name = "HASH", value_parser = parse_head)]
+    head: Option<Sha256>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Command {
+    pub(super) fn run(self) -> Result<()> {
+        let audit = Audit::new(&Places::from_env()?);
+        match self {
+            Self::Show(args) => args.run(&audit),
+            Self::Verify(args) => args.run(&audit),
+        }
+    }
+}
+
+impl ShowArgs {
+    fn run(self, audit: &Audit) -> Result<()> {
+        let (mut kept, mut alarming) = (VecDeque::new(), 0);
+        let chain = audit.read(None, |record| {
+            let event = json!(record.event);
+            if !self.matches(&record, &event) {
+                return Ok(());
+            }
+            alarming += usize::from(self.fail_on.iter().any(|kind| event["kind"] == *kind));
+            if self.last.is_none() && !self.json {
+                return output::report(line(&record));
+            }
+            kept.push_back(record);
+            kept.drain(..kept.len().saturating_sub(self.last.unwrap_or(usize::MAX)));
+            Ok(())
+        });
+        if self.json {
+            output::report_json(&kept)?;
+        } else {
+            kept.iter().try_for_each(|record| output::report(line(record)))?;
+        }
+        // An alert that a removed line could silence would be no alert.
+        chain?;
+        match alarming {
+            0 => Ok(()),
+            count => {
+                Err(Error::refused(format!("the audit log has records of the kind {}", self.fail_on.join(" or ")))
+                    .with("count", count))
+            }
+        }
+    }
+
+    fn matches(&self, record: &AuditRecord, event: &Value) -> bool {
+        (self.kind.is_empty() || self.kind.iter().any(|kind| event["kind"] == *kind))
+            && (self.server.is_empty() || self.server.contains(&record.server))
+            && self.tool.as_ref().is_none_or(|tool| event["tool"] == *tool)
+            && self.since.is_none_or(|since| record.time >= since)
+    }
+}
+
+impl VerifyArgs {
+    fn run(self, audit: &Audit) -> Result<()> {
+        let summary = audit.read(self.head, |_| Ok(()))?;
+        if summary.torn_bytes > 0 {
+            output::warning("the last line is unfinished, as after a crash; the next record will drop it and say so");
+        }
+        match summary.head {
+            _ if self.json => output::report_json(&summary),
+            Some(head) => {
+                output::report(format_args!("the chain holds\n  records: {}\n  head:    {head}", summary.records))
+            }
+            None => output::report("the audit log is empty"),
+        }
+    }
+}
+
+fn line(record: &AuditRecord) -> String {
+    let event = json!(record.event);
+    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let fields = event.as_object().into_iter().flatten().filter(|(key, _)| *key != "kind");
+    let fields: String = fields.map(|(key, value)| format!(" {key}={}", plain(value))).collect();
+    one_line(&format!("{:.0} {:8} {}{fields}", record.time, plain(&event["kind"]), record.server)).into_owned()
+}
+
+fn parse_since(text: &str) -> Result<Timestamp> {
+    let ago = |span: Span| Timestamp::now().checked_sub(span.duration()).unwrap_or(Timestamp::MIN);
+    text.parse().map(ago).or_else(|_| text.parse().map(|CutOff(time)| time)).map_err(|_: Error| {
+        Error::usage("it is neither a time nor a span").help("write 2026-12-01, 2026-12-01T09:00:00Z, 15m or 2d")
+    })
+}
+
+fn parse_head(text: &str) -> Result<Sha256> {
+    format!("sha256:{}", text.trim().trim_start_matches("sha256:")).parse()
+}
