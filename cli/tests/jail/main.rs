@@ -9,6 +9,8 @@ mod limits;
 mod probe;
 mod processes;
 mod rig;
+mod root;
+mod runtimes;
 mod secrets;
 mod sockets;
 mod state;

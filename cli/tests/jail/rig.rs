@@ -14,9 +14,9 @@ use crate::probe::Probe;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_sealcask");
 /// Who the ordinary user is when the tests run as root.
-const SPARE_ID: u32 = 61_234;
+pub(crate) const SPARE_ID: u32 = 61_234;
 
-fn tests_run_as_root() -> bool {
+pub(crate) fn tests_run_as_root() -> bool {
     rustix::process::geteuid().is_root()
 }
 

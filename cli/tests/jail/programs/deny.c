@@ -33,7 +33,7 @@ int main(int count, char **arguments) {
         };
         struct sock_fprog program = {sizeof filter / sizeof *filter, filter};
         if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program)) abort();
-        execv(arguments[3], arguments + 3);
+        execvp(arguments[3], arguments + 3);
     }
     abort();
 }
