@@ -1,0 +1,135 @@
+//! The store under edits, kills, races and a full disk.
+
+use std::fs::{self, File};
+use std::os::unix::fs::{FileExt, symlink};
+use std::path::Path;
+use std::process::{Child, Stdio};
+use std::time::Instant;
+
+use sealcask_testkit::User;
+
+use crate::support::{
+    RAN, at_version, install, noise, publish, runnable, sh, small, stored_files, user, with_own_mounts,
+};
+
+fn start(user: &User, line: &str) -> Child {
+    user.command(line.split(' ')).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+}
+
+/// Changes one bit, and keeps the size and the time.
+fn flip(path: &Path, offset: u64) {
+    let file = File::options().read(true).write(true).open(path).unwrap();
+    let (mut byte, modified) = ([0], file.metadata().unwrap().modified().unwrap());
+    file.read_exact_at(&mut byte, offset).unwrap();
+    file.write_all_at(&[byte[0] ^ 1], offset).unwrap();
+    file.set_modified(modified).unwrap();
+}
+
+fn assert_whole_or_absent(user: &User, bundle: &str) {
+    let verify = sh(user, &format!("verify {bundle}"));
+    if verify.code != Some(0) {
+        verify.exits(1).says("install");
+    }
+}
+
+fn assert_no_drafts_after_gc(user: &User) {
+    sh(user, "gc").succeeds();
+    assert!(stored_files(user).iter().all(|file| !file.to_str().unwrap().contains("draft")));
+}
+
+#[test]
+fn an_edit_after_a_good_launch_stops_the_next() {
+    let user = user();
+    install(&user, &runnable("a").file("/cask/runtime/large", noise(1, 5 << 20)));
+    sh(&user, "run a").succeeds().says(RAN);
+    let pack = stored_files(&user).into_iter().filter(|file| file.parent().unwrap().ends_with("packs"));
+    let pack = pack.max_by_key(|file| file.metadata().unwrap().len()).unwrap();
+    for (offset, file) in [(0, "/cask/runtime/bin/engine"), (3 << 20, "/cask/runtime/large")] {
+        flip(&pack, offset);
+        sh(&user, "run a").exits(112).says(file).says("blake3:").says("sealcask install").never_shows(RAN);
+        sh(&user, "install last.cask").succeeds();
+    }
+    sh(&user, "run a").succeeds().says(RAN);
+}
+
+#[test]
+fn verify_notices_damage_to_any_stored_file_and_install_repairs_it() {
+    let user = user();
+    install(&user, &small("a"));
+    let bystander = user.write("bystander", "untouched");
+    let damages: [&dyn Fn(&Path); 4] = [
+        &|file| flip(file, file.metadata().unwrap().len() - 1),
+        &|file| fs::write(file, [fs::read(file).unwrap(), vec![0]].concat()).unwrap(),
+        &|file| fs::remove_file(file).unwrap(),
+        &|file| fs::remove_file(file).and_then(|()| symlink(&bystander, file)).unwrap(),
+    ];
+    let files = stored_files(&user);
+    assert_eq!(files.len(), 12);
+    for file in &files {
+        for damage in damages {
+            damage(file);
+            sh(&user, "verify a").exits(112).says("sealcask install");
+            sh(&user, "install last.cask").succeeds();
+        }
+    }
+    sh(&user, "verify a").succeeds();
+    assert_eq!(user.read("bystander"), "untouched");
+}
+
+#[test]
+fn eight_first_installs_at_once_survive_a_kill_and_a_collection() {
+    let user = user();
+    publish(&user, &small("a").file("/cask/app/large", noise(1, 1 << 20)), "a.cask");
+    let mut installs: Vec<Child> = (0..8).map(|_| start(&user, "install a.cask")).collect();
+    while stored_files(&user).is_empty() && installs[0].try_wait().unwrap().is_none() {
+        std::thread::yield_now();
+    }
+    installs[0].kill().unwrap();
+    sh(&user, "gc").succeeds();
+    let succeeded: Vec<bool> = installs.iter_mut().map(|install| install.wait().unwrap().success()).collect();
+    assert_eq!(succeeded[1..], [true; 7]);
+    assert_no_drafts_after_gc(&user);
+    sh(&user, "verify a").succeeds();
+}
+
+#[test]
+fn install_and_gc_killed_at_any_moment_lose_nothing() {
+    const ROUNDS: u32 = 50;
+    let user = user();
+    install(&user, &small("kept"));
+    let version =
+        |round: u32| at_version(small("a").file("/cask/app/data", noise(round.into(), 50_000)), &round.to_string());
+    publish(&user, &version(0), "a.cask");
+    let started = Instant::now();
+    sh(&user, "install a.cask").succeeds();
+    let lifetime = started.elapsed();
+    for round in 1..=ROUNDS {
+        let digest = publish(&user, &version(round), "a.cask");
+        for (command, share) in [("install a.cask", ROUNDS), ("gc", 2 * ROUNDS)] {
+            let mut victim = start(&user, command);
+            std::thread::sleep(lifetime * round / share);
+            victim.kill().and_then(|()| victim.wait()).unwrap();
+        }
+        sh(&user, "verify a").succeeds();
+        assert_whole_or_absent(&user, &format!("a@{digest}"));
+        sh(&user, "install a.cask").succeeds();
+    }
+    assert_no_drafts_after_gc(&user);
+    sh(&user, "verify kept").succeeds();
+}
+
+#[test]
+fn on_a_full_disk_nothing_is_installed_and_a_retry_keeps_the_finished_blobs() {
+    let user = user();
+    publish(&user, &small("a").file("/cask/app/large", noise(1, 600_000)), "a.cask");
+    let script = r#"store="$SEALCASK_HOME/store"; mkdir "$store"; mount -t tmpfs -o size=1m none "$store"
+        "$0" install a.cask || echo "exit $?"
+        "$0" list --json
+        ls -Ai "$store/v1/blobs" > before
+        mount -o remount,size=8m "$store"
+        "$0" install a.cask; "$0" verify a
+        ls -Ai "$store/v1/blobs" > after"#;
+    with_own_mounts(&user, script).succeeds().prints("exit 1\n[]\nverified a").says("free some disk space");
+    let [before, after] = ["before", "after"].map(|listing| user.read(listing));
+    assert_eq!(before.lines().filter(|blob| after.contains(blob.trim())).count(), 5, "{before}\n{after}");
+}
