@@ -46,6 +46,8 @@ impl Launcher {
     /// KILL. On TERM, INT or HUP, or when nobody reads stdout any more, it gets TERM at once.
     pub fn serve(self) -> Result<u8> {
         let session = self.session()?;
+        // Held, the bundle is spared by `gc`, so that a client can start this server again.
+        let _in_use = Arc::clone(&self.source);
         drop(self);
         serve::serve(session)
     }
