@@ -199,7 +199,8 @@ fn unreachable(url: &Url, cause: &reqwest::Error) -> Failure {
     if said.contains("certificate") {
         error.help("for a private certificate authority, add it to the system's roots or set SSL_CERT_FILE").into()
     } else if cause.is_connect() && !was_cut {
-        error.help("check the host and port; for a registry with no TLS, write `oci+http://` for `oci://`").into()
+        let no_tls = if url.scheme() == "https" { "; for a registry with no TLS, write `oci+http://`" } else { "" };
+        error.help(format!("check the host and port{no_tls}")).into()
     } else {
         Failure::passing(error)
     }

@@ -14,7 +14,7 @@ use url::Url;
 use crate::download::Download;
 use crate::http::{self, Http, Open, PlainHttp, Request, read_body};
 use crate::login::Login;
-use crate::retry::{Attempt, retrying};
+use crate::retry::{Attempt, Failure, retrying};
 use crate::{Reference, Warn, refusal};
 
 /// What the distribution specification asks every client to accept.
@@ -53,7 +53,7 @@ impl Repository {
             (Http::new(PlainHttp::Anywhere)?, plain)
         } else if http::is_loopback(&plain) {
             let http = Http::new(PlainHttp::Loopback)?;
-            let base = if speaks_plain_http(&http, &plain) { plain } else { secure };
+            let base = if wants_tls(&http, &plain, &secure) { secure } else { plain };
             (http, base)
         } else {
             (Http::new(PlainHttp::Nowhere)?, secure)
@@ -129,16 +129,33 @@ impl Repository {
 
     /// Uploads a blob unless the repository has it. Returns whether it did.
     pub(crate) fn ensure_blob(&self, blob: &Descriptor, open: Open<'_>) -> Result<bool> {
+        let probe = Request::new(Method::HEAD, self.url(&format!("blobs/{}", blob.digest)));
+        if retrying(|| self.find(&probe))?.is_some() {
+            return Ok(false);
+        }
+        let mut unfinished = None;
         retrying(|| {
-            if self.find(&Request::new(Method::HEAD, self.url(&format!("blobs/{}", blob.digest))))?.is_some() {
-                return Ok(false);
+            let is_second_try = unfinished.is_some();
+            let url = unfinished.take().map_or_else(|| self.start_upload(&blob.digest), Ok)?;
+            match self.succeed(&Request::new(Method::PUT, url.clone()).stream(blob.size, open)) {
+                Ok(_) => Ok(true),
+                // The first try may have left part of the blob in this upload, so the next starts another.
+                Err(Failure::Final(error)) if is_second_try => Err(Failure::passing(error)),
+                Err(failure) => {
+                    unfinished = Some(url);
+                    Err(failure)
+                }
             }
-            let start = Request::new(Method::POST, self.url("blobs/uploads/")).bytes("application/octet-stream", &[]);
-            let url = http::location(&self.succeed(&start)?);
-            let mut url = url.ok_or_else(|| Error::other("the registry gave no address to upload to"))?;
-            url.query_pairs_mut().append_pair("digest", &blob.digest.to_string());
-            self.succeed(&Request::new(Method::PUT, url).stream(blob.size, open)).map(|_| true)
         })
+    }
+
+    /// Gives the address that takes the whole blob.
+    fn start_upload(&self, digest: &Sha256) -> Result<Url> {
+        let start = Request::new(Method::POST, self.url("blobs/uploads/")).bytes("application/octet-stream", &[]);
+        let url = http::location(&retrying(|| self.succeed(&start))?);
+        let mut url = url.ok_or_else(|| Error::other("the registry gave no address to upload to"))?;
+        url.query_pairs_mut().append_pair("digest", &digest.to_string());
+        Ok(url)
     }
 
     /// Hands each page of a listing to `each`. Returns false if the first page has one of the statuses `absent`.
@@ -163,10 +180,13 @@ impl Repository {
 }
 
 /// A server that wants TLS answers a plain request with 400, or hangs up.
-fn speaks_plain_http(http: &Http, base: &Url) -> bool {
-    let mut ping = base.clone();
-    ping.set_path("/v2/");
-    http.send(&Request::new(Method::GET, ping), None).is_ok_and(|answer| answer.status() != StatusCode::BAD_REQUEST)
+fn wants_tls(http: &Http, plain: &Url, secure: &Url) -> bool {
+    let ping = |base: &Url| {
+        let mut url = base.clone();
+        url.set_path("/v2/");
+        http.send(&Request::new(Method::GET, url), None)
+    };
+    ping(plain).map_or_else(|_| ping(secure).is_ok(), |answer| answer.status() == StatusCode::BAD_REQUEST)
 }
 
 fn next_page(response: &Response) -> Option<Url> {

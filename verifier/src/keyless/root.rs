@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use sealcask_manifests::{Error, ErrorKind, Result, json, text};
+use serde_json::Value;
 use sigstore_trust_root::SIGSTORE_PRODUCTION_TRUSTED_ROOT;
 use sigstore_verify::Verifier;
 
@@ -27,8 +28,10 @@ impl TrustedRoot {
 
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let text = text::decode(bytes)?.text;
-        let document: sigstore_trust_root::TrustedRoot = json::parse(text.as_bytes(), "the trusted root")?;
         let malformed = |cause: String| Error::malformed("the trusted root is malformed").with("cause", cause);
+        let written = with_addresses(json::parse(text.as_bytes(), "the trusted root")?);
+        let document: sigstore_trust_root::TrustedRoot =
+            serde_json::from_value(written).map_err(|cause| malformed(cause.to_string()))?;
         if !MEDIA_TYPES.contains(&document.media_type.as_str()) {
             return Err(malformed(format!("`{}` is not a known type of trusted root", document.media_type)));
         }
@@ -68,4 +71,21 @@ impl TrustedRoot {
             _ => Ok(()),
         }
     }
+}
+
+/// The format leaves an empty address out, and the library wants one.
+fn with_addresses(mut root: Value) -> Value {
+    let lists = [
+        ("certificateAuthorities", "uri"),
+        ("timestampAuthorities", "uri"),
+        ("tlogs", "baseUrl"),
+        ("ctlogs", "baseUrl"),
+    ];
+    for (list, key) in lists {
+        let services = root.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
+        for service in services.filter_map(Value::as_object_mut) {
+            service.entry(key).or_insert("".into());
+        }
+    }
+    root
 }
