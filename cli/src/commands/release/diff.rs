@@ -88,11 +88,11 @@ enum Side {
 
 impl Side {
     fn open(text: &str) -> Result<Self> {
-        let path = Path::new(text);
-        if is_lock(path) {
-            return Ok(Self::Lock(Box::new(read_lock(path)?)));
+        let named = if text.ends_with(".lock") { BundleRef::File(text.into()) } else { text.parse()? };
+        match named.resolved()? {
+            BundleRef::File(path) if is_lock(&path) => Ok(Self::Lock(Box::new(read_lock(&path)?))),
+            bundle => Ok(Self::Bundle(bundle.open()?.image)),
         }
-        Ok(Self::Bundle(text.parse::<BundleRef>()?.open()?.image))
     }
 
     fn snapshot(&self) -> Snapshot<'_> {
@@ -111,7 +111,6 @@ fn is_lock(path: &Path) -> bool {
             let is_read = File::open(path).and_then(|file| file.take(262).read_to_end(&mut start)).is_ok();
             is_read && !start.ends_with(b"ustar") && path.extension().is_none_or(|extension| extension != "cask")
         }
-        Ok(found) => !found.is_dir(),
-        Err(_) => path.extension().is_some_and(|extension| extension == "lock"),
+        found => found.is_ok_and(|found| !found.is_dir()),
     }
 }

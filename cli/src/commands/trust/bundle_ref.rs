@@ -58,7 +58,7 @@ impl BundleRef {
     }
 
     /// A bare word is a file only if no bundle has that name, so that no folder's files can stand in for one.
-    pub(super) fn resolved(&self) -> Result<Self> {
+    pub(crate) fn resolved(&self) -> Result<Self> {
         if let Self::Installed { name, digest: None } = self
             && Path::new(name.as_str()).is_file()
             && Names::new(&Places::from_env()?).get(name)?.is_none()
