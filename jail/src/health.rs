@@ -120,7 +120,8 @@ fn landlock() -> Finding {
 
 fn grants() -> Finding {
     let tried = Scratch::new().map_err(|error| Failure::new(Stage::Mounts, error.summary())).and_then(|folder| {
-        build_empty_jail(vec![PathGrant { host: folder.path().into(), inside: "/granted".into(), writable: true }])
+        let (host, inside) = (folder.path().into(), "/granted".into());
+        build_empty_jail(vec![PathGrant { host, inside, writable: true, connectable: false }])
     });
     match tried {
         Ok(()) => Finding::new("grants", Verdict::Holds, "a temporary folder could be granted for writing"),

@@ -51,4 +51,6 @@ pub struct PathGrant {
     pub host: PathBuf,
     pub inside: PathBuf,
     pub writable: bool,
+    /// Whether it may be connected to, if it is a Unix socket. It says nothing of the sockets in a folder.
+    pub connectable: bool,
 }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::{Errno, retry_on_intr};
-use rustix::process::{Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, WaitOptions};
+use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, Signal, WaitId, WaitIdOptions, WaitOptions};
 use sealcask_manifests::{Error, Result};
 use sealcask_verifier::VerifiedRoot;
 
@@ -155,6 +155,9 @@ struct Init {
 
 impl Init {
     fn spawn(setup: &Setup) -> Attempt<Self> {
+        // The helper needs a descriptor for each mount, and we need some for each jail and each of its connections.
+        let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
+        let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
         let (ours, theirs) = UnixStream::pair().during(Stage::Helper)?;
         let channel = Channel::new(ours);
         let mut helper = Command::new("/proc/self/exe")

@@ -86,13 +86,14 @@ pub(crate) enum Source {
 pub(crate) struct Access {
     pub(crate) write: bool,
     pub(crate) execute: bool,
+    pub(crate) connect: bool,
 }
 
 impl Access {
-    pub(crate) const READ: Self = Self { write: false, execute: false };
-    pub(crate) const WRITE: Self = Self { write: true, execute: false };
-    pub(crate) const EXECUTE: Self = Self { write: false, execute: true };
-    pub(crate) const ALL: Self = Self { write: true, execute: true };
+    pub(crate) const READ: Self = Self { write: false, execute: false, connect: false };
+    pub(crate) const WRITE: Self = Self { write: true, ..Self::READ };
+    pub(crate) const EXECUTE: Self = Self { execute: true, ..Self::READ };
+    pub(crate) const ALL: Self = Self { execute: true, ..Self::WRITE };
 }
 
 /// A path that can be sent even if it is not UTF-8.
@@ -146,7 +147,7 @@ impl From<JailPlan> for Setup {
             Mount::new(SHARED_MEMORY, Source::Memory(Some(limits.memory.0)), Access::WRITE),
         ];
         mounts.extend(plan.grants.into_iter().map(|grant| {
-            let access = Access { write: grant.writable, execute: false };
+            let access = Access { write: grant.writable, execute: false, connect: grant.connectable };
             Mount::new(grant.inside, Source::Granted(grant.host.into()), access)
         }));
         mounts.extend(plan.files.into_iter().map(|(path, bytes)| Mount::new(path, Source::File(bytes), Access::READ)));

@@ -68,9 +68,9 @@ impl Server {
         let relay = |network| Relay::start(network, &plan.network, move |report| reports.push(report.into()));
         let relay = jail.take_network().map(relay).transpose()?;
         let jail = Arc::new(jail);
-        let watch = Arc::new(Watch::new(Arc::clone(&jail), limits, events.clone()));
+        let watch = Arc::new(Watch::new(Arc::clone(&jail), plan, events.clone()));
         let server = Self { jail, pipes: Some(pipes), watch, events, secrets: Vec::new(), limits, _relay: relay };
-        server.watch.start(&plan.home)?;
+        server.watch.start()?;
         Ok(server)
     }
 
@@ -91,6 +91,11 @@ impl Server {
     /// What has happened since the last call. A limit that stopped the server is in here before it is gone.
     pub fn take_events(&self) -> Vec<Event> {
         self.events.take()
+    }
+
+    /// Samples the limits at once, so that a server whose work was short is held to them too.
+    pub(crate) fn check_limits(&self) {
+        self.watch.check_now();
     }
 
     /// Becomes readable when every process in the jail is gone.

@@ -24,6 +24,13 @@ fn processes_open_files_and_tmp_are_refused_at_their_limits() {
 }
 
 #[test]
+fn a_limit_is_named_even_if_the_server_is_done_before_the_next_sample() {
+    let rig = Rig::ordinary();
+    let call = ["call", &rig.fixture("probe.cask"), "attempt", r#"{"words":"processes|40"}"#];
+    rig.sealcask(&call).succeeds().prints("ok 19").says("`processes` limit of 20");
+}
+
+#[test]
 fn a_server_is_stopped_for_memory_of_any_kind() {
     for_each_user(|rig| {
         let mut outside = rig.outside();

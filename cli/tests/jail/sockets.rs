@@ -19,13 +19,20 @@ fn a_socket_under_a_grant_is_out_of_reach_even_if_made_after_the_launch() {
         for (flag, landlock) in [("--read", true), ("--write", true), ("--write", false)] {
             let folder = rig.folder(&format!("{flag}{landlock}"));
             let _early = UnixListener::bind(format!("{folder}/early")).unwrap();
+            let _protected = UnixListener::bind(format!("{folder}/.git")).unwrap();
             let kernel = if landlock { Vec::new() } else { rig.without_landlock() };
             let mut inside = Probe::start(rig.run_under(&kernel, &[flag, &folder]));
             let _late = UnixListener::bind(format!("{folder}/late")).unwrap();
             let _datagrams = UnixDatagram::bind(format!("{folder}/datagrams")).unwrap();
             let _abstract = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&folder).unwrap()).unwrap();
             let mut outside = rig.outside();
-            for attempt in ["connect-unix|*/early", "connect-unix|*/late", "send-unix|*/datagrams", "connect-unix|@*"] {
+            for attempt in [
+                "connect-unix|*/early",
+                "connect-unix|*/.git",
+                "connect-unix|*/late",
+                "send-unix|*/datagrams",
+                "connect-unix|@*",
+            ] {
                 let attempt = attempt.replace('*', &folder);
                 outside.does(&attempt);
                 assert!(inside.attempt(&attempt).is_err_and(|errno| errno != "ENOENT"), "{attempt}");

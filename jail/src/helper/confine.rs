@@ -47,16 +47,14 @@ impl Confinement {
 
 /// Where Landlock cannot keep the host's Unix sockets out of reach, the program may make none to connect with.
 fn unix_sockets(landlock: Option<Landlock>, setup: &Setup, detached: &[Detached<'_>]) -> Attempt<UnixSockets> {
-    let is_granted = |kind: FileType| {
-        detached.iter().any(|(mount, tree)| {
-            let stat = tree.as_ref().and_then(|tree| rustix::fs::fstat(tree).ok());
-            matches!(mount.source, Source::Granted(_))
-                && stat.is_none_or(|stat| FileType::from_raw_mode(stat.st_mode) == kind)
-        })
+    let holds_sockets = |(mount, tree): &Detached<'_>| {
+        let stat = tree.as_ref().and_then(|tree| rustix::fs::fstat(tree).ok());
+        let is_plain_file = stat.is_some_and(|stat| FileType::from_raw_mode(stat.st_mode).is_file());
+        matches!(mount.source, Source::Granted(_)) && !mount.access.connect && !is_plain_file
     };
-    let files_exposed = !landlock.is_some_and(Landlock::guards_socket_files) && is_granted(FileType::Directory);
+    let files_exposed = !landlock.is_some_and(Landlock::guards_socket_files) && detached.iter().any(holds_sockets);
     let names_exposed = !landlock.is_some_and(Landlock::guards_abstract_sockets) && setup.network == Network::Host;
-    if files_exposed && is_granted(FileType::Socket) {
+    if files_exposed && setup.mounts.iter().any(|mount| mount.access.connect) {
         let cause = "this kernel cannot let a server reach a granted socket and not those under its granted folders";
         return Err(Failure { errno: Some(libc::EOPNOTSUPP), ..Failure::new(Stage::Landlock, cause) });
     }

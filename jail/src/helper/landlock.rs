@@ -71,7 +71,7 @@ fn rights(mount: &Mount, kind: FileType) -> BitFlags<AccessFs> {
     match kind {
         _ if matches!(mount.source, Source::Device) => AccessFs::WriteFile | AccessFs::Truncate | AccessFs::IoctlDev,
         // No folder gets this right. Sockets that the jail itself listens on do not need it.
-        FileType::Socket => AccessFs::ResolveUnix.into(),
+        FileType::Socket if mount.access.connect => AccessFs::ResolveUnix.into(),
         _ if !mount.access.write => BitFlags::EMPTY,
         FileType::Directory => {
             AccessFs::from_write(WRITTEN_FOR)

@@ -17,7 +17,6 @@ use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 
 use rustix::io::Errno;
-use rustix::process::{Resource, Rlimit};
 
 pub(crate) use self::landlock::Landlock;
 use self::lend::Lent;
@@ -97,8 +96,5 @@ fn enter_namespaces(process: SingleThreaded) -> Attempt<()> {
 fn leave_caller(process: &SingleThreaded) -> io::Result<()> {
     // A new session has no controlling terminal, and Ctrl-C reaches only the caller, which decides what it means.
     rustix::process::setsid()?;
-    process.reset_signals()?;
-    // Each mount takes a descriptor until it is in place.
-    let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
-    Ok(rustix::process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?)
+    process.reset_signals()
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use sealcask_manifests::{Error, IoContext, Result, SecretGrant};
@@ -35,6 +36,7 @@ pub(super) struct Host {
 pub(super) struct Granted {
     pub(super) path: HostPath,
     pub(super) writable: bool,
+    pub(super) is_socket: bool,
     /// What followed the `~`, if the user wrote one that no shell expanded.
     pub(super) below_tilde: Option<PathBuf>,
     /// Why it cannot be opened. A refusal by policy comes first.
@@ -85,12 +87,14 @@ impl Host {
 
 fn granted(launch: &Launch, written: &Path, writable: bool) -> Result<Granted> {
     let absolute = absolute(launch, written)?;
-    let mut unusable = absolute.metadata().cannot("grant", &absolute).err();
+    let found = absolute.metadata();
+    let is_socket = found.as_ref().is_ok_and(|found| found.file_type().is_socket());
+    let mut unusable = found.cannot("grant", &absolute).err();
     if writable && !absolute.exists() {
         unusable = unusable.map(|error| error.help("for a file that the server is to create, grant its folder"));
     }
     let below_tilde = written.strip_prefix("~").ok().map(Path::to_owned);
-    Ok(Granted { path: HostPath::resolve(&absolute), writable, below_tilde, unusable })
+    Ok(Granted { path: HostPath::resolve(&absolute), writable, is_socket, below_tilde, unusable })
 }
 
 /// Clients start us without a shell, so `~` is ours to expand.

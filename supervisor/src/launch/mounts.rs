@@ -36,8 +36,11 @@ pub(super) fn arrange(manifest: &Manifest, host: &Host) -> Result<Vec<PathGrant>
             layout.insert(path.clone(), false);
         }
     }
-    let mount =
-        |inside, (host, writable): (&PathBuf, &bool)| PathGrant { host: host.clone(), inside, writable: *writable };
+    let mount = |inside, (real, writable): (&PathBuf, &bool)| {
+        // A socket that merely has a protected name was not granted by its own path.
+        let connectable = host.granted.iter().any(|grant| grant.is_socket && grant.path.real == *real);
+        PathGrant { host: real.clone(), inside, writable: *writable, connectable }
+    };
     let mut mounts: Vec<PathGrant> = layout.iter().map(|entry| mount(entry.0.clone(), entry)).collect();
     let spellings: BTreeMap<_, _> = host.granted.iter().map(|grant| (&grant.path.spelling, &grant.path.real)).collect();
     for (spelling, real) in spellings {

@@ -3,12 +3,12 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
-use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, Once, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use sealcask_jail::{Home, Jail};
+use sealcask_jail::{Home, Jail, JailPlan};
 use sealcask_manifests::{ByteSize, Error, Limits, Result};
 
 use super::usage::{self, Usage};
@@ -24,23 +24,38 @@ const HOME_REST_FACTOR: u32 = 100;
 pub(crate) struct Watch {
     jail: Arc<Jail>,
     limits: Limits,
+    home: Home,
+    /// Whether the last walk of the home was quick enough to wait for.
+    home_is_small: AtomicBool,
     events: Events,
+    /// The limits at which the kernel's refusals have been reported.
     reported: Mutex<BTreeSet<&'static str>>,
+    stopped: Once,
 }
 
 impl Watch {
-    pub(crate) fn new(jail: Arc<Jail>, limits: Limits, events: Events) -> Self {
-        Self { jail, limits, events, reported: Mutex::default() }
+    pub(crate) fn new(jail: Arc<Jail>, plan: &JailPlan, events: Events) -> Self {
+        let (limits, home, home_is_small) = (plan.program.limits, plan.home.clone(), false.into());
+        Self { jail, limits, home, home_is_small, events, reported: Mutex::default(), stopped: Once::new() }
     }
 
-    /// The threads end with the jail. A large home has its own, so that walking it does not delay the rest.
-    pub(crate) fn start(self: &Arc<Self>, home: &Home) -> Result<()> {
+    /// The threads end with the jail. The home has its own, so that walking a large one does not delay the rest.
+    pub(crate) fn start(self: &Arc<Self>) -> Result<()> {
         self.repeat(PROCESS_INTERVAL, REST_FACTOR, Self::check_processes)?;
-        let Home::Kept(folder) = home.clone() else { return Ok(()) };
-        self.repeat(HOME_INTERVAL, HOME_REST_FACTOR, move |watch| watch.check_home(&folder))
+        match self.home {
+            Home::Kept(_) => self.repeat(HOME_INTERVAL, HOME_REST_FACTOR, Self::check_home),
+            Home::Ephemeral => Ok(()),
+        }
     }
 
-    fn repeat(self: &Arc<Self>, interval: Duration, rest: u32, check: impl Fn(&Self) + Send + 'static) -> Result<()> {
+    pub(crate) fn check_now(&self) {
+        self.check_processes();
+        if self.home_is_small.load(Ordering::Relaxed) {
+            self.check_home();
+        }
+    }
+
+    fn repeat(self: &Arc<Self>, interval: Duration, rest: u32, check: fn(&Self)) -> Result<()> {
         let watch = Arc::clone(self);
         let until_the_end = move || {
             loop {
@@ -84,8 +99,12 @@ impl Watch {
         }
     }
 
-    fn check_home(&self, folder: &Path) {
-        let finding = match sealcask_jail::disk_usage(folder).map(ByteSize) {
+    fn check_home(&self) {
+        let Home::Kept(folder) = &self.home else { return };
+        let start = Instant::now();
+        let used = sealcask_jail::disk_usage(folder).map(ByteSize);
+        self.home_is_small.store(start.elapsed() < HOME_INTERVAL, Ordering::Relaxed);
+        let finding = match used {
             Ok(used) if used <= self.limits.home => return,
             Ok(used) => format!("{} holds {}", folder.display(), used.rounded()),
             Err(cause) => format!("{} cannot be measured: {cause}", folder.display()),
@@ -93,11 +112,11 @@ impl Watch {
         self.stop("home", self.limits.home, finding);
     }
 
-    /// Returns when the server is gone, so that it is not reported again.
     fn stop(&self, key: &str, limit: impl Display, finding: String) {
-        self.report(key, format!("the server was stopped at its `{key}` limit of {limit}: {finding}"));
-        self.jail.kill();
-        self.jail.ends_within(Duration::MAX);
+        self.stopped.call_once(|| {
+            self.report(key, format!("the server was stopped at its `{key}` limit of {limit}: {finding}"));
+            self.jail.kill();
+        });
     }
 
     fn note_refusals(&self, key: &'static str, limit: impl Display, consequence: &str) {

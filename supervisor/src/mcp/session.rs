@@ -255,6 +255,7 @@ impl Session {
     fn wind_down(&mut self, now: Instant) {
         let is_drained = self.is_closing && !self.guard.is_busy();
         if self.kill_at.is_none() && (is_drained || !self.output.is_open()) {
+            self.server.check_limits();
             (self.term_at, self.kill_at) = (Some(now + TERM_AFTER), Some(now + KILL_AFTER));
         }
         if self.kill_at.is_some() && self.input.backlog() == 0 {
