@@ -26,6 +26,7 @@ pub(crate) enum Stage {
     Limits,
     Landlock,
     Seccomp,
+    WorkingFolder,
     Execute,
 }
 
@@ -47,6 +48,7 @@ impl Stage {
             Self::Limits => "set the limits",
             Self::Landlock => "apply Landlock",
             Self::Seccomp => "apply the seccomp filter",
+            Self::WorkingFolder => "enter the working folder in the jail",
             Self::Execute => "start the program in the jail",
         }
     }
@@ -89,7 +91,7 @@ impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         let action = failure.stage.action();
         let mut error = match failure.stage {
-            Stage::Execute => Self::other(format!("cannot {action}")),
+            Stage::WorkingFolder | Stage::Execute => Self::other(format!("cannot {action}")),
             _ => Self::new(ErrorKind::NoJail, "this host cannot build the jail").with("step", action),
         };
         if let Some(path) = &failure.path {

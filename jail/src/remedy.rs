@@ -20,9 +20,10 @@ pub(crate) const LANDLOCK: &str = "use Linux 5.19 or later, with `landlock` in t
 pub(crate) fn for_failure(failure: &Failure) -> Vec<String> {
     let fixed = |remedies: &[&str]| remedies.iter().map(ToString::to_string).collect();
     match (failure.stage, failure.errno) {
+        (Stage::WorkingFolder, _) => fixed(&["name a folder that exists, and grant it with `--read` or `--write`"]),
         (Stage::Execute, Some(libc::E2BIG)) => fixed(&["shorten the arguments and variables"]),
         (Stage::Execute, _) => {
-            fixed(&["check that the path exists in the jail, and that a program's loader and interpreter do too"])
+            fixed(&["check that the bundle holds this program, and the loader or interpreter that it names"])
         }
         (_, Some(libc::EAGAIN | libc::EMFILE | libc::ENFILE | libc::ENOMEM)) => fixed(&[RESOURCES]),
         (Stage::Helper, _) => fixed(&["check that /proc is mounted, and that no filter stops sealcask", KERNEL]),

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Home, JailPlan, Program};
 
-pub(crate) const SHARED_MEMORY: &str = "/dev/shm";
+/// Where the jail has its own tmpfs for POSIX shared memory.
+pub const SHARED_MEMORY: &str = "/dev/shm";
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Setup {
@@ -78,8 +79,8 @@ pub(crate) enum Source {
     File(Vec<u8>),
     Proc,
     Link(RawPath),
-    /// Only the folder itself, if it is missing.
-    Folder,
+    /// The working folder: empty, unless something is there already.
+    WorkingFolder,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -156,7 +157,7 @@ impl From<JailPlan> for Setup {
             matches!(mount.source, Source::Granted(_)) && plan.working_folder.starts_with(mount.target.path())
         };
         if !mounts.iter().any(is_granted) {
-            mounts.push(Mount::new(&plan.working_folder, Source::Folder, Access::READ));
+            mounts.push(Mount::new(&plan.working_folder, Source::WorkingFolder, Access::READ));
         }
         let process = Process {
             command,

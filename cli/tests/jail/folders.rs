@@ -159,6 +159,9 @@ fn paths_that_no_shell_expanded_mean_the_same_inside() {
         assert_eq!(inside.does("read|/cask/home/notes/a"), "note");
         assert_eq!(inside.does("read|./b"), "source");
         assert_eq!(rig.inside(&["--cwd", "project"]).does("list|."), "");
+        for folder in ["project/missing", "/proc/missing"] {
+            rig.run(&["--read", "project", "--cwd", folder]).run().exits(1).says("working folder").says(folder);
+        }
     });
 }
 

@@ -76,7 +76,7 @@ pub(super) fn run(context: &Context, confinement: Confinement, pipes: Pipes) -> 
 
     furnish_home(process);
     let working_folder = process.working_folder.path();
-    rustix::process::chdir(working_folder).during_at(Stage::Execute, working_folder)?;
+    rustix::process::chdir(working_folder).during_at(Stage::WorkingFolder, working_folder)?;
     let Some((program, arguments)) = process.command.split_first() else { return Ok(()) };
     let mut command = Command::new(program);
     command.args(arguments).env_clear().envs(process.env.iter().cloned());
@@ -114,7 +114,8 @@ fn set_limits(process: &Process, host_proc: &ProcFolder) -> io::Result<()> {
     let _ = host_proc.write("self/oom_score_adj", "500");
     for (resource, wanted) in [
         (Resource::Nproc, process.processes),
-        (Resource::Nofile, process.open_files),
+        // The standard streams are not the program's doing.
+        (Resource::Nofile, process.open_files.max(3)),
         // A core dump would put secrets on the disk.
         (Resource::Core, 0),
         (Resource::Nice, 0),

@@ -42,7 +42,7 @@ pub(super) fn detach_all<'a>(mounts: &'a [Mount], lent: &mut Lent) -> Attempt<Ve
             Source::Memory(bytes) => Some(writable_tmpfs(*bytes).during_at(Stage::Mounts, target)?),
             // Init, which the program may not trace, is hidden from it.
             Source::Proc => Some(new_file_system("proc", &[("hidepid", "invisible")]).during(Stage::Proc)?),
-            Source::File(_) | Source::Link(_) | Source::Folder => None,
+            Source::File(_) | Source::Link(_) | Source::WorkingFolder => None,
         };
         detached.push((mount, tree));
     }

@@ -26,7 +26,9 @@ impl Root {
         open_host_path(Path::new("/")).and_then(|host_root| attach(&self.tree, &host_root)).during(Stage::Mounts)?;
         for (mount, tree) in detached {
             let target = mount.target.path();
-            self.place(target, &mount.source, tree).during_at(Stage::Mounts, target)?;
+            let stage =
+                if matches!(mount.source, Source::WorkingFolder) { Stage::WorkingFolder } else { Stage::Mounts };
+            self.place(target, &mount.source, tree).during_at(stage, target)?;
         }
         Ok(())
     }

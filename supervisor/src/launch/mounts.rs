@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use sealcask_jail::PathGrant;
+use sealcask_jail::{PathGrant, SHARED_MEMORY};
 use sealcask_manifests::{Entry, EntryKind, Error, Manifest, Result, layout};
 
 use super::environment::SECRETS;
@@ -11,7 +11,6 @@ use super::host::{Granted, Host};
 
 /// Where the private temporary folder goes when the host's `/tmp` is granted.
 pub(super) const SPARE_TMP: &str = "/run/tmp";
-const SHARED_MEMORY: &str = "/dev/shm";
 const RESERVED: [&str; 5] = ["/cask", "/proc", "/dev", SECRETS, SPARE_TMP];
 
 /// Whether each real path is writable.
