@@ -44,7 +44,8 @@ fn the_ways_that_containers_and_settings_break_the_jail_get_their_remedies() {
     let rig = Rig::root();
     let after = |change: &str| {
         let script = format!(r#"{change} && exec "$@""#);
-        rig.run_under(&["unshare", "--map-root-user", "--mount", "sh", "-c", &script, "sh"], &[]).run()
+        let wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", &script, "sh"];
+        rig.command(&[&wrapper[..], &[rig.binary(), "run", &rig.fixture("probe.cask")]].concat()).run()
     };
     is_refused_at(after("mount --bind /dev/null /proc/loadavg"), "mount a private /proc")
         .says("systempaths=unconfined");

@@ -84,7 +84,7 @@ fn a_server_has_no_privileges_and_is_nobody_special_on_the_host() {
 fn no_descriptor_or_ignored_signal_is_inherited() {
     for_each_user(|rig| {
         let careless = ["sh", "-c", r#"trap '' CHLD USR1; exec "$@" 7</dev/null"#, "sh"];
-        let mut outside = Probe::start(rig.command(&careless, &[&rig.fixture("probe")]));
+        let mut outside = Probe::start(rig.command_under(&careless, &[&rig.fixture("probe")]));
         assert!(outside.does("list|/proc/self/fd").ends_with('7'));
         let mut inside = Probe::start(rig.run_under(&careless, &[]));
         // The fourth is the listing's own.

@@ -93,7 +93,7 @@ fn a_terminal_stays_outside_and_ctrl_c_ends_everything() {
             let terminal = ptsname(&keyboard, Vec::new()).unwrap().into_string().unwrap();
             // A session leader takes the first terminal that it opens as its own.
             let wrapper = ["setsid", "sh", "-c", r#"exec "$@" 9<>"$0""#, &terminal];
-            (Probe::start(rig.command(&wrapper, program)), File::from(keyboard))
+            (Probe::start(rig.command_under(&wrapper, program)), File::from(keyboard))
         };
         let terminal_of = |probe: &mut Probe| probe.does("read|/proc/self/stat").split(' ').nth(6).unwrap().to_owned();
         let (mut outside, _keyboard) = on_new_terminal(&[&rig.fixture("probe")]);

@@ -74,7 +74,7 @@ impl Rig {
 
     /// The spare user has no entry in the user database.
     pub(crate) fn passwd_home(&self) -> Option<String> {
-        let entry = self.command(&[] as &[&str], &["sh", "-c", "getent passwd $(id -u)"]).run().stdout;
+        let entry = self.command(&["sh", "-c", "getent passwd $(id -u)"]).run().stdout;
         entry.split(':').nth(5).map(str::to_owned)
     }
 
@@ -116,8 +116,13 @@ impl Rig {
         command
     }
 
-    /// Runs `program` as this user. `wrapper` comes before the switch. All in the rig's folder becomes the user's.
-    pub(crate) fn command(&self, wrapper: &[impl AsRef<str>], program: &[&str]) -> Command {
+    /// Runs `program` as this user. All in the rig's folder becomes the user's.
+    pub(crate) fn command(&self, program: &[&str]) -> Command {
+        self.command_under(&[] as &[&str], program)
+    }
+
+    /// `wrapper` comes before the switch to this user.
+    pub(crate) fn command_under(&self, wrapper: &[impl AsRef<str>], program: &[&str]) -> Command {
         if let Some(id) = self.owner {
             let everything = walkdir::WalkDir::new(self.sealcask_home().parent().unwrap()).into_iter().flatten();
             for entry in everything.filter(|entry| entry.path() != Path::new(&self.binary)) {
@@ -134,7 +139,7 @@ impl Rig {
     }
 
     pub(crate) fn sealcask(&self, arguments: &[&str]) -> Outcome {
-        self.command(&[] as &[&str], &[&[self.binary()], arguments].concat()).run()
+        self.command(&[&[self.binary()], arguments].concat()).run()
     }
 
     pub(crate) fn run(&self, flags: &[&str]) -> Command {
@@ -142,7 +147,7 @@ impl Rig {
     }
 
     pub(crate) fn run_under(&self, wrapper: &[impl AsRef<str>], flags: &[&str]) -> Command {
-        self.command(wrapper, &[&[self.binary(), "run", &self.fixture("probe.cask")], flags].concat())
+        self.command_under(wrapper, &[&[self.binary(), "run", &self.fixture("probe.cask")], flags].concat())
     }
 
     /// `wrapper` may mount things.
@@ -154,7 +159,7 @@ impl Rig {
     /// Runs sealcask with one system call failing.
     pub(crate) fn run_denied(&self, call: &str, errno: Errno, arguments: &[&str]) -> Outcome {
         let (deny, errno) = (self.fixture("deny"), errno.raw_os_error().to_string());
-        self.command(&[] as &[&str], &[&[&deny, call, &errno, self.binary()], arguments].concat()).run()
+        self.command(&[&[&deny, call, &errno, self.binary()], arguments].concat()).run()
     }
 
     /// A wrapper under which the kernel seems to have no Landlock.
@@ -168,7 +173,7 @@ impl Rig {
     }
 
     pub(crate) fn outside(&self) -> Probe {
-        Probe::start(self.command(&[] as &[&str], &[&self.fixture("probe")]))
+        Probe::start(self.command(&[&self.fixture("probe")]))
     }
 }
 

@@ -4,7 +4,7 @@ use crate::probe::Probe;
 use crate::rig::{Rig, for_each_user};
 
 fn start(rig: &Rig, bundle: &str, flags: &[&str]) -> Probe {
-    Probe::start(rig.command(&[] as &[&str], &[&[rig.binary(), "run", &rig.fixture(bundle)], flags].concat()))
+    Probe::start(rig.command(&[&[rig.binary(), "run", &rig.fixture(bundle)], flags].concat()))
 }
 
 #[test]
