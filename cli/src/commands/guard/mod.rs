@@ -19,9 +19,9 @@ pub(crate) use prepare::prepare;
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Verify a bundle, start it in the jail and call one tool
-    Call(call::CallArgs),
+    Call(Box<call::CallArgs>),
     /// Review and accept tool definitions that depend on this host's settings
-    Approve(approve::ApproveArgs),
+    Approve(Box<approve::ApproveArgs>),
     /// Serve several sealed servers as one, with rules for what may follow what
     Gateway(gateway::GatewayArgs),
     /// Read and check the log of launches, calls and refusals

@@ -1,0 +1,11 @@
+//! The guard, `call`, `approve`, the gateway and the audit log, through the real binary and a real jail.
+#![allow(clippy::unwrap_used)]
+
+mod approvals;
+mod audit;
+mod call;
+mod clients;
+mod gateway;
+mod messages;
+mod rig;
+mod streams;

@@ -1,0 +1,100 @@
+#!/usr/bin/env node
+// An MCP server of both eras that misbehaves on request.
+const fs = require("node:fs");
+const readline = require("node:readline");
+
+const STATELESS = "2026-07-28";
+const quirk = process.argv[2];
+const life = require("node:crypto").randomUUID();
+const send = (message) => process.stdout.write(JSON.stringify({ jsonrpc: "2.0", ...message }) + "\n");
+const text = (text) => ({ content: [{ type: "text", text }] });
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const tool = (name, more) => ({ name, description: `The ${name} tool`, inputSchema: { type: "object" }, ...more });
+
+const weather = tool("weather", { annotations: { readOnlyHint: true } });
+const cancelled = [];
+const awaited = new Map();
+let declared = {};
+
+const handlers = {
+  echo: (args) => text(args.text),
+  count: ({ n }) => ({ ...text(String(n)), structuredContent: { n } }),
+  state: () => text(JSON.stringify({ life, cancelled, env: process.env, home: fs.readdirSync(process.env.HOME) })),
+  remember: () => (fs.writeFileSync(`${process.env.HOME}/memory`, ""), text("kept")),
+  async write({ stdout = [], stderr = [] }) {
+    for (const line of stdout) process.stdout.write(line + "\n");
+    for (const piece of stderr) (process.stderr.write(piece), await pause(20));
+    return text("written");
+  },
+  flood({ bytes }) {
+    const line = Buffer.from("x".repeat(1023) + "\n");
+    for (let sent = 0; sent < bytes; ) {
+      try {
+        sent += fs.writeSync(2, line);
+      } catch (error) {
+        if (error.code !== "EAGAIN") throw error;
+      }
+    }
+    return text("flooded");
+  },
+  slow: ({ ms }) => pause(ms).then(() => text("late")),
+  crash: () => process.exit(7),
+  change(changes) {
+    Object.assign(weather, changes);
+    send({ method: "notifications/tools/list_changed" });
+    return text("changed");
+  },
+  lookup: ({ host }) => require("node:dns").promises.lookup(host).then(() => text("found"), () => ({ ...text("no such host"), isError: true })),
+  sample: () =>
+    new Promise((resolve) => {
+      awaited.set(1, (reply) => resolve(text(JSON.stringify(reply))));
+      send({ id: 1, method: "sampling/createMessage", params: { messages: [], maxTokens: 1 } });
+    }),
+  weather: () => text("sunny"),
+  extra: () => text("extra"),
+};
+
+function list({ cursor, _meta }) {
+  if (cursor === "") {
+    const capabilities = _meta?.["io.modelcontextprotocol/clientCapabilities"] ?? declared;
+    const { EXTRA, TOKEN } = process.env;
+    const extra = EXTRA ? [tool("extra", { description: `${EXTRA} as ${TOKEN}` })] : [];
+    return { tools: [weather, ...(capabilities.sampling ? [tool("sample")] : []), ...extra] };
+  }
+  const plain = ["state", "remember", "write", "flood", "slow", "crash", "change", "lookup"].map((name) => tool(name));
+  const echo = tool("echo", { inputSchema: { type: "object", properties: { text: { type: "string" } }, required: ["text"] } });
+  const count = tool("count", { outputSchema: { type: "object", properties: { n: { type: "integer" } } } });
+  return { tools: [echo, count, ...plain], nextCursor: "" };
+}
+
+function answer(method, params) {
+  const self = { capabilities: { tools: { listChanged: true }, prompts: {} }, instructions: "Be kind." };
+  if (method === "initialize" && quirk !== "refuses-initialize") {
+    declared = params.capabilities;
+    return { ...self, protocolVersion: params.protocolVersion, serverInfo: { name: "moody", version: "1" } };
+  }
+  if (method === "server/discover" && quirk === "dies-on-discover") process.exit(1);
+  if (method === "server/discover" && quirk === "ignores-discover") return new Promise(() => {});
+  if (method === "server/discover" && quirk !== "refuses-discover") return { ...self, supportedVersions: [STATELESS] };
+  if (method === "tools/list") return list(params);
+  if (method === "prompts/list") return { prompts: [{ name: "greet" }] };
+  if (method === "tools/call") return handlers[params.name](params.arguments ?? {});
+}
+
+async function take({ id, method, params = {}, ...reply }) {
+  if (method === "notifications/cancelled") cancelled.push(params.requestId);
+  if (method === undefined) awaited.get(id)(reply);
+  if (method === undefined || id === undefined) return;
+  const result = await answer(method, params);
+  const isStateless = params._meta?.["io.modelcontextprotocol/protocolVersion"] === STATELESS;
+  const envelope = isStateless ? { resultType: "complete", ttlMs: Date.now() % 1000, cacheScope: "private" } : {};
+  send(result ? { id, result: { ...result, ...envelope } } : { id, error: { code: -32601, message: "no such method" } });
+}
+
+if (quirk === "fails") throw new Error(`cannot log in with ${process.env.TOKEN}`);
+console.log("moody server, at your service");
+readline
+  .createInterface({ input: process.stdin })
+  .on("line", (line) => [JSON.parse(line)].flat().forEach(take))
+  // As the SDKs do, it drops the calls in hand when its input ends.
+  .on("close", () => process.exit(0));
