@@ -169,7 +169,8 @@ impl Guard {
     }
 
     fn judge_handshake(&mut self, result: &Object<'_>) -> Option<String> {
-        if let Some(revision) = result.string("protocolVersion") {
+        // In the answer to `server/discover` it would bind no client.
+        if let Some(revision) = result.string("protocolVersion").filter(|_| result.get("supportedVersions").is_none()) {
             self.revision = revision.into_owned();
         }
         let key = Kind::Instructions.key();

@@ -256,6 +256,8 @@ fn a_reply_that_is_refused_still_answers_its_request() {
     let twice = only(between.server(r#"{"jsonrpc":"2.0","id":1,"result":{"content":[],"content":[]}}"#));
     assert!(twice["id"] == 1 && twice.to_string().contains("duplicate key"));
     between.client(call(2, "echo"));
+    assert_eq!(only(between.server(result(2, Value::Null)))["error"]["code"], Code::Malformed as i32);
+    between.client(call(3, "echo"));
     between.guard.server_sent(Frame::TooLong, between.now);
     assert!(only(between.for_client()).to_string().contains("64MiB"));
 }

@@ -10,12 +10,14 @@ const IN_PLACE: [&str; 7] = ["allOf", "anyOf", "oneOf", "not", "if", "then", "el
 const PER_ITEM: [&str; 5] = ["items", "prefixItems", "additionalItems", "contains", "unevaluatedItems"];
 
 pub(super) fn is_affordable(schema: &Value, value: &Value) -> bool {
-    Estimate { root: schema, steps_left: MAX_STEPS }.visit(schema, value, 0).is_some()
+    Estimate { root: schema, steps_left: MAX_STEPS, has_inner_document: false }.visit(schema, value, 0).is_some()
 }
 
 struct Estimate<'a> {
     root: &'a Value,
     steps_left: usize,
+    /// A subschema with an id of its own changes what a reference means, which this estimate cannot follow.
+    has_inner_document: bool,
 }
 
 impl<'a> Estimate<'a> {
@@ -23,14 +25,14 @@ impl<'a> Estimate<'a> {
     fn visit(&mut self, schema: &'a Value, value: &Value, depth: usize) -> Option<()> {
         self.steps_left = self.steps_left.checked_sub(1).filter(|_| depth < MAX_DEPTH)?;
         let Some(keywords) = schema.as_object() else { return Some(()) };
+        let mut ids = ["$id", "id"].into_iter().filter_map(|key| keywords.get(key)?.as_str());
+        self.has_inner_document |= !std::ptr::eq(schema, self.root) && ids.any(|id| !id.starts_with('#'));
         // To learn what is unevaluated, a validator goes through the subschemas again.
         let passes = if keywords.keys().any(|keyword| keyword.starts_with("unevaluated")) { 2 } else { 1 };
         for (keyword, argument) in keywords.iter().cycle().take(passes * keywords.len()) {
             match (keyword.as_str(), value) {
                 ("$ref", _) => self.follow(argument, value, depth)?,
-                // These change what a reference means, which this estimate cannot follow.
                 ("$dynamicRef" | "$recursiveRef", _) => return None,
-                ("$id" | "id", _) if is_new_base(schema, self.root, argument) => return None,
                 ("dependentSchemas" | "dependencies", _) => self.each(members(argument), [value].into_iter(), depth)?,
                 (_, _) if IN_PLACE.contains(&keyword.as_str()) => {
                     self.each(listed(argument), [value].into_iter(), depth)?
@@ -63,12 +65,12 @@ impl<'a> Estimate<'a> {
     }
 
     fn follow(&mut self, reference: &Value, value: &Value, depth: usize) -> Option<()> {
-        let (document, pointer) = reference.as_str().unwrap_or_default().split_once('#').unwrap_or(("elsewhere", ""));
+        let reference = reference.as_str().filter(|_| !self.has_inner_document)?;
         let names_itself = self.root.get("$id").or(self.root.get("id")).is_some();
-        match reference.as_str() {
-            _ if document.is_empty() => self.visit(self.root.pointer(pointer)?, value, depth + 1),
+        match reference.strip_prefix('#') {
+            Some(pointer) if !pointer.contains('%') => self.visit(self.root.pointer(pointer)?, value, depth + 1),
             // Another document accepts anything at no cost, unless it is this one by its own name.
-            Some(address) if !address.is_empty() && !names_itself => Some(()),
+            None if !reference.is_empty() && !names_itself => Some(()),
             _ => None,
         }
     }
@@ -83,11 +85,6 @@ impl<'a> Estimate<'a> {
             .into_iter()
             .try_for_each(|schema| values.clone().try_for_each(|value| self.visit(schema, value, depth + 1)))
     }
-}
-
-/// Whether `schema` starts a document of its own inside `root`.
-fn is_new_base(schema: &Value, root: &Value, id: &Value) -> bool {
-    !std::ptr::eq(schema, root) && id.as_str().is_some_and(|id| !id.starts_with('#'))
 }
 
 fn listed(argument: &Value) -> &[Value] {

@@ -165,9 +165,7 @@ impl<'a> Message<'a> {
         }
         match tokens::ambiguity(text).map_or_else(|| Body::of(&envelope), Err) {
             Ok(body) => Ok(Self { text, envelope, body }),
-            Err(reason) if envelope.present("result").or(envelope.present("error")).is_some() => {
-                Err(Flaw::BadReply { id: id(), reason })
-            }
+            Err(reason) if envelope.get("method").is_none() => Err(Flaw::BadReply { id: id(), reason }),
             Err(reason) => Err(Flaw::BadRequest { id: id(), reason }),
         }
     }
