@@ -55,7 +55,8 @@ fn a_call_needs_a_route_from_every_server_that_was_heard() {
 
 #[test]
 fn the_users_answer_holds_for_one_call() {
-    let mut session = start(&rig::user(), "");
+    let user = rig::user();
+    let mut session = start(&user, "");
     session.initialize_with(json!({"elicitation": {}}));
     session.call("files__weather", json!({}));
     let mut answer = |action: &str| {
@@ -71,7 +72,8 @@ fn the_users_answer_holds_for_one_call() {
 
 #[test]
 fn a_stateless_answer_fits_only_the_call_that_was_asked_about_and_only_once() {
-    let mut session = start(&rig::user(), "");
+    let user = rig::user();
+    let mut session = start(&user, "");
     let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {"elicitation": {}}});
     let mut call = |name: &str, text: &str, state: &Value| {
         let yes = json!({"sealcask-route": {"action": "accept"}});
@@ -100,7 +102,8 @@ fn a_fresh_server_remembers_nothing_and_keeps_a_spare() {
 
 #[test]
 fn a_crash_fails_only_that_servers_calls_and_it_starts_again() {
-    let mut session = connect(&rig::user(), "routes = ['*::*::*']\nmax_calls = 4");
+    let user = rig::user();
+    let mut session = connect(&user, "routes = ['*::*::*']\nmax_calls = 4");
     let life = state(&mut session, "files__state")["life"].take();
     let slow = session.ask("tools/call", json!({"name": "moody__slow", "arguments": {"ms": 300}}));
     assert!(error(&session.call("files__crash", json!({}))).contains("exited with status 7"));
@@ -123,7 +126,8 @@ fn the_live_list_is_compared_and_approved_tools_are_listed() {
 
 #[test]
 fn a_batch_is_answered_as_one_even_after_the_input_ends() {
-    let mut session = start(&rig::user(), "");
+    let user = rig::user();
+    let mut session = start(&user, "");
     let request = |id, method, name| json!({"jsonrpc": "2.0", "id": id, "method": method, "params": {"name": name}});
     session.send(json!([request(1, "tools/call", "files__weather"), request(2, "ping", "")]));
     let replies = session.finish().succeeds().json();

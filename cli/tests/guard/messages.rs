@@ -6,7 +6,8 @@ use crate::rig::{self, TOOL_COUNT, connect, error, start, state, text};
 
 #[test]
 fn lines_that_are_no_messages_go_to_stderr() {
-    let mut session = connect(&rig::user(), &[]);
+    let user = rig::user();
+    let mut session = connect(&user, &[]);
     let lines = ["ready \u{1b}[32m", r#"{"level":"info","id":2}"#, "[1, 2]"];
     assert_eq!(text(&session.call("write", json!({"stdout": lines}))), "written");
     let outcome =
@@ -39,7 +40,8 @@ fn a_definition_that_changes_on_page_two_is_withheld_and_its_calls_are_refused()
 
 #[test]
 fn the_rules_hold_for_a_first_message_a_batch_and_a_repeated_key() {
-    let mut session = start(&rig::user(), &["--env", "EXTRA=1", "--deny-tool", "cra*"]);
+    let user = rig::user();
+    let mut session = start(&user, &["--env", "EXTRA=1", "--deny-tool", "cra*"]);
     assert!(error(&session.call("extra", json!({}))).contains("withheld"));
 
     let call = |id, name| json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": name}});
@@ -56,7 +58,8 @@ fn the_rules_hold_for_a_first_message_a_batch_and_a_repeated_key() {
 
 #[test]
 fn a_schema_failure_is_a_tool_error_that_says_what_to_mend() {
-    let mut session = connect(&rig::user(), &[]);
+    let user = rig::user();
+    let mut session = connect(&user, &[]);
     for (tool, arguments, problem) in
         [("echo", json!({"text": 1}), "at /text"), ("count", json!({"n": "one"}), "at /n")]
     {
@@ -106,7 +109,8 @@ fn sampling_reaches_the_client_unless_the_host_refuses_it() {
 
 #[test]
 fn a_call_past_its_time_is_cancelled_and_answered() {
-    let mut session = connect(&rig::user(), &["--limit", "call_timeout=3s"]);
+    let user = rig::user();
+    let mut session = connect(&user, &["--limit", "call_timeout=3s"]);
     session.tool_names();
     let reply = session.call("slow", json!({"ms": 600_000}));
     assert!(error(&reply).contains("call_timeout of 3s"), "{reply}");

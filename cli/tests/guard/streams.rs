@@ -54,7 +54,8 @@ fn a_flood_on_stderr_arrives_whole_when_it_is_read() {
 
 #[test]
 fn a_message_past_the_limit_is_refused_by_name_and_the_session_goes_on() {
-    let mut session = connect(&rig::user(), &[]);
+    let user = rig::user();
+    let mut session = connect(&user, &[]);
     session.send(" ".repeat((64 << 20) + 1));
     assert!(error(&session.receive(|message| message["id"].is_null())).contains("64MiB"));
     assert_eq!(text(&session.call("weather", json!({}))), "sunny");
@@ -69,14 +70,16 @@ fn replies_that_are_owed_arrive_after_the_input_ends() {
 
 #[test]
 fn a_crash_fails_the_open_calls_and_its_status_is_passed_on() {
-    let mut session = connect(&rig::user(), &[]);
+    let user = rig::user();
+    let mut session = connect(&user, &[]);
     assert!(error(&session.call("crash", json!({}))).contains("exited with status 7"));
     session.wait().exits(7);
 }
 
 #[test]
 fn a_signal_ends_the_server_without_waiting_for_a_call() {
-    let mut session = connect(&rig::user(), &[]);
+    let user = rig::user();
+    let mut session = connect(&user, &[]);
     session.ask("tools/call", json!({"name": "slow", "arguments": {"ms": 600_000}}));
     session.call("weather", json!({}));
     kill_process(Pid::from_raw(session.pid().cast_signed()).unwrap(), Signal::TERM).unwrap();

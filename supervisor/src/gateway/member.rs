@@ -13,7 +13,7 @@ use super::worker::Worker;
 use super::{GatewayEntry, SEPARATOR};
 use crate::Launcher;
 use crate::mcp::pipes::{Ready, Wait};
-use crate::mcp::session::Appetite;
+use crate::mcp::session::{Appetite, Ending};
 
 /// Each jail holds its own copy of the bundle in memory.
 const MAX_JAILS: usize = 32;
@@ -97,7 +97,7 @@ impl Member {
             Ok(worker) => {
                 worker.call(call);
                 if is_fresh {
-                    worker.retire();
+                    worker.end(Ending::Drained);
                 }
             }
             Err(error) => {
@@ -125,12 +125,8 @@ impl Member {
         self.workers.iter_mut().for_each(|worker| worker.cancel(id));
     }
 
-    pub(super) fn close(&mut self) {
-        self.workers.iter_mut().for_each(Worker::retire);
-    }
-
-    pub(super) fn interrupt(&mut self) {
-        self.workers.iter_mut().for_each(Worker::interrupt);
+    pub(super) fn end(&mut self, ending: Ending) {
+        self.workers.iter_mut().for_each(|worker| worker.end(ending));
     }
 
     pub(super) fn watch<'a>(&'a self, wait: &mut Wait<'a>, appetite: Appetite) {

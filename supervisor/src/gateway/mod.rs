@@ -54,7 +54,7 @@ impl Gateway {
         let mut console = Console::open()?;
         loop {
             self.pass_on(&mut console);
-            let is_ending = console.is_input_over() || console.must_stop();
+            let is_ending = console.ending().is_some();
             if is_ending && self.members.iter().all(Member::is_idle) {
                 return console.finish();
             }
@@ -69,11 +69,9 @@ impl Gateway {
             self.members.iter_mut().try_for_each(|member| member.advance(&ready))?;
             self.pass_on(&mut console);
             console.advance(&ready, |frame: Frame<'_>| self.client_sent(frame));
-            if console.must_stop() {
-                self.members.iter_mut().for_each(Member::interrupt);
-            } else if console.is_input_over() {
+            if let Some(ending) = console.ending() {
                 self.give_up_asking();
-                self.members.iter_mut().for_each(Member::close);
+                self.members.iter_mut().for_each(|member| member.end(ending));
             }
         }
     }

@@ -17,7 +17,7 @@ use super::calls::Call;
 use super::front::Front;
 use crate::Launcher;
 use crate::mcp::pipes::{Ready, Wait};
-use crate::mcp::session::{Appetite, Session};
+use crate::mcp::session::{Appetite, Ending, Session};
 use crate::mcp::{Era, PATIENCE, introduction};
 
 pub(super) struct Worker {
@@ -108,14 +108,13 @@ impl Worker {
         }
     }
 
-    /// Takes no more calls, and ends once those in hand are answered.
-    pub(super) fn retire(&mut self) {
+    /// It takes no more calls.
+    pub(super) fn end(&mut self, ending: Ending) {
         self.is_retiring = true;
-    }
-
-    pub(super) fn interrupt(&mut self) {
-        self.is_retiring = true;
-        self.session.interrupt();
+        // The session knows nothing of the calls that wait for the handshake, so draining is left to `pass_on`.
+        if ending > Ending::Drained {
+            self.session.end(ending);
+        }
     }
 
     pub(super) fn watch<'a>(&'a self, wait: &mut Wait<'a>, appetite: Appetite) {
@@ -140,7 +139,7 @@ impl Worker {
             self.give_up(server, "it did not answer in time", front);
         }
         if self.is_retiring && !self.has_calls() {
-            self.session.close();
+            self.session.end(Ending::Drained);
         }
     }
 
@@ -216,7 +215,7 @@ impl Worker {
         for id in std::mem::take(&mut self.calls).into_keys() {
             front.error(&id, Code::Unavailable, format_args!("`{server}` is not running: {why}"));
         }
-        self.interrupt();
+        self.end(Ending::Interrupted);
     }
 
     fn note(&mut self, text: &str) {

@@ -9,7 +9,7 @@ use sealcask_manifests::{Error, ErrorKind, Profile, Result};
 use serde_json::{Value, json};
 
 use super::pipes::Wait;
-use super::session::{Appetite, Session};
+use super::session::{Appetite, Ending, Session};
 
 /// How long a server may take to answer anything but a call, its start included.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
@@ -143,7 +143,7 @@ impl Client {
 
     /// Lets the server exit as it would for any client, so that it can save its state.
     pub(super) fn close(&mut self) -> Result<()> {
-        self.session.close();
+        self.session.end(Ending::Drained);
         while self.session.status().is_none() {
             self.turn(None)?;
         }

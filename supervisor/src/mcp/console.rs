@@ -11,7 +11,7 @@ use sealcask_manifests::{IoContext, Result};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::pipes::{BACKLOG_BYTES, Ready, Sink, Source, Wait};
-use super::session::Appetite;
+use super::session::{Appetite, Ending};
 
 /// Some clients never read stderr. After this long without progress, the log is dropped rather than waited for.
 const LOG_PATIENCE: Duration = Duration::from_secs(1);
@@ -45,14 +45,13 @@ impl Console {
         })
     }
 
-    /// Whether the client has closed its side of our stdin.
-    pub(crate) fn is_input_over(&self) -> bool {
-        !self.input.is_open()
-    }
-
-    /// Whether we got a signal, or nobody is left to read replies.
-    pub(crate) fn must_stop(&self) -> bool {
-        self.interrupted.is_some() || !self.output.is_open()
+    /// `None` while the client is there.
+    pub(crate) fn ending(&self) -> Option<Ending> {
+        match self.interrupted {
+            Some(_) => Some(Ending::Interrupted),
+            None if !self.output.is_open() => Some(Ending::Abandoned),
+            None => (!self.input.is_open()).then_some(Ending::Drained),
+        }
     }
 
     /// What there is room for from the servers.
@@ -66,7 +65,7 @@ impl Console {
     /// `has_room` says whether the servers can take more from the client.
     pub(crate) fn watch<'a>(&'a self, wait: &mut Wait<'a>, has_room: bool) {
         // A client may write several long requests before it reads, so only a far longer backlog stops it.
-        if has_room && !self.must_stop() && self.output.backlog() < 2 * MAX_MESSAGE_BYTES {
+        if has_room && self.ending().is_none() && self.output.backlog() < 2 * MAX_MESSAGE_BYTES {
             self.input.watch(wait);
         }
         if self.interrupted.is_none() {
@@ -91,7 +90,7 @@ impl Console {
         }
         if self.input.is_ready(ready) {
             self.framer.push(self.input.read(), &mut each);
-            if self.is_input_over() {
+            if !self.input.is_open() {
                 self.framer.finish(each);
             }
         }

@@ -43,7 +43,7 @@ impl Launcher {
     /// Relays between our standard streams and the server until it is gone, and returns its exit status.
     ///
     /// When stdin ends, the replies that are owed come first; then the server gets the end of its input, TERM and
-    /// KILL. On TERM, INT or HUP, or when nobody reads stdout any more, it gets TERM at once.
+    /// KILL. On TERM, INT or HUP it gets TERM at once.
     pub fn serve(self) -> Result<u8> {
         let session = self.session()?;
         // Held, the bundle is spared by `gc`, so that a client can start this server again.

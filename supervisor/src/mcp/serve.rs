@@ -20,10 +20,8 @@ pub(super) fn serve(mut session: Session) -> Result<u8> {
         session.watch(&mut wait, console.appetite());
         let ready = wait.run()?;
         console.advance(&ready, |frame| session.client_sent(frame));
-        if console.must_stop() {
-            session.interrupt();
-        } else if console.is_input_over() {
-            session.close();
+        if let Some(ending) = console.ending() {
+            session.end(ending);
         }
         session.advance(&ready)?;
     }

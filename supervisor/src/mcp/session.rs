@@ -30,6 +30,17 @@ pub(crate) struct Appetite {
     pub(crate) log: bool,
 }
 
+/// How a server is brought to its end, from the least urgent on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Ending {
+    /// It answers what it owes, and then gets the end of its input, TERM and KILL.
+    Drained,
+    /// Nobody reads its replies any more, so they are not waited for.
+    Abandoned,
+    /// It gets TERM at once.
+    Interrupted,
+}
+
 pub(crate) struct Session {
     server: Server,
     guarded: Arc<Guarded>,
@@ -43,7 +54,7 @@ pub(crate) struct Session {
     denied: BTreeSet<String>,
     limit_passed: Option<String>,
     has_advised: bool,
-    is_closing: bool,
+    ending: Option<Ending>,
     term_at: Option<Instant>,
     kill_at: Option<Instant>,
     status: Option<u8>,
@@ -77,7 +88,7 @@ impl Session {
             denied: BTreeSet::new(),
             limit_passed: None,
             has_advised: false,
-            is_closing: false,
+            ending: None,
             term_at: None,
             kill_at: None,
             status: None,
@@ -116,22 +127,19 @@ impl Session {
         self.feed_server();
     }
 
-    /// Lets the server finish what it owes, then ends its input and, if it lingers, the server.
-    pub(crate) fn close(&mut self) {
-        if !std::mem::replace(&mut self.is_closing, true) {
-            self.guard.client_left(Instant::now());
-            self.feed_server();
-            self.wind_down(Instant::now());
+    /// Starts to end the server. It may be called again, with the same or a more urgent ending.
+    pub(crate) fn end(&mut self, ending: Ending) {
+        if self.ending >= Some(ending) {
+            return;
         }
-    }
-
-    /// Ends the server without waiting for replies.
-    pub(crate) fn interrupt(&mut self) {
-        let kill_at = Instant::now() + KILL_AFTER_SIGNAL;
-        if self.kill_at.is_none_or(|planned| planned > kill_at) {
-            self.server.terminate();
-            (self.is_closing, self.term_at, self.kill_at) = (true, None, Some(kill_at));
+        let now = Instant::now();
+        self.ending = Some(ending);
+        self.guard.client_left(now);
+        self.feed_server();
+        if ending == Ending::Interrupted {
+            (self.term_at, self.kill_at) = (Some(now), self.kill_at.into_iter().chain([now + KILL_AFTER_SIGNAL]).min());
         }
+        self.wind_down(now);
     }
 
     pub(crate) fn watch<'a>(&'a self, wait: &mut Wait<'a>, appetite: Appetite) {
@@ -253,7 +261,7 @@ impl Session {
 
     /// SDKs drop the requests in hand when their input ends, so it stays open until every reply is in.
     fn wind_down(&mut self, now: Instant) {
-        let is_drained = self.is_closing && !self.guard.is_busy();
+        let is_drained = self.ending.is_some_and(|ending| ending > Ending::Drained || !self.guard.is_busy());
         if self.kill_at.is_none() && (is_drained || !self.output.is_open()) {
             self.server.check_limits();
             (self.term_at, self.kill_at) = (Some(now + TERM_AFTER), Some(now + KILL_AFTER));
