@@ -32,7 +32,7 @@ pub struct Spec {
     pub platforms: BTreeSet<Platform>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub constraints: Vec<String>,
-    /// Further Python requirements, as with `uvx --with`.
+    /// Further packages, as with `uvx --with` and `npx -p`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub with: Vec<String>,
     /// Python packages that are left out, whatever depends on them.
@@ -47,6 +47,9 @@ pub struct Spec {
     pub programs: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub build_scripts: BTreeSet<String>,
+    /// Whether npm dependencies lose their type declarations and source maps. They do unless this is false.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prune: Option<bool>,
     /// Shared libraries that the server works without.
     #[serde(default, skip_serializing_if = "is_default")]
     pub optional_libraries: BTreeSet<String>,
@@ -105,6 +108,7 @@ impl Spec {
             with: Vec::new(),
             exclude: BTreeSet::new(),
             sha256: None,
+            prune: None,
             runtime: None,
             programs: BTreeSet::new(),
             build_scripts: BTreeSet::new(),
@@ -134,7 +138,7 @@ impl Spec {
         let is_binary = matches!(self.source, Source::Binary(_));
         let may_be_python = matches!(self.source, Source::Pypi(_) | Source::Path(_));
         let misfits = [
-            ("with", !self.with.is_empty() && !may_be_python),
+            ("with", !self.with.is_empty() && is_binary),
             ("exclude", !self.exclude.is_empty() && !may_be_python),
             ("sha256", self.sha256.is_some() && !is_binary),
             ("binaries", !self.binaries.is_empty() && !is_binary),
@@ -205,7 +209,7 @@ mod tests {
 
     #[test]
     fn a_key_of_another_kind_of_source_is_refused() {
-        assert!(parse("with = ['a']\n").unwrap_err().message().contains("`with` does not apply"));
+        assert!(parse("exclude = ['a']\n").unwrap_err().message().contains("`exclude` does not apply"));
     }
 
     #[test]

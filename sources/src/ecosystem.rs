@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use jiff::Timestamp;
-use sealcask_manifests::{Error, LockedPlatform, Platform, Purl, Result, Source, Spec, VariableName};
+use sealcask_manifests::{
+    Error, IoContext, Lock, LockedPlatform, Name, Platform, Purl, Result, Source, Spec, VariableName,
+};
 use sealcask_tree::Tree;
 
-use crate::{Sources, binary, python};
+use crate::{Sources, binary, npm, python};
 
 /// What to choose packages for.
 pub(crate) struct Request<'a> {
@@ -61,7 +63,7 @@ impl Layout<'_> {
 
 pub(crate) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolved> {
     match Kind::of(request.spec, request.folder) {
-        Kind::Npm => Err(unsupported(request.spec)),
+        Kind::Npm => npm::resolve(sources, request),
         Kind::Python => python::resolve(sources, request),
         Kind::Binary => binary::resolve(sources, request),
     }
@@ -70,7 +72,7 @@ pub(crate) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolv
 /// The runtime and the app. What only their files can tell is written into `locked`.
 pub(crate) fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut LockedPlatform) -> Result<Tree> {
     match Kind::of(layout.spec, layout.folder) {
-        Kind::Npm => Err(unsupported(layout.spec)),
+        Kind::Npm => npm::lay_out(sources, layout, locked),
         Kind::Python => python::lay_out(sources, layout, locked),
         Kind::Binary => binary::lay_out(sources, layout, locked),
     }
@@ -93,6 +95,30 @@ impl Kind {
     }
 }
 
-fn unsupported(spec: &Spec) -> Error {
-    Error::other(format!("this sealcask cannot seal `{}`", spec.source))
+/// Refuses a lock that the user's own project has moved on from.
+pub(crate) fn check_project(spec: &Spec, folder: &Path, lock: &Lock) -> Result<()> {
+    match Kind::of(spec, folder) {
+        Kind::Npm => npm::check_project(spec, folder, lock),
+        Kind::Python | Kind::Binary => Ok(()),
+    }
+}
+
+/// A name for the bundle of `source`, which is refused if it is not well formed. Nothing is downloaded.
+pub fn default_name(source: &Source, folder: &Path) -> Result<Name> {
+    let text = match source {
+        Source::Npm(requirement) => npm::name_in(requirement)?,
+        Source::Pypi(requirement) => requirement.split(['[', '<', '>', '=', '!', '~', '@', ';']).take(1).collect(),
+        Source::Path(path) => {
+            let project = folder.join(path).canonicalize().cannot("open", folder.join(path))?;
+            npm::name_of_project(&project)?
+                .unwrap_or_else(|| project.file_name().unwrap_or_default().display().to_string())
+        }
+        Source::Binary(address) => {
+            let file = address.split(['?', '#']).take(1).flat_map(|path| path.rsplit('/')).take(1);
+            file.flat_map(|file| file.split(['.', '_'])).take(1).collect()
+        }
+    };
+    Name::derived_from(&text).ok_or_else(|| {
+        Error::usage(format!("cannot make a name of `{}`", source.without_credentials())).help("give one with `--name`")
+    })
 }

@@ -42,7 +42,13 @@ pub(crate) fn check(tree: &Tree, packages: &[LockedPackage]) -> Result<()> {
             "{} is a package manager or a shell, which no bundle may hold",
             package.purl.label()
         ));
-        return Err(needing.fold(error, |error, other| error.with("needed by", other.purl.label())).help(advice));
+        let error = needing.fold(error, |error, other| error.with("needed by", other.purl.label())).help(advice);
+        return Err(match package.purl.ecosystem.as_str() {
+            "pypi" => {
+                error.help(format!("or, if the server never uses it, add `exclude = [\"{}\"]`", package.purl.name))
+            }
+            _ => error,
+        });
     }
     for (path, node) in tree.iter() {
         if is_forbidden_file(path, node)? {

@@ -11,9 +11,11 @@ mod elf;
 mod fetch;
 mod forbidden;
 mod host_roots;
+mod host_settings;
 mod local_file;
 mod locking;
 mod memo;
+mod npm;
 mod private_files;
 mod programs;
 mod progress;
@@ -29,6 +31,7 @@ use sealcask_manifests::Result;
 use sealcask_places::{Places, ensure_private_folder};
 use sealcask_tree::Spool;
 
+pub use ecosystem::default_name;
 pub use fetch::Network;
 pub use locking::check_fresh;
 pub use progress::Progress;
@@ -42,6 +45,7 @@ pub struct Sources {
     downloads: fetch::Downloads,
     conda: conda::Channel,
     progress: Arc<dyn Progress>,
+    places: Places,
 }
 
 impl Sources {
@@ -56,6 +60,7 @@ impl Sources {
             downloads: fetch::Downloads::new(&places.cache, network, new_spool()?),
             conda: conda::Channel::new(places),
             progress,
+            places: places.clone(),
         })
     }
 

@@ -65,7 +65,7 @@ impl Sources {
 }
 
 /// Refuses a lock that was not made from this spec. It is offline, and writes nothing.
-pub fn check_fresh(spec: &Spec, _folder: &Path, lock: &Lock) -> Result<()> {
+pub fn check_fresh(spec: &Spec, folder: &Path, lock: &Lock) -> Result<()> {
     let differences = [
         (lock.spec_digest != spec.digest()?, "the spec has changed since it was locked"),
         (lock.name != spec.name, "its name is not the spec's"),
@@ -75,7 +75,10 @@ pub fn check_fresh(spec: &Spec, _folder: &Path, lock: &Lock) -> Result<()> {
         (!spec.platforms.iter().all(|wanted| lock.platforms.contains_key(wanted)), "it lacks one of the platforms"),
         (lock.packing_rules != PACKING_RULES, "it was made by a sealcask that packs by other rules"),
     ];
-    differences.into_iter().find(|(differs, _)| *differs).map_or(Ok(()), |(_, cause)| Err(stale(cause)))
+    match differences.into_iter().find(|(differs, _)| *differs) {
+        Some((_, cause)) => Err(stale(cause)),
+        None => ecosystem::check_project(spec, folder, lock),
+    }
 }
 
 pub(crate) fn stale(cause: impl std::fmt::Display) -> Error {

@@ -2,22 +2,30 @@
 
 use memchr::memmem;
 use sealcask_manifests::{Lock, Result, Spec};
+use sealcask_places::AtomicFile;
 use sealcask_tree::Content;
 
 /// Keys are short, and a longer file that mentions one is code or documentation.
 const MAX_KEY_BYTES: u64 = 64 << 10;
 const PRIVATE_NAMES: [&str; 6] = [".netrc", ".npmrc", ".pypirc", "uv.toml", Spec::FILE_NAME, Lock::FILE_NAME];
-const PRIVATE_ENDINGS: [&str; 5] = [".cask", ".env", ".key", ".p12", ".pfx"];
+const PRIVATE_FOLDERS: [&str; 3] = [".aws", ".gnupg", ".ssh"];
+const PRIVATE_ENDINGS: [&str; 8] = [".cask", ".env", ".jks", ".key", ".p12", ".pfx", ".ppk", ".pub"];
+const CODE_ENDINGS: [&str; 5] = [".py", ".js", ".mjs", ".cjs", ".ts"];
 
 /// Whether the file at the relative `path` is a secret, or one of sealcask's own files.
 pub(crate) fn is_private(path: &str, content: &Content) -> Result<bool> {
+    let is_code = CODE_ENDINGS.iter().any(|ending| path.ends_with(ending));
+    Ok(has_private_name(path) || (!is_code && content.size() <= MAX_KEY_BYTES && holds_private_key(&content.bytes()?)))
+}
+
+pub(crate) fn has_private_name(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or_default();
-    if PRIVATE_NAMES.contains(&name)
+    PRIVATE_NAMES.contains(&name)
+        || name.starts_with(AtomicFile::DRAFT_PREFIX)
         || PRIVATE_ENDINGS.iter().any(|ending| name.ends_with(ending))
-        || path.split('/').any(|name| name.starts_with(".env"))
-    {
-        return Ok(true);
-    }
-    let is_code = [".py", ".js", ".mjs", ".cjs"].iter().any(|ending| name.ends_with(ending));
-    Ok(!is_code && content.size() <= MAX_KEY_BYTES && memmem::find(&content.bytes()?, b"PRIVATE KEY-----").is_some())
+        || path.split('/').any(|name| name.starts_with(".env") || PRIVATE_FOLDERS.contains(&name))
+}
+
+fn holds_private_key(bytes: &[u8]) -> bool {
+    ["PRIVATE KEY-----", "PRIVATE KEY BLOCK-----"].iter().any(|mark| memmem::find(bytes, mark.as_bytes()).is_some())
 }

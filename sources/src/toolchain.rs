@@ -1,24 +1,87 @@
-//! What `build_scripts` are run with. None of it is packed.
+//! Compilers, a shell and the usual tools, for the builds that `build_scripts` allows. None of it is packed.
+
+use std::process::Output;
 
 use sealcask_manifests::{LockedPackage, Platform, Result};
-use sealcask_tree::Tree;
+use sealcask_tree::{Node, Tree};
 
-use crate::{Sources, conda};
+use crate::{Sources, base, conda};
 
 pub(crate) const PREFIX: &str = "/cask/tools";
 
-pub(crate) fn solve(sources: &Sources, platform: Platform, specs: &[&str]) -> Result<Vec<LockedPackage>> {
-    conda::solve(sources, specs, platform, PREFIX)
+/// Later ones default to C23, which much published code does not compile as.
+const GCC: &str = "14";
+const TOOLS: [&str; 7] = ["bash", "coreutils", "findutils", "gawk", "grep", "make", "sed"];
+const SHOWN_LINES: usize = 40;
+
+const UNNEEDED: [&str; 9] = [
+    "/locale-archive",
+    "/gconv/",
+    "share/doc/",
+    "share/info/",
+    "share/locale/",
+    "share/man/",
+    "share/i18n/",
+    "share/terminfo/",
+    "san.",
+];
+
+/// `extra` are further conda packages.
+pub(crate) fn solve(sources: &Sources, platform: Platform, extra: &[&str]) -> Result<Vec<LockedPackage>> {
+    let subdir = conda::subdir(platform);
+    let compilers =
+        [format!("gcc_impl_{subdir}={GCC}"), format!("gxx_impl_{subdir}={GCC}"), base::sysroot_spec(platform)];
+    let specs: Vec<&str> = compilers.iter().map(String::as_str).chain(TOOLS).chain(extra.iter().copied()).collect();
+    conda::solve_whole(sources, &specs, platform, PREFIX)
 }
 
+/// The toolchain at [`PREFIX`], with `/bin/sh`, `/usr/bin/env` and the compilers' plain names.
 pub(crate) fn unpack(sources: &Sources, packages: &[LockedPackage]) -> Result<Tree> {
     let mut tree = Tree::default();
-    for part in sources.each(packages, |package| conda::unpack_unstripped(sources, package, |_| true))? {
-        tree.merge(part)?;
+    for unpacked in sources.each(packages, |package| conda::unpack_unstripped(sources, package, is_needed))? {
+        tree.merge(unpacked)?;
+    }
+    let bin = format!("{PREFIX}/bin");
+    let mut links = Vec::from(
+        [("/bin/sh", "bash"), ("/bin/bash", "bash"), ("/usr/bin/env", "env")]
+            .map(|(link, tool)| (link.to_owned(), format!("{bin}/{tool}"))),
+    );
+    links.push((format!("{bin}/sh"), "bash".to_owned()));
+    for (path, _) in tree.below(&bin) {
+        if let Some((_, plain)) = path.file_name().split_once("-conda-linux-gnu-") {
+            links.push((format!("{bin}/{plain}"), path.to_string()));
+        }
+    }
+    for (link, target) in links {
+        if tree.get(&link).is_none() {
+            tree.insert(link.parse()?, Node::Link { target })?;
+        }
     }
     Ok(tree)
 }
 
-pub(crate) fn env() -> [(&'static str, &'static str); 2] {
-    [("LANG", "C.UTF-8"), ("SOURCE_DATE_EPOCH", "315532800")]
+fn is_needed(name: &str) -> bool {
+    !UNNEEDED.iter().any(|part| name.contains(part)) || name.contains("include/")
+}
+
+/// Names the compilers, and keeps the clock and the locale out of what they make.
+pub(crate) fn env() -> [(&'static str, &'static str); 8] {
+    [
+        ("CC", "gcc"),
+        ("CXX", "g++"),
+        ("LANG", "C.UTF-8"),
+        ("PYTHONDONTWRITEBYTECODE", "1"),
+        ("PYTHONHASHSEED", "0"),
+        ("SHELL", "/bin/sh"),
+        // The earliest time that a zip can hold.
+        ("SOURCE_DATE_EPOCH", "315532800"),
+        ("TZ", "UTC"),
+    ]
+}
+
+/// The end of what a failed build wrote.
+pub(crate) fn last_lines(output: &Output) -> String {
+    let text = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
+    let lines: Vec<&str> = text.lines().collect();
+    lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n")
 }

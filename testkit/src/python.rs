@@ -81,7 +81,7 @@ pub fn sealed_python_probe(binary: &str) -> PathBuf {
 }
 
 fn seal(binary: &str, folder: &Path, cask: &str) {
-    let user = User::new(binary);
+    let user = User::sealing(binary);
     user.command(["lock"]).current_dir(folder).run().succeeds();
     user.command(["build", "-o", cask]).current_dir(folder).run().succeeds();
 }

@@ -26,6 +26,17 @@ impl User {
         user
     }
 
+    /// A user who shares the choice of runtimes with all such users, so that few locks read conda-forge's index.
+    pub fn sealing(binary: impl Into<PathBuf>) -> Self {
+        let user = Self::new(binary);
+        let (shared, config) = (test_cache().join("runtimes"), user.sealcask_home().join("config"));
+        for folder in [&shared, &config] {
+            fs::create_dir_all(folder).unwrap();
+        }
+        std::os::unix::fs::symlink(shared, config.join("runtimes")).unwrap();
+        user
+    }
+
     pub fn binary(&self) -> &Path {
         &self.binary
     }

@@ -19,6 +19,8 @@ const MAX_LINK_TARGET_BYTES: u64 = 4095;
 #[derive(Clone, Copy, Debug)]
 pub struct Member<'a> {
     pub name: &'a str,
+    /// The name as the archive has it.
+    pub spelling: &'a str,
     pub kind: MemberKind<'a>,
 }
 
@@ -97,7 +99,8 @@ pub fn visit_tar(
         tally.count(size)?;
         allowance.set(size + MAX_HEADER_BYTES);
         let raw_name = entry.path_bytes().into_owned();
-        let name = normalise(utf8(&raw_name)?)?;
+        let spelling = utf8(&raw_name)?;
+        let name = normalise(spelling)?;
         let raw_target = entry.link_name_bytes().unwrap_or_default().into_owned();
         let earlier;
         let kind = match entry.header().entry_type() {
@@ -115,7 +118,7 @@ pub fn visit_tar(
             }
             _ => return Err(refusal(&name, "is a device, a pipe or another special file")),
         };
-        if !name.is_empty() && visit(Member { name: &name, kind }, &mut entry)?.is_break() {
+        if !name.is_empty() && visit(Member { name: &name, spelling, kind }, &mut entry)?.is_break() {
             break;
         }
     }
@@ -136,7 +139,8 @@ pub fn unpack_zip(
     for index in 0..zip.len() {
         let mut file = zip.by_index(index).map_err(damaged)?;
         tally.count(file.size())?;
-        let name = normalise(utf8(file.name_raw())?)?;
+        let spelling = utf8(file.name_raw())?.to_owned();
+        let name = normalise(&spelling)?;
         let mode = file.unix_mode().unwrap_or(0);
         let mut target = String::new();
         let kind = match mode & TYPE_BITS {
@@ -149,7 +153,7 @@ pub fn unpack_zip(
             }
             _ => return Err(refusal(&name, "is a device, a pipe or another special file")),
         };
-        let member = Member { name: &name, kind };
+        let member = Member { name: &name, spelling: &spelling, kind };
         if !name.is_empty()
             && let Some(path) = place(member)?
         {

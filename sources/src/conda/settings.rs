@@ -10,6 +10,7 @@ use url::Url;
 
 use crate::fetch::HttpSettings;
 use crate::host_roots::read_pem;
+use crate::host_settings::{expand_home, expand_variables};
 
 const CHANNEL: &str = "conda-forge";
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -116,20 +117,8 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// A setting's text, with `${NAME}` expanded as conda does.
 fn string(value: &Value) -> Option<String> {
-    let mut pieces = value.as_str()?.split("${");
-    let first = pieces.next()?.to_owned();
-    Some(pieces.fold(first, |text, piece| {
-        match piece.split_once('}').and_then(|(name, rest)| Some((variable(name)?, rest))) {
-            Some((value, rest)) => text + &value + rest,
-            None => text + "${" + piece,
-        }
-    }))
-}
-
-fn expand_home(path: &str) -> PathBuf {
-    path.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest))).unwrap_or_else(|| path.into())
+    value.as_str().map(|text| expand_variables(text, variable))
 }
 
 #[cfg(test)]

@@ -1,0 +1,136 @@
+//! The two steps that every way of sealing shares: spec to lock, and lock to bundle.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use sealcask_jail::Scratch;
+use sealcask_manifests::{Definitions, Error, Lock, LockedPackage, Manifest, Platform, Result, Sha256, Spec};
+use sealcask_places::Places;
+use sealcask_sources::{Network, Progress, Sources};
+use sealcask_supervisor::{Server, Unsigned, check_startup};
+use sealcask_tree::Tree;
+
+use super::progress::Bars;
+use super::remedies;
+
+pub(crate) struct Sealer {
+    sources: Sources,
+    bars: Arc<Bars>,
+    /// The tree that the last lock was made from, by that lock's digest. Building the lock would make it again.
+    last_tree: RefCell<Option<(Sha256, Tree)>>,
+}
+
+impl Sealer {
+    pub(crate) fn new(places: &Places, network: Network) -> Result<Self> {
+        let bars = Arc::new(Bars::default());
+        Ok(Self { sources: Sources::new(places, network, bars.clone())?, bars, last_tree: RefCell::new(None) })
+    }
+
+    pub(crate) fn sources(&self) -> &Sources {
+        &self.sources
+    }
+
+    /// Resolves the spec in `folder`, keeping the pins of `previous`, and runs the start-up check. Writes nothing.
+    pub(crate) fn lock(&self, spec: &Spec, folder: &Path, previous: Option<&Lock>) -> Result<Lock> {
+        sealcask_jail::probe()?;
+        let _shown = self.bars.show();
+        let mut lock = self.sources.resolve(spec, folder, previous)?;
+        let mut host_tree = None;
+        for platform in Vec::from_iter(lock.platforms.keys().copied()) {
+            let tree = self.sources.complete(spec, folder, &mut lock, platform)?;
+            host_tree = host_tree.or((platform == Platform::HOST).then_some(tree));
+        }
+        lock.definitions = match (&spec.check.skip, &host_tree) {
+            (Some(reason), _) => Definitions { skipped: Some(reason.clone()), ..Definitions::default() },
+            (None, Some(tree)) => self.check(spec, &lock, tree)?,
+            (None, None) => self.check_on_this_platform(spec, folder)?,
+        };
+        remedies::warnings(&lock).iter().for_each(|warning| self.bars.warning(warning));
+        *self.last_tree.borrow_mut() = Some(lock.digest()?).zip(host_tree);
+        Ok(lock)
+    }
+
+    /// Writes the bundle to `output`, and returns its digest.
+    pub(crate) fn build(
+        &self,
+        spec: &Spec,
+        folder: &Path,
+        lock: &Lock,
+        platform: Platform,
+        output: &Path,
+    ) -> Result<Sha256> {
+        let _shown = self.bars.show();
+        let (manifest, tree) = self.lay_out(spec, folder, lock, platform)?;
+        self.bars.status("packing");
+        self.bars.lengthen("packing", manifest.unpacked_bytes());
+        let bars = &*self.bars;
+        sealcask_bundle::write(&manifest, &tree, output, &|bytes| bars.advance(bytes))
+    }
+
+    /// What the bundle would hold.
+    pub(crate) fn lay_out(
+        &self,
+        spec: &Spec,
+        folder: &Path,
+        lock: &Lock,
+        platform: Platform,
+    ) -> Result<(Manifest, Tree)> {
+        let lock_digest = lock.digest()?;
+        let tree = match self.last_tree.take() {
+            Some((digest, tree)) if digest == lock_digest && platform == Platform::HOST => tree,
+            _ => self.sources.lay_out(spec, folder, lock, platform)?,
+        };
+        let locked = &lock.platforms[&platform];
+        let manifest = Manifest {
+            format: Manifest::FORMAT,
+            name: lock.name.clone(),
+            version: lock.server.version.clone(),
+            resolved_as_of: lock.resolved_as_of,
+            platform,
+            lock_digest,
+            entry_point: locked.entry_point.clone(),
+            env: lock.env.clone(),
+            permissions: lock.permissions.clone(),
+            limits: lock.limits,
+            server: lock.server.clone(),
+            packages: locked.packages.iter().map(LockedPackage::to_package).collect(),
+            definitions: lock.definitions.clone(),
+            extensions: BTreeMap::new(),
+            critical: BTreeSet::new(),
+            files: tree.entries(),
+        };
+        Ok((manifest, tree))
+    }
+
+    fn check(&self, spec: &Spec, lock: &Lock, tree: &Tree) -> Result<Definitions> {
+        self.bars.status("checking that the server starts");
+        let root = Scratch::new()?;
+        tree.write_to(root.path())?;
+        let locked = &lock.platforms[&Platform::HOST];
+        let entry_point = [locked.entry_point.as_slice(), &spec.check.args].concat();
+        let env = lock.env.clone().into_iter().chain(spec.check.env.clone()).collect();
+        let start = || {
+            let server =
+                Unsigned { entry_point: &entry_point, env: &env, permissions: &lock.permissions, limits: lock.limits };
+            Server::start_unsigned(&root, server)
+        };
+        check_startup(&start, &spec.check).map_err(|error| remedies::for_failed_check(error, spec, locked))
+    }
+
+    /// A spec for other platforms only still needs definitions, and they do not depend on the CPU.
+    fn check_on_this_platform(&self, spec: &Spec, folder: &Path) -> Result<Definitions> {
+        let mut here = spec.clone();
+        here.platforms = BTreeSet::from([Platform::HOST]);
+        let explain = |error: Error| {
+            error.help(format!(
+                "the start-up check needs the server for {}; `skip` under [check] does without it",
+                Platform::HOST
+            ))
+        };
+        let mut lock = self.sources.resolve(&here, folder, None).map_err(explain)?;
+        let tree = self.sources.complete(&here, folder, &mut lock, Platform::HOST).map_err(explain)?;
+        self.check(&here, &lock, &tree)
+    }
+}

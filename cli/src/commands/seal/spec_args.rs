@@ -1,0 +1,186 @@
+//! The source and the spec's common keys, as `init` and `add` take them.
+
+use std::path::Path;
+
+use sealcask_manifests::{
+    ByteSize, Checksum, CutOff, Error, ErrorKind, Name, NetRule, Permissions, Platform, Result, Source, Span, Spec,
+    VariableName, WritablePath, catalog,
+};
+use sealcask_sources::default_name;
+
+use crate::output;
+
+#[derive(clap::Args)]
+pub(super) struct SpecArgs {
+    /// npm:PACKAGE[@VERSION], pypi:PACKAGE[==VERSION], path:FOLDER or binary:FILE-OR-URL
+    // Parsed later: clap would quote it in an error, and an address may hold a password.
+    source: String,
+    /// The bundle's name [default: from the catalog or the package]
+    #[arg(long)]
+    name: Option<Name>,
+    /// Resolve the app's packages as of this date or RFC 3339 time
+    #[arg(long, value_name = "DATE")]
+    before: Option<CutOff>,
+    #[command(flatten)]
+    keys: Keys,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Keys of the spec")]
+struct Keys {
+    /// The command to start, where the package has several
+    #[arg(long)]
+    bin: Option<String>,
+    /// Take no release younger than this [default: 3d]
+    #[arg(long, value_name = "TIME")]
+    min_release_age: Option<Span>,
+    /// Refuse to download more than this [default: 2GiB]
+    #[arg(long, value_name = "SIZE")]
+    max_size: Option<ByteSize>,
+    /// As in node@22 or python@3.12
+    #[arg(long)]
+    runtime: Option<String>,
+    /// A platform to lock [default: this machine's]
+    #[arg(long, alias = "platforms", value_delimiter = ',')]
+    platform: Vec<Platform>,
+    /// Hold a dependency to a range, as in zod@3 or 'mcp<2'
+    #[arg(long, alias = "constraints")]
+    constraint: Vec<String>,
+    /// A further package to install
+    #[arg(long, value_name = "PACKAGE")]
+    with: Vec<String>,
+    /// A Python package to leave out
+    #[arg(long, value_name = "PACKAGE")]
+    exclude: Vec<String>,
+    /// A program to add from conda-forge
+    #[arg(long, alias = "programs", value_delimiter = ',')]
+    program: Vec<String>,
+    /// Packages whose install scripts or sdists may be built, in the jail
+    #[arg(long, alias = "build-script", value_name = "PACKAGES", value_delimiter = ',')]
+    build_scripts: Vec<String>,
+    /// A shared library that the server works without
+    #[arg(long, alias = "optional-libraries", value_name = "LIBRARY", value_delimiter = ',')]
+    optional_library: Vec<String>,
+    /// What the file of a binary: source must hash to
+    #[arg(long, value_name = "HEX")]
+    sha256: Option<Checksum>,
+    /// An argument that the server always gets
+    #[arg(long, allow_hyphen_values = true)]
+    arg: Vec<String>,
+    /// A host variable to pass through or, with a value, a constant to sign (never a secret)
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
+    /// A host variable to pass through and redact
+    #[arg(long, alias = "secrets", value_name = "NAME")]
+    secret: Vec<String>,
+    /// A destination that the server may connect to
+    #[arg(long, alias = "net", value_name = "HOST:PORT")]
+    network: Vec<NetRule>,
+    /// A new path in the app that leads to the server's home
+    #[arg(long, value_name = "PATH")]
+    writable: Vec<WritablePath>,
+    /// A further argument, for the start-up check alone
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
+    check_arg: Vec<String>,
+    /// A variable, for the start-up check alone (never a secret)
+    #[arg(long, value_name = "NAME=VALUE")]
+    check_env: Vec<String>,
+    /// Do without the start-up check, for a server that cannot start offline
+    #[arg(long, value_name = "REASON")]
+    skip_check: Option<String>,
+}
+
+/// The spec to start from: the catalog's, where it knows the server.
+pub(crate) fn spec_for(source: Source, name: Option<Name>) -> Result<Spec> {
+    let default = default_name(&source, Path::new(""));
+    Ok(match (catalog::find(&source), name) {
+        (Some(entry), name) => default.map(|_| entry.spec_for(name, source))?,
+        // Only the lack of a name is mended by giving one.
+        (None, Some(name)) if default.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::Usage) => {
+            Spec::new(name, source)
+        }
+        (None, _) => Spec::new(default?, source),
+    })
+}
+
+impl SpecArgs {
+    pub(super) fn into_spec(self) -> Result<Spec> {
+        let as_usage = |error: Error| error.with_kind(ErrorKind::Usage);
+        let source: Source = self.source.parse().map_err(as_usage)?;
+        let is_path = matches!(source, Source::Path(_));
+        let mut spec = spec_for(source, self.name).map_err(|error| if is_path { error } else { as_usage(error) })?;
+        spec.before = self.before.or(spec.before);
+        // Reading it back applies every rule that a written spec is held to.
+        self.keys.apply(&mut spec).and_then(|()| Spec::parse(spec.to_text()?.as_bytes())).map_err(as_usage)
+    }
+}
+
+impl Keys {
+    fn apply(self, spec: &mut Spec) -> Result<()> {
+        spec.bin = self.bin.or(spec.bin.take());
+        spec.min_release_age = self.min_release_age.or(spec.min_release_age);
+        spec.max_size = self.max_size.or(spec.max_size);
+        spec.runtime = self.runtime.or(spec.runtime.take());
+        spec.sha256 = self.sha256.or(spec.sha256);
+        spec.platforms.extend(self.platform);
+        spec.constraints.extend(self.constraint);
+        spec.with.extend(self.with);
+        spec.exclude.extend(self.exclude);
+        spec.programs.extend(self.program);
+        spec.build_scripts.extend(self.build_scripts);
+        spec.optional_libraries.extend(self.optional_library);
+        spec.args.extend(self.arg);
+        spec.permissions.network.extend(self.network);
+        spec.permissions.writable.extend(self.writable);
+        spec.check.args.extend(self.check_arg);
+        spec.check.skip = self.skip_check.or(spec.check.skip.take());
+        for name in self.secret {
+            spec.permissions.secrets.insert(name.parse()?);
+        }
+        for text in self.env {
+            match assignment(&text)? {
+                (name, Some(value)) => drop(spec.env.insert(name, value)),
+                (name, None) => drop(spec.permissions.env.insert(name)),
+            }
+        }
+        for text in self.check_env {
+            let (name, value) = assignment(&text)?;
+            spec.check.env.insert(name, value.unwrap_or_else(|| "placeholder".to_owned()));
+        }
+        Ok(())
+    }
+}
+
+fn assignment(text: &str) -> Result<(VariableName, Option<String>)> {
+    let (name, value) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value.to_owned())));
+    Ok((name.parse()?, value))
+}
+
+/// Shows what the spec permits, and what the catalog has to say of its server.
+pub(super) fn introduce(spec: &Spec) {
+    fn joined(items: impl IntoIterator<Item = impl ToString>) -> String {
+        items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    }
+    let entry = catalog::find(&spec.source);
+    let Permissions { network, env, secrets, writable } = &spec.permissions;
+    let rows = [
+        ("network", joined(network)),
+        ("secrets", joined(secrets)),
+        ("env", joined(env)),
+        ("writable", joined(writable)),
+        ("programs", joined(&spec.programs)),
+        ("build_scripts", joined(&spec.build_scripts)),
+    ];
+    let rows: String = rows
+        .iter()
+        .filter(|(_, list)| !list.is_empty())
+        .map(|(key, list)| format!("\n  {:15}{list}", format!("{key}:")))
+        .collect();
+    let origin = if entry.is_some() { ", from the catalog," } else { "" };
+    let permits = if rows.is_empty() { " no network and no variable of yours".to_owned() } else { format!(":{rows}") };
+    output::note(format_args!("The spec of `{}`{origin} permits{permits}", spec.name));
+    if let Some(entry) = entry {
+        entry.note.into_iter().for_each(output::note);
+        entry.limit.into_iter().for_each(output::warning);
+    }
+}

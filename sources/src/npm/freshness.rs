@@ -1,0 +1,78 @@
+//! Whether a lock still describes a project, whose `package.json` and lockfile can change while the spec does not.
+
+use std::path::Path;
+
+use sealcask_manifests::{Layer, Lock, LockedPackage, Origin, Result, Spec};
+use serde_json::Value;
+
+use super::app::location_of;
+use super::graph;
+use super::name::{Requirement, satisfies};
+use super::package_json::{Need, PackageJson};
+use super::package_lock::purl_of;
+use super::project::Project;
+use crate::locking::stale;
+
+pub(crate) fn check_project(spec: &Spec, folder: &Path, lock: &Lock) -> Result<()> {
+    let Some(project) = Project::named_by(spec, folder)? else { return Ok(()) };
+    let lockfile = project.lockfile()?.unwrap_or_default();
+    let overridden = spec.constraints.iter().chain(&spec.with).map(|text| Ok(Requirement::parse(text)?.name));
+    let overridden: Vec<String> = overridden.collect::<Result<_>>()?;
+    for locked in lock.platforms.values() {
+        let app: Vec<&LockedPackage> = locked.packages.iter().filter(|package| package.layer == Layer::App).collect();
+        for member in app.iter().filter(|package| package.origin == Origin::Project) {
+            let metadata = project.metadata_in(member.file.as_deref().unwrap_or_default())?;
+            check_member(member, &metadata, &app, &overridden)?;
+        }
+        // A constraint may move any package away from the project's own pins.
+        if overridden.is_empty() {
+            app.iter().try_for_each(|package| check_pin(package, &lockfile))?;
+        }
+    }
+    Ok(())
+}
+
+fn check_member(
+    member: &LockedPackage,
+    metadata: &PackageJson,
+    app: &[&LockedPackage],
+    overridden: &[String],
+) -> Result<()> {
+    let purl = purl_of(metadata, &member.purl.name);
+    if purl != member.purl {
+        return Err(stale(format!("the project has {}, and the lock {}", purl.label(), member.purl.label())));
+    }
+    let direct = || app.iter().filter(|package| member.dependencies.contains(&package.purl));
+    let folder_name =
+        |package: &'_ LockedPackage| graph::split(location_of(&package.path)).map(|(_, name)| name.to_owned());
+    let declared = metadata.dependencies();
+    for (name, (wanted, need)) in declared.iter().filter(|(name, _)| !overridden.iter().any(|other| other == *name)) {
+        let range =
+            wanted.strip_prefix("npm:").and_then(|alias| alias.rsplit_once('@')).map_or(*wanted, |(_, range)| range);
+        let fits = |package: &&LockedPackage| {
+            let is_range = !range.contains([':', '/']) && package.origin == Origin::Registry;
+            folder_name(package).as_deref() == Some(*name)
+                && !(is_range && satisfies(&package.purl.version, range) == Some(false))
+        };
+        let is_needed = *need == Need::Required && metadata.get("dependencies").get(*name).is_some();
+        if is_needed && !direct().any(fits) {
+            return Err(stale(format!("the project needs `{name}`, and the lock has no release of it that fits")));
+        }
+    }
+    let is_declared = |package: &LockedPackage| {
+        folder_name(package).is_some_and(|name| declared.contains_key(name.as_str()) || overridden.contains(&name))
+    };
+    let dropped = direct()
+        .filter(|package| package.origin != Origin::Project)
+        .find(|package| !direct().any(|copy| copy.purl == package.purl && is_declared(copy)));
+    dropped.map_or(Ok(()), |package| Err(stale(format!("the project no longer needs {}", package.purl.label()))))
+}
+
+fn check_pin(package: &LockedPackage, lockfile: &Value) -> Result<()> {
+    let pinned = lockfile["packages"][location_of(&package.path)]["version"].as_str();
+    match pinned.filter(|version| package.origin == Origin::Registry && *version != package.purl.version) {
+        Some(version) => Err(stale(format!("the project's lockfile has {version} for {}", package.purl.label()))
+            .help("if the project's lockfile is behind its package.json, run `npm install` first")),
+        None => Ok(()),
+    }
+}

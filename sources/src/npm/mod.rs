@@ -1,0 +1,114 @@
+//! `npm:` sources and npm projects.
+
+mod app;
+mod bins;
+mod freshness;
+mod graph;
+mod name;
+mod node;
+mod npmrc;
+mod package_json;
+mod package_lock;
+mod packlist;
+mod project;
+mod prune;
+mod registry;
+mod request;
+mod resolve;
+mod resolver;
+mod scripts;
+mod seed;
+mod tarball;
+
+use std::path::Path;
+
+use sealcask_manifests::{Error, Layer, LockedPackage, LockedPlatform, Result, Source, Spec};
+use sealcask_tree::Tree;
+use serde_json::json;
+
+use crate::ecosystem::Layout;
+use crate::locking::stale;
+use crate::{Sources, both};
+use app::App;
+pub(crate) use freshness::check_project;
+use name::Requirement;
+use package_json::PackageJson;
+use project::Project;
+use registry::Registry;
+pub(crate) use resolve::resolve;
+
+/// What to call the server that `requirement` names.
+pub(crate) fn name_in(requirement: &str) -> Result<String> {
+    Requirement::parse(requirement).map(|requirement| telling_part(&requirement.name))
+}
+
+/// What to call the npm project in `folder`, if there is one and it has a name.
+pub(crate) fn name_of_project(folder: &Path) -> Result<Option<String>> {
+    let project = folder.join("package.json").exists().then(|| Project::open(folder)).transpose()?;
+    Ok(project.and_then(|project| project.metadata.text("name").map(telling_part)))
+}
+
+/// The scope is kept only where the rest says nothing, as in `@maker/mcp`.
+fn telling_part(package: &str) -> String {
+    let rest = name::unscoped(package);
+    if rest.split('-').all(|word| ["mcp", "server", "cli"].contains(&word)) { package } else { rest }.to_owned()
+}
+
+pub(crate) fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut LockedPlatform) -> Result<Tree> {
+    let Layout { spec, platform, .. } = *layout;
+    let project = Project::named_by(spec, layout.folder)?;
+    let pinned_runtime = node::pinned_in(locked);
+    let settings_folder = project.as_ref().map_or(layout.folder, |project| &project.folder);
+    let registry = Registry::new(sources, settings_folder, || node::default_registry(sources, &pinned_runtime))?;
+    let packages = locked
+        .packages
+        .iter()
+        .filter(|package| package.layer == Layer::App)
+        .map(|package| LockedPackage { built: None, ..package.clone() });
+
+    let mut runtime = pinned_runtime.clone();
+    let (mut tree, mut app) = both(
+        || node::lay_out(sources, &mut runtime, layout.base, platform),
+        || App::unpack(&registry, project.as_ref(), packages.collect()),
+    )?;
+    let server = find_server(&mut app, layout)?;
+    app.drop_foreign(platform)?;
+    app.link_commands(&sources.spool)?;
+    app.build(sources, layout, locked)?;
+    locked.entry_point = app.entry_point(spec, &server, platform)?;
+    locked.packages = runtime.into_iter().chain(app.describe(platform)?).collect();
+    if spec.prune != Some(false) {
+        app.prune(&server)?;
+    }
+    tree.merge(app.tree)?;
+    Ok(tree)
+}
+
+/// The server's location, once it is sure that the lock has there what the spec names.
+fn find_server(app: &mut App, layout: &Layout<'_>) -> Result<String> {
+    let Layout { spec, server, .. } = *layout;
+    let mut location = String::new();
+    if let Source::Npm(source) = &spec.source {
+        let Requirement { name, wanted } = Requirement::parse(source)?;
+        if name != server.name || (!wanted.is_empty() && name::satisfies(&server.version, &wanted) == Some(false)) {
+            return Err(stale(format!("its server, {}, is not what the spec names", server.label()))
+                .help("check that no entry of `constraints` is at odds with the source"));
+        }
+        app.graph.packages.insert(String::new(), root_of(spec, &name)?);
+        location = graph::child("", &name);
+    }
+    if !app.packages.get(&location).into_iter().flatten().any(|package| package.purl == *server) {
+        return Err(Error::malformed(format!("the lock does not hold its own server, {}", server.label()))
+            .help("run `sealcask lock --update`"));
+    }
+    Ok(location)
+}
+
+/// What the app as a whole depends on, where it is no project.
+fn root_of(spec: &Spec, server: &str) -> Result<PackageJson> {
+    let mut dependencies = json!({ server: "*" });
+    for text in &spec.with {
+        dependencies[Requirement::parse(text)?.name] = json!("*");
+    }
+    Ok(PackageJson([("dependencies".to_owned(), dependencies)].into_iter().collect()))
+}

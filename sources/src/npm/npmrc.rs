@@ -1,0 +1,263 @@
+//! The user's npm settings, less all that does not say how to reach a registry. None of the rest may name a program.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use sealcask_manifests::{Error, Result, text};
+use sealcask_places::read_bounded;
+use url::Url;
+
+use crate::fetch::HttpSettings;
+use crate::host_roots::read_pem;
+use crate::host_settings::{expand_home, expand_variables};
+
+const MAX_FILE_BYTES: u64 = 4 << 20;
+
+/// What the npm in the jail is given, beside registries and their credentials.
+const PASSED_ON: [&str; 13] = [
+    "registry",
+    "replace-registry-host",
+    "proxy",
+    "https-proxy",
+    "noproxy",
+    "strict-ssl",
+    "cert",
+    "key",
+    "maxsockets",
+    "fetch-retries",
+    "fetch-timeout",
+    "legacy-peer-deps",
+    "prefer-dedupe",
+];
+const CREDENTIALS: [&str; 4] = ["_authToken", "_auth", "username", "_password"];
+
+#[derive(Default)]
+pub(super) struct Npmrc {
+    keys: BTreeMap<String, String>,
+}
+
+impl Npmrc {
+    /// In npm's order: the global file, the user's, the project's, then `npm_config_*` variables.
+    pub(super) fn of_this_user(project: &Path) -> Result<Self> {
+        let from_variables: BTreeMap<String, String> = std::env::vars_os()
+            .filter_map(|(name, value)| Some((key_of_variable(name.to_str()?)?, value.into_string().ok()?)))
+            .filter(|(_, value)| !value.is_empty())
+            .collect();
+        let named = |key: &str| from_variables.get(key).map(|path| expand_home(path));
+        let mut own = read(&named("userconfig").unwrap_or_else(|| expand_home("~/.npmrc")))?;
+        own.extend(read(&project.join(".npmrc"))?.into_iter().chain(from_variables.clone()));
+        let prefix = own.get("prefix").map(|path| expand_home(path)).or_else(prefix_of_node);
+        let global = own.get("globalconfig").map(|path| expand_home(path));
+        let global = global.or_else(|| prefix.map(|prefix| prefix.join("etc/npmrc")));
+        let mut keys = global.map_or(Ok(BTreeMap::new()), |file| read(&file))?;
+        keys.extend(own);
+        Ok(Self { keys })
+    }
+
+    fn get(&self, key: &str) -> Option<&str> {
+        self.keys.get(key).map(String::as_str).filter(|value| !["", "null", "undefined"].contains(value))
+    }
+
+    /// The registry that the user has set for `package`, with a final slash.
+    pub(super) fn registry_of(&self, package: &str) -> Result<Option<Url>> {
+        let scoped = package.split_once('/').map(|(scope, _)| format!("{scope}:registry"));
+        let key = scoped.filter(|key| self.get(key).is_some()).unwrap_or_else(|| "registry".to_owned());
+        let parse = |address: &str| {
+            let url = Url::parse(&format!("{}/", address.trim_end_matches('/'))).ok();
+            url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
+                Error::other(format!("`{key}` in your npm settings is not an HTTP or HTTPS address"))
+                    .help("correct it in your .npmrc")
+            })
+        };
+        self.get(&key).map(parse).transpose()
+    }
+
+    /// The credentials whose host and path are the longest start of `url`.
+    pub(super) fn authorization(&self, url: &Url) -> Option<String> {
+        prefixes(url).into_iter().find_map(|prefix| {
+            let get = |field: &str| self.get(&format!("{prefix}:{field}"));
+            let password = || String::from_utf8(BASE64_STANDARD.decode(get("_password")?).ok()?).ok();
+            let pair = || Some(BASE64_STANDARD.encode(format!("{}:{}", get("username")?, password()?)));
+            let basic = || get("_auth").map(str::to_owned).or_else(pair).map(|pair| format!("Basic {pair}"));
+            get("_authToken").map(|token| format!("Bearer {token}")).or_else(basic)
+        })
+    }
+
+    /// The setting's prefix, if there is a client certificate for `url`.
+    pub(super) fn certificate_scope(&self, url: &Url) -> Option<String> {
+        prefixes(url).into_iter().find(|prefix| self.get(&format!("{prefix}:certfile")).is_some())
+    }
+
+    pub(super) fn http(&self, certificate_scope: Option<&str>) -> Result<HttpSettings> {
+        let inline = ["cert", "key"].into_iter().filter_map(|key| self.get(key)).collect::<Vec<_>>().join("\n");
+        let files = self.identity_files()?.into_iter();
+        let in_scope = files.filter(|(key, _)| key.rsplit_once(':').map(|(scope, _)| scope) == certificate_scope);
+        let from_files: Vec<u8> = in_scope.flat_map(|(_, pem)| pem).collect();
+        let proxy =
+            ["https-proxy", "proxy"].into_iter().filter_map(|key| self.get(key)).find(|value| *value != "false");
+        Ok(HttpSettings {
+            proxy: proxy.map(str::to_owned),
+            no_proxy: self.get("noproxy").map(|hosts| hosts.replace('\n', ",")),
+            ca_pem: self.ca_pem()?,
+            identity_pem: if from_files.is_empty() { inline.into_bytes() } else { from_files },
+            insecure: self.get("strict-ssl") == Some("false"),
+        })
+    }
+
+    /// The roots that npm and node have been told of. As for them, a file that is not there is no error.
+    pub(super) fn ca_pem(&self) -> Result<Vec<u8>> {
+        let mut pem = self.get("ca").map_or(Vec::new(), |inline| format!("{inline}\n").into_bytes());
+        let extra = std::env::var_os("NODE_EXTRA_CA_CERTS").map(PathBuf::from);
+        for file in self.get("cafile").map(expand_home).into_iter().chain(extra).filter(|file| file.is_file()) {
+            pem.extend(read_pem(&file)?);
+        }
+        Ok(pem)
+    }
+
+    /// Each `certfile` and `keyfile` setting, with its file's content.
+    pub(super) fn identity_files(&self) -> Result<Vec<(&str, Vec<u8>)>> {
+        let is_identity =
+            |key: &str| key.starts_with("//") && (key.ends_with(":certfile") || key.ends_with(":keyfile"));
+        let settings = self.keys.iter().filter(|(key, _)| is_identity(key));
+        settings.map(|(key, file)| Ok((key.as_str(), read_pem(&expand_home(file))?))).collect()
+    }
+
+    /// An npmrc that holds only what may be passed on.
+    pub(super) fn to_text(&self) -> String {
+        let is_passed_on = |key: &str| {
+            PASSED_ON.contains(&key) || is_credential(key) || (key.starts_with('@') && key.ends_with(":registry"))
+        };
+        let passed = self.keys.iter().filter(|(key, _)| is_passed_on(key));
+        passed
+            .map(|(key, value)| line(key, &if key == "noproxy" { value.replace('\n', ",") } else { value.clone() }))
+            .collect()
+    }
+
+    /// `text` without any credential of these settings, an address's password and path included.
+    pub(super) fn redact(&self, text: &str) -> String {
+        self.keys.iter().filter(|(_, value)| value.len() > 3).fold(text.to_owned(), |text, (key, value)| {
+            match Url::parse(value) {
+                _ if is_credential(key) => text.replace(value, "***"),
+                Ok(url) if url.has_host() => {
+                    let text = url.password().into_iter().fold(text, |text, password| text.replace(password, "***"));
+                    let host = &url[url::Position::BeforeHost..url::Position::AfterPort];
+                    let path = url.path().trim_end_matches('/');
+                    if path.is_empty() { text } else { text.replace(&format!("{host}{path}"), &format!("{host}/…")) }
+                }
+                _ => text,
+            }
+        })
+    }
+}
+
+/// One setting, quoted so that it stays one.
+pub(super) fn line(key: &str, value: &str) -> String {
+    format!("{}={}\n", serde_json::Value::from(key), serde_json::Value::from(value))
+}
+
+fn is_credential(key: &str) -> bool {
+    key.starts_with("//") && key.rsplit_once(':').is_some_and(|(_, field)| CREDENTIALS.contains(&field))
+}
+
+/// `//host/a/b`, `//host/a/`, `//host/a` and so on, as npm tries them.
+fn prefixes(url: &Url) -> Vec<String> {
+    let whole = format!("//{}", &url[url::Position::BeforeHost..url::Position::AfterPath]);
+    let cuts = whole.rmatch_indices('/').filter(|(at, _)| *at > 1).flat_map(|(at, _)| [at + 1, at]);
+    std::iter::once(whole.len()).chain(cuts).map(|end| whole[..end].to_owned()).collect()
+}
+
+fn key_of_variable(name: &str) -> Option<String> {
+    let (_, key) = name.split_at_checked(11).filter(|(start, _)| start.eq_ignore_ascii_case("npm_config_"))?;
+    Some(if key.starts_with("//") { key.to_owned() } else { key.to_lowercase().replace('_', "-") })
+}
+
+fn prefix_of_node() -> Option<PathBuf> {
+    let node =
+        std::env::split_paths(&std::env::var_os("PATH")?).find_map(|folder| folder.join("node").canonicalize().ok())?;
+    node.ancestors().nth(2).map(Path::to_owned)
+}
+
+fn read(file: &Path) -> Result<BTreeMap<String, String>> {
+    if !file.is_file() {
+        return Ok(BTreeMap::new());
+    }
+    let source = text::decode(&read_bounded(file, MAX_FILE_BYTES)?).map_err(|error| error.in_file(file))?.text;
+    Ok(parse(&source, |name| std::env::var(name).ok()))
+}
+
+/// The values of a list, written `key[]=`, are joined by line ends.
+fn parse(source: &str, variable: impl Fn(&str) -> Option<String>) -> BTreeMap<String, String> {
+    let mut keys = BTreeMap::<String, String>::new();
+    let lines =
+        source.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with([';', '#']));
+    for line in lines.take_while(|line| !line.starts_with('[')) {
+        let (key, value) = line.split_once('=').unwrap_or((line, "true"));
+        let (key, value) = (expand_variables(&unquote(key), &variable), expand_variables(&unquote(value), &variable));
+        match key.strip_suffix("[]") {
+            Some(key) => {
+                let list = keys.entry(key.to_owned()).or_default();
+                list.extend([if list.is_empty() { "" } else { "\n" }, &value]);
+            }
+            None => drop(keys.insert(key, value)),
+        }
+    }
+    keys
+}
+
+fn unquote(text: &str) -> String {
+    let text = text.trim();
+    if let Some(inner) = text.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')) {
+        return inner.to_owned();
+    }
+    serde_json::from_str(text).unwrap_or_else(|_| {
+        let starts_comment = |(at, _): &(usize, &str)| !text[..*at].ends_with('\\');
+        let end = text.match_indices([';', '#']).find(starts_comment).map_or(text.len(), |(at, _)| at);
+        text[..end].trim().replace("\\;", ";").replace("\\#", "#")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn npmrc(source: &str) -> Npmrc {
+        Npmrc { keys: parse(source, |name| (name == "TOKEN").then(|| "s3cret".to_owned())) }
+    }
+
+    #[test]
+    fn a_token_goes_only_to_its_own_host_and_path() {
+        let npmrc = npmrc("//a.test/npm/:_authToken=${TOKEN}\r\n//b.test/:username=me\n//b.test/:_password=\"cHc=\"");
+        let authorization = |url: &str| npmrc.authorization(&url.parse().unwrap());
+        assert_eq!(authorization("https://a.test/npm/x/-/x.tgz").as_deref(), Some("Bearer s3cret"));
+        assert_eq!(authorization("https://b.test/x").as_deref(), Some("Basic bWU6cHc="));
+        for url in [
+            "https://a.test/npm2/x",
+            "https://a.test:8/npm/x",
+            "https://a.test.c.test/npm/",
+            "https://c.test/a.test/npm/",
+        ] {
+            assert_eq!(authorization(url), None, "{url}");
+        }
+    }
+
+    #[test]
+    fn a_scope_has_its_own_registry() {
+        let npmrc = npmrc("registry = https://a.test/npm ; mirror\n@s:registry='https://s.test/'");
+        assert_eq!(npmrc.registry_of("@t/x").unwrap().unwrap().as_str(), "https://a.test/npm/");
+        assert_eq!(npmrc.registry_of("@s/x").unwrap().unwrap().as_str(), "https://s.test/");
+    }
+
+    #[test]
+    fn no_setting_that_names_a_program_is_passed_on() {
+        let npmrc = npmrc("git=/x\nscript-shell=/x\nnode-options=--require=/x\nregistry=\"a\\ngit=/x\"");
+        assert_eq!(npmrc.to_text(), "\"registry\"=\"a\\ngit=/x\"\n");
+    }
+
+    #[test]
+    fn credentials_are_redacted_wherever_they_were_written() {
+        let npmrc = npmrc("//a.test/:_authToken=${TOKEN}\nregistry=https://me:hunter2@a.test/t0ken/");
+        assert_eq!(npmrc.redact("s3cret at https://me:hunter2@a.test/t0ken/x"), "*** at https://me:***@a.test/…/x");
+    }
+}

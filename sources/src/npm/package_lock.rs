@@ -1,0 +1,121 @@
+//! From the lockfile that npm wrote to the packages of our lock.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use sealcask_manifests::{Error, Integrity, Layer, LockedPackage, Origin, Platform, Purl, Result, Sha256};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::app::path_of;
+use super::graph::{self, Graph};
+use super::name::ECOSYSTEM;
+use super::package_json::PackageJson;
+use super::resolver::not_in_a_registry;
+
+pub(super) struct PackageLock(Graph);
+
+/// A package, which may still lack a strong hash.
+pub(super) struct Chosen {
+    pub(super) package: LockedPackage,
+    pub(super) sha1: Option<Vec<u8>>,
+}
+
+impl PackageLock {
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Wire {
+            packages: BTreeMap<String, Map<String, Value>>,
+        }
+        let wire: Wire = serde_json::from_slice(bytes)
+            .map_err(|cause| Error::malformed("npm wrote a lockfile that cannot be read").with("cause", cause))?;
+        let mut graph = Graph::default();
+        for (location, entry) in wire.packages {
+            let entry = PackageJson(entry);
+            match entry.text("resolved").filter(|_| entry.get("link") == true) {
+                Some(target) => drop(graph.links.insert(location, target.to_owned())),
+                None => drop(graph.packages.insert(location, entry)),
+            }
+        }
+        Ok(Self(graph))
+    }
+
+    /// What `platform` needs. Packages inside another's tarball are left for its files to tell.
+    pub(super) fn choose(&self, platform: Platform) -> Result<Vec<Chosen>> {
+        let Self(graph) = self;
+        let mut chosen = Vec::new();
+        for (location, target) in &graph.links {
+            let is_inside = target.split('/').all(|component| !["..", "", "node_modules"].contains(&component));
+            if !is_inside || !graph.packages.contains_key(target) {
+                return Err(leads_outside(graph::split(location).map_or(location.as_str(), |(_, name)| name), target));
+            }
+            let package = self.package(location, target, Origin::Project)?;
+            chosen.push(Chosen { package: LockedPackage { file: Some(target.clone()), ..package }, sha1: None });
+        }
+        for location in graph.needed(Some(platform)) {
+            let (Some(entry), Some(_)) = (graph.packages.get(location), graph::split(location)) else { continue };
+            if entry.get("inBundle") != true {
+                chosen.push(self.archive(location, entry)?);
+            }
+        }
+        Ok(chosen)
+    }
+
+    fn archive(&self, location: &str, entry: &PackageJson) -> Result<Chosen> {
+        let mut package = self.package(location, location, Origin::Registry)?;
+        match entry.text("resolved").and_then(|address| Some((address, address.split_once(':')?))) {
+            None | Some((_, ("http" | "https", _))) => {}
+            Some((_, ("file", file))) => (package.origin, package.file) = (Origin::File, Some(file.to_owned())),
+            Some((address, _)) => return Err(not_in_a_registry(&package.purl.name, address)),
+        }
+        let digest = |algorithm: &str| {
+            let mut hashes =
+                entry.text("integrity")?.split_whitespace().filter_map(|hash| hash.strip_prefix(algorithm));
+            BASE64_STANDARD.decode(hashes.next()?.split('?').next()?).ok()
+        };
+        let sha512 = digest("sha512-").and_then(|bytes| bytes.try_into().ok()).map(Integrity::Sha512);
+        let sha256 = digest("sha256-").and_then(|bytes| bytes.try_into().ok()).map(Sha256).map(Integrity::Sha256);
+        package.hash = sha512.or(sha256);
+        Ok(Chosen { package, sha1: digest("sha1-") })
+    }
+
+    fn package(&self, location: &str, folder: &str, origin: Origin) -> Result<LockedPackage> {
+        let mut package = app_package(self.purl(folder), location, origin)?;
+        package.dependencies = self.0.edges(folder).map(|(to, _)| self.purl(to)).collect();
+        Ok(package)
+    }
+
+    fn purl(&self, location: &str) -> Purl {
+        let folder_name = graph::split(location).map_or(super::name::unscoped(location), |(_, name)| name);
+        purl_of(&self.0.packages[location], folder_name)
+    }
+}
+
+/// Under an alias, the folder has one name and the package another. The package's counts.
+pub(super) fn purl_of(metadata: &PackageJson, unnamed: &str) -> Purl {
+    Purl::new(ECOSYSTEM, metadata.text("name").unwrap_or(unnamed), metadata.text("version").unwrap_or("0.0.0"))
+}
+
+pub(super) fn app_package(purl: Purl, location: &str, origin: Origin) -> Result<LockedPackage> {
+    Ok(LockedPackage {
+        purl,
+        layer: Layer::App,
+        path: path_of(location)?,
+        origin,
+        file: None,
+        hash: None,
+        size: None,
+        license: None,
+        dependencies: Default::default(),
+        install_scripts: false,
+        native_code: false,
+        built: None,
+    })
+}
+
+pub(super) fn leads_outside(name: &str, target: &str) -> Error {
+    Error::refused(format!("`{name}` leads out of the project"))
+        .with("to", target)
+        .help("move what it leads to into the project, or depend on a release in a registry")
+}

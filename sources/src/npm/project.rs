@@ -1,0 +1,200 @@
+//! The user's own npm project. Nothing outside its folder is ever read.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use sealcask_manifests::{Error, IoContext, LockedPackage, Result, Source, Spec};
+use sealcask_places::{read_bounded, read_if_present};
+use sealcask_tree::{Content, Node, Tree};
+use serde_json::Value;
+
+use super::app::path_of;
+use super::package_json::{MAX_BYTES, PackageJson};
+use super::package_lock::{leads_outside, purl_of};
+use super::packlist;
+use super::tarball::Unpacked;
+use crate::locking::stale;
+use crate::{Sources, local_file, private_files};
+
+const LOCKFILES: [&str; 2] = ["npm-shrinkwrap.json", "package-lock.json"];
+const OTHER_LOCKFILES: [&str; 4] = ["yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb"];
+const TARBALL_ENDINGS: [&str; 3] = [".tgz", ".tar.gz", ".tar"];
+
+pub(super) struct Project {
+    /// With no link in it.
+    pub(super) folder: PathBuf,
+    pub(super) metadata: PackageJson,
+}
+
+/// What npm must see of a project to resolve it, by path relative to the project.
+#[derive(Default)]
+pub(super) struct Members {
+    /// Workspaces and `file:` folders.
+    pub(super) folders: BTreeMap<String, PackageJson>,
+    pub(super) workspaces: Vec<String>,
+    pub(super) tarballs: Vec<String>,
+}
+
+impl Project {
+    /// The project that the spec names, if its source is a path.
+    pub(super) fn named_by(spec: &Spec, spec_folder: &Path) -> Result<Option<Self>> {
+        let Source::Path(relative) = &spec.source else { return Ok(None) };
+        Self::open(&spec_folder.join(relative)).map(Some)
+    }
+
+    pub(super) fn open(folder: &Path) -> Result<Self> {
+        let folder = folder.canonicalize().cannot("open", folder)?;
+        if !folder.join("package.json").exists() {
+            return Err(Error::other(format!("{} has neither a package.json nor a pyproject.toml", folder.display()))
+                .help("name the project's own folder after `path:`"));
+        }
+        let project = Self { folder, metadata: PackageJson::default() };
+        Ok(Self { metadata: project.metadata_in("")?, ..project })
+    }
+
+    pub(super) fn metadata_in(&self, folder: &str) -> Result<PackageJson> {
+        let file = self.inside(&Path::new(folder).join("package.json").to_string_lossy())?;
+        PackageJson::parse(&read_bounded(&file, MAX_BYTES)?).map_err(|error| {
+            error.context("a package.json is malformed").in_file(&file).help("correct it and run the command again")
+        })
+    }
+
+    /// Its npm lockfile, if it has one.
+    pub(super) fn lockfile(&self) -> Result<Option<Value>> {
+        for file in LOCKFILES.map(|name| self.folder.join(name)) {
+            if let Some(bytes) = read_if_present(&file, MAX_BYTES)? {
+                let explain = |error: Error| {
+                    error
+                        .context("the project's lockfile is malformed")
+                        .in_file(&file)
+                        .help("mend it with `npm install`")
+                };
+                return PackageJson::parse(&bytes).map(|lockfile| Some(Value::Object(lockfile.0))).map_err(explain);
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn unread_lockfile(&self) -> Option<&'static str> {
+        OTHER_LOCKFILES.into_iter().find(|name| self.folder.join(name).exists())
+    }
+
+    pub(super) fn members(&self) -> Result<Members> {
+        let mut members =
+            Members { workspaces: packlist::workspaces(&self.folder, &self.metadata)?, ..Members::default() };
+        let mut pending: Vec<String> = members.workspaces.iter().cloned().chain([String::new()]).collect();
+        while let Some(folder) = pending.pop() {
+            let metadata = self.metadata_in(&folder)?;
+            for (name, (wanted, _)) in metadata.dependencies() {
+                let Some(target) = local_path(wanted) else { continue };
+                let target = normalise(&folder, target).ok_or_else(|| leads_outside(name, wanted))?;
+                if self.inside(&target).map_err(|error| error.with("dependency", name))?.is_file() {
+                    members.tarballs.extend(self.tarballs_beside(&target)?);
+                } else if !target.is_empty() && target != folder && !members.folders.contains_key(&target) {
+                    pending.push(target);
+                }
+            }
+            members.folders.insert(folder, metadata);
+        }
+        members.folders.remove("");
+        members.tarballs.sort();
+        members.tarballs.dedup();
+        Ok(members)
+    }
+
+    /// A tarball may itself depend on its neighbours.
+    fn tarballs_beside(&self, tarball: &str) -> Result<Vec<String>> {
+        let parent = Path::new(tarball).parent().unwrap_or(Path::new(""));
+        let folder = self.folder.join(parent);
+        let files = folder
+            .read_dir()
+            .cannot("read", &folder)?
+            .flatten()
+            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
+        let files = files.filter_map(|entry| parent.join(entry.file_name()).into_os_string().into_string().ok());
+        let is_tarball = |file: &String| TARBALL_ENDINGS.iter().any(|ending| file.ends_with(ending));
+        Ok(files.filter(is_tarball).chain([tarball.to_owned()]).collect())
+    }
+
+    pub(super) fn read(&self, sources: &Sources, relative: &str) -> Result<Content> {
+        local_file::read(&self.inside(relative)?, &sources.spool)
+    }
+
+    /// The files that the package in `folder` would publish, less what must never be packed.
+    pub(super) fn pack(&self, sources: &Sources, package: &LockedPackage, folder: &str) -> Result<Unpacked> {
+        if normalise("", folder).as_deref() != Some(folder) {
+            return Err(leads_outside(&package.purl.name, folder));
+        }
+        let metadata = self.metadata_in(folder)?;
+        let purl = purl_of(&metadata, &package.purl.name);
+        if purl != package.purl {
+            return Err(stale(format!("the project has {}, and the lock {}", purl.label(), package.purl.label())));
+        }
+        let on_disk = self.inside(folder)?;
+        let mut tree = Tree::default();
+        let our_places = sources.places.all().map(|place| place.canonicalize().ok());
+        let is_ours = |path: &Path| {
+            our_places.iter().flatten().any(|place| path.starts_with(place) && !on_disk.starts_with(place))
+        };
+        for file in packlist::published(&on_disk, &metadata)? {
+            let path = on_disk.join(&file);
+            if is_ours(&path) || private_files::has_private_name(&file) {
+                continue;
+            }
+            if path.is_symlink() {
+                self.check_link(sources, &path)?;
+                continue;
+            }
+            let content = local_file::read(&path, &sources.spool)?;
+            if !private_files::is_private(&file, &content)? {
+                let executable = path.metadata().cannot("read", &path)?.mode() & 0o100 != 0;
+                tree.insert(path_of(folder)?.join(&file)?, Node::File { executable, content })?;
+            }
+        }
+        Ok(Unpacked { tree, metadata })
+    }
+
+    fn check_link(&self, sources: &Sources, link: &Path) -> Result<()> {
+        let shown = link.strip_prefix(&self.folder).unwrap_or(link).to_string_lossy();
+        if let Some(target) = link.canonicalize().ok().filter(|target| !target.starts_with(&self.folder)) {
+            return Err(
+                leads_outside(&shown, &target.to_string_lossy()).help("or leave it out with `files` or .npmignore")
+            );
+        }
+        sources.progress.warning(&format!("`{shown}` is left out: npm publishes no symbolic link"));
+        Ok(())
+    }
+
+    fn inside(&self, relative: &str) -> Result<PathBuf> {
+        let path = self.folder.join(normalise("", relative).ok_or_else(|| leads_outside(relative, relative))?);
+        let real = path.canonicalize().cannot("read", &path)?;
+        if !real.starts_with(&self.folder) {
+            return Err(leads_outside(relative, &real.to_string_lossy()));
+        }
+        Ok(real)
+    }
+}
+
+/// The path in a dependency on a local file or folder.
+fn local_path(wanted: &str) -> Option<&str> {
+    let is_bare_path = wanted.starts_with(['.', '/']) || wanted.starts_with("~/");
+    let is_bare_tarball = !wanted.contains(':') && TARBALL_ENDINGS.iter().any(|ending| wanted.ends_with(ending));
+    wanted.strip_prefix("file:").or((is_bare_path || is_bare_tarball).then_some(wanted))
+}
+
+/// `path` as seen from `folder`, both relative to the project. `None` if it leads out.
+fn normalise(folder: &str, path: &str) -> Option<String> {
+    if path.starts_with('/') || path.starts_with("~/") {
+        return None;
+    }
+    let mut components = Vec::new();
+    for component in folder.split('/').chain(path.split('/')) {
+        match component {
+            "" | "." => {}
+            ".." => drop(components.pop()?),
+            name => components.push(name),
+        }
+    }
+    Some(components.join("/"))
+}

@@ -1,0 +1,195 @@
+//! Choosing the server's release, its runtime and every package.
+
+use std::collections::BTreeMap;
+
+use sealcask_manifests::{
+    Error, Integrity, Layer, LockedPackage, LockedPlatform, Origin, Platform, Purl, Result, Source,
+};
+use sealcask_tree::Tree;
+use sha1::{Digest, Sha1};
+
+use super::app::location_of;
+use super::name::{ECOSYSTEM, Requirement, satisfies};
+use super::package_json::PackageJson;
+use super::package_lock::{Chosen, app_package, purl_of};
+use super::project::Project;
+use super::registry::Registry;
+use super::request::Metadata;
+use super::{graph, node, resolver, scripts, seed, tarball};
+use crate::ecosystem::{Request, Resolved};
+use crate::{Sources, base, both};
+
+pub(crate) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolved> {
+    let spec = request.spec;
+    let asked_node = node::asked_by(spec)?;
+    let project = Project::named_by(spec, request.folder)?;
+    let pinned_runtime = request.previous.map(node::pinned_in).unwrap_or_default();
+    let registry = Registry::new(sources, project.as_ref().map_or(request.folder, |project| &project.folder), || {
+        match node::version_in(&pinned_runtime) {
+            Some(_) => node::default_registry(sources, &pinned_runtime),
+            None => node::default_registry(sources, &node::solve(sources, asked_node, Platform::HOST)?),
+        }
+    })?;
+    let plan = Plan { request, registry: &registry, project: project.as_ref() };
+    let requirement = if let Source::Npm(text) = &spec.source { Some(Requirement::parse(text)?) } else { None };
+    let own_metadata = project.as_ref().map(|project| Metadata::of_project(sources, project)).transpose()?;
+
+    let (mut root, (server, runtime, tools)) = both(
+        || plan.host_base(),
+        || {
+            let (server, metadata) = plan.choose_server(requirement.as_ref())?;
+            let runtime = plan.choose_runtime(&server, &metadata, &pinned_runtime)?;
+            let tools = plan.host_tools(&runtime)?;
+            Ok((server, runtime, tools))
+        },
+    )?;
+    let resolver = format!("npm {}", node::npm_version(&tools)?);
+    root.merge(tools)?;
+    let metadata = own_metadata.unwrap_or_else(|| Metadata::of_release(sources, &server.name, &server.version));
+    let mut packages = plan.choose_packages(&root, metadata)?;
+    let server = match &project {
+        Some(_) => packages.push_mut(app_package(server, "", Origin::Project)?).purl.clone(),
+        // A constraint may have moved it.
+        None => installed(&packages, &server.name).map_or(server, |package| package.purl.clone()),
+    };
+    packages.extend(runtime);
+    let toolchain = scripts::toolchain(sources, request)?;
+    Ok(Resolved {
+        server,
+        resolver,
+        env: BTreeMap::new(),
+        locked: LockedPlatform { entry_point: Vec::new(), packages, toolchain },
+    })
+}
+
+/// The package at the top of `node_modules` that has `name` there.
+pub(super) fn installed<'a>(packages: &'a [LockedPackage], name: &str) -> Option<&'a LockedPackage> {
+    let location = graph::child("", name);
+    packages.iter().find(|package| location_of(&package.path) == location)
+}
+
+struct Plan<'a> {
+    request: &'a Request<'a>,
+    registry: &'a Registry<'a>,
+    project: Option<&'a Project>,
+}
+
+impl Plan<'_> {
+    fn pins(&self) -> &[LockedPackage] {
+        self.request.previous.map_or(&[], |previous| &previous.packages)
+    }
+
+    fn choose_server(&self, requirement: Option<&Requirement>) -> Result<(Purl, PackageJson)> {
+        let Some(requirement @ Requirement { name, wanted }) = requirement else {
+            let metadata = self.project.map(|project| project.metadata.clone()).unwrap_or_default();
+            return Ok((purl_of(&metadata, self.request.spec.name.as_str()), metadata));
+        };
+        let still_fits = |pin: &&LockedPackage| {
+            pin.purl.name == *name
+                && (["", "latest"].contains(&wanted.as_str()) || satisfies(&pin.purl.version, wanted) == Some(true))
+        };
+        if let Some(pin) = installed(self.pins(), name).filter(still_fits) {
+            let unpacked = tarball::unpack(self.registry.sources, pin, &self.registry.fetch(pin)?)?;
+            return Ok((pin.purl.clone(), unpacked.metadata));
+        }
+        self.registry.sources.progress.status(&format!("looking up {name}"));
+        let (version, metadata) = self.registry.release(requirement, self.request.as_of)?;
+        Ok((Purl::new(ECOSYSTEM, name, &version), metadata))
+    }
+
+    fn choose_runtime(
+        &self,
+        server: &Purl,
+        metadata: &PackageJson,
+        pinned: &[LockedPackage],
+    ) -> Result<Vec<LockedPackage>> {
+        let (sources, asked, engines) =
+            (self.registry.sources, node::asked_by(self.request.spec)?, metadata.node_range());
+        if node::still_suits(pinned, asked, engines) {
+            return Ok(pinned.to_vec());
+        }
+        let runtime = node::solve(sources, asked.or(Some(node::suited_to(engines))), self.request.platform)?;
+        if let (false, Some(engines), Some(version)) =
+            (node::still_suits(&runtime, None, engines), engines, node::version_in(&runtime))
+        {
+            let name = &server.name;
+            sources
+                .progress
+                .warning(&format!("{name} asks for node {engines} and gets {version}; `runtime` sets another"));
+        }
+        Ok(runtime)
+    }
+
+    fn host_base(&self) -> Result<Tree> {
+        let pinned = base::pinned_in(self.pins());
+        if pinned.is_empty() || self.request.platform != Platform::HOST {
+            return base::tree(self.registry.sources, Platform::HOST);
+        }
+        base::lay_out(self.registry.sources, &pinned, Platform::HOST)
+    }
+
+    /// npm picks releases by the node that it runs on, so that is the bundle's, or this machine's build of it.
+    fn host_tools(&self, runtime: &[LockedPackage]) -> Result<Tree> {
+        let sources = self.registry.sources;
+        if self.request.platform == Platform::HOST {
+            return node::with_npm(sources, runtime);
+        }
+        let major = node::version_in(runtime).and_then(|version| version.split('.').next());
+        node::with_npm(sources, &node::solve(sources, major, Platform::HOST)?)
+    }
+
+    fn choose_packages(&self, root: &Tree, metadata: Metadata<'_>) -> Result<Vec<LockedPackage>> {
+        let Self { request, registry, .. } = *self;
+        let metadata = metadata.finish(request.spec, self.starting_lockfile()?)?;
+        let chosen =
+            resolver::run(registry.sources, request, &registry.npmrc, root, &metadata)?.choose(request.platform)?;
+        registry.sources.progress.status("asking for the packages' sizes");
+        registry.sources.each(&chosen, |chosen| self.pin(chosen))
+    }
+
+    fn starting_lockfile(&self) -> Result<Option<serde_json::Value>> {
+        if let Some(lockfile) = self.project.map(Project::lockfile).transpose()?.flatten() {
+            return Ok(Some(seed::from_project(lockfile)));
+        }
+        if let Some(other) = self.project.and_then(Project::unread_lockfile) {
+            self.registry.sources.progress.warning(&format!("{other} is not read; only npm's own lockfile is"));
+        }
+        self.request.previous.map_or(Ok(None), |previous| seed::from_pins(self.registry, previous))
+    }
+
+    /// Gives the package a strong hash and, where it can be known, a size.
+    fn pin(&self, Chosen { package, sha1 }: &Chosen) -> Result<LockedPackage> {
+        let mut package = package.clone();
+        let is_same = |pin: &&LockedPackage| {
+            pin.layer == Layer::App && pin.purl == package.purl && pin.origin == Origin::Registry
+        };
+        // A release never changes, so its first hash stands.
+        if let Some(pin) = self.pins().iter().find(is_same).filter(|_| package.origin == Origin::Registry) {
+            (package.hash, package.size) = (pin.hash, pin.size);
+        }
+        match (package.origin, package.hash) {
+            (Origin::Registry | Origin::File, None) => self.hash_afresh(&mut package, sha1.as_deref())?,
+            (Origin::Registry, Some(_)) if package.size.is_none() => package.size = self.registry.size_of(&package)?,
+            _ => {}
+        }
+        Ok(package)
+    }
+
+    fn hash_afresh(&self, package: &mut LockedPackage, sha1: Option<&[u8]>) -> Result<()> {
+        let (sources, label) = (self.registry.sources, package.purl.label());
+        let archive = match self.project.zip(package.file.as_deref()) {
+            Some((project, file)) => project.read(sources, file)?,
+            None => self.registry.fetch_unpinned(&package.purl)?,
+        };
+        if let Some(expected) = sha1
+            && Sha1::digest(archive.bytes()?).as_slice() != expected
+        {
+            return Err(Error::mismatch(format!("{label} does not match its SHA-1"))
+                .help("it has changed since it was published or pinned; find out why"));
+        }
+        let lack = if sha1.is_some() { "only a SHA-1" } else { "no integrity hash" };
+        sources.progress.warning(&format!("{label} has {lack}; the lock pins the SHA-256 of what was fetched now"));
+        (package.hash, package.size) = (Some(Integrity::Sha256(archive.sha256())), Some(archive.size()));
+        Ok(())
+    }
+}

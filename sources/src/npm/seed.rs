@@ -1,0 +1,66 @@
+//! Lockfiles for npm to start from, so that it keeps the pins that still fit.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use sealcask_manifests::{Integrity, Layer, LockedPackage, LockedPlatform, Origin, Result};
+use serde_json::{Map, Value, json};
+
+use super::app::{self, location_of};
+use super::package_json::{DEPENDENCY_KEYS, PackageJson};
+use super::registry::Registry;
+use super::tarball;
+
+const DESCRIBING_KEYS: [&str; 7] = ["name", "version", "peerDependenciesMeta", "engines", "os", "cpu", "libc"];
+
+/// The project's own lockfile, less its addresses: they may be another mirror's.
+pub(super) fn from_project(mut lockfile: Value) -> Value {
+    fn forget_addresses(value: &mut Value) {
+        if let Value::Object(map) = value {
+            map.retain(|key, value| key != "resolved" || !value.as_str().is_some_and(|text| text.starts_with("http")));
+            map.values_mut().for_each(forget_addresses);
+        }
+    }
+    forget_addresses(&mut lockfile);
+    lockfile
+}
+
+/// Our earlier lock as one of npm's. It has no ranges, so they are read from the packages themselves.
+pub(super) fn from_pins(registry: &Registry<'_>, previous: &LockedPlatform) -> Result<Option<Value>> {
+    let is_pin = |package: &&LockedPackage| package.layer == Layer::App && package.origin == Origin::Registry;
+    let pins: Vec<&LockedPackage> = previous.packages.iter().filter(is_pin).collect();
+    let entries = registry.sources.each(&pins, |package| {
+        Ok(entries_of(registry, package).unwrap_or_else(|error| {
+            let label = package.purl.label();
+            registry.sources.progress.warning(&format!("the pin on {label} may move: {}", error.message()));
+            Vec::new()
+        }))
+    })?;
+    let packages: Map<String, Value> = entries.into_iter().flatten().collect();
+    Ok((!packages.is_empty()).then(|| json!({"lockfileVersion": 3, "packages": packages})))
+}
+
+fn entries_of(registry: &Registry<'_>, package: &LockedPackage) -> Result<Vec<(String, Value)>> {
+    let unpacked = tarball::unpack(registry.sources, package, &registry.fetch(package)?)?;
+    let bundled = app::packages_below(&unpacked.tree, package.path.as_str());
+    let mut own = entry(&unpacked.metadata);
+    own["integrity"] = json!(package.hash.map(subresource_integrity));
+    own["version"] = json!(package.purl.version);
+    let location = location_of(&package.path);
+    let direct = bundled.iter().filter_map(|(at, _)| super::graph::split(at)).filter(|(folder, _)| *folder == location);
+    own["bundleDependencies"] = direct.map(|(_, name)| name).collect();
+    let inner = bundled.iter().map(|(location, metadata)| (location.clone(), entry(metadata)));
+    Ok(inner.chain([(location.to_owned(), own)]).collect())
+}
+
+fn entry(metadata: &PackageJson) -> Value {
+    let keys = DESCRIBING_KEYS.into_iter().chain(DEPENDENCY_KEYS);
+    Value::Object(keys.filter_map(|key| Some((key.to_owned(), metadata.0.get(key)?.clone()))).collect())
+}
+
+fn subresource_integrity(hash: Integrity) -> String {
+    let digest = match &hash {
+        Integrity::Sha256(digest) => digest.0.as_slice(),
+        Integrity::Sha512(digest) => digest,
+    };
+    format!("{}-{}", hash.algorithm(), BASE64_STANDARD.encode(digest))
+}
