@@ -15,7 +15,7 @@ pub use events::Event;
 pub use gateway::{Gateway, GatewayEntry, GatewayFile, Member};
 pub use launch::{Explanation, HomeChoice, Launch, Plan, Secret, SensitivePaths};
 pub use limits::LimitOverrides;
-pub use mcp::{Approvals, Launcher, Unapproved, check_startup};
+pub use mcp::{Approvals, Launcher, TrustedBundle, Unapproved, check_startup};
 pub use sealcask_guard::Settings as GuardSettings;
 pub use sealcask_jail::Pipes;
 pub use server::{Server, Unsigned};

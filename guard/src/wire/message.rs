@@ -81,6 +81,11 @@ impl<'a> Line<'a> {
         &self.0
     }
 
+    /// The text of each message: those of a batch, or else the line itself.
+    pub fn parts(&self) -> Vec<&str> {
+        self.batch().unwrap_or_else(|| vec![self.text()])
+    }
+
     /// The messages of a batch, if the line is one.
     pub fn batch(&self) -> Option<Vec<&str>> {
         self.0.trim_start().starts_with('[').then(|| elements(&self.0)).flatten().filter(|batch| !batch.is_empty())

@@ -130,7 +130,7 @@ impl Worker {
         while let Some(lines) = Some(self.session.take_messages()).filter(|lines| !lines.is_empty()) {
             for text in lines.lines() {
                 let line = Line::new(text.as_bytes());
-                for message in line.batch().unwrap_or_else(|| vec![text]).into_iter().flat_map(Message::parse) {
+                for message in line.parts().into_iter().flat_map(Message::parse) {
                     self.take(&message, server, front);
                 }
             }

@@ -1,9 +1,10 @@
 //! Definitions that this host has accepted beyond the signed ones, for one digest and one set of settings.
 //!
-//! They are trusted, so they live in `config/approvals/DIGEST/SETTINGS.json`. What the guard withheld is only ever
-//! shown for review, and waits in `SETTINGS.withheld` beside it.
+//! They are trusted, so they live in `config/approvals/DIGEST/SETTINGS.json`. What the guard withheld is the server's
+//! own word, only ever shown for review, and waits in `state/.withheld/DIGEST/SETTINGS`.
 
 use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
@@ -20,7 +21,6 @@ use serde_json::{Value, json};
 use crate::Launch;
 
 const FORMAT: u32 = 1;
-const WITHHELD: &str = "withheld";
 /// A server that changes its definitions at every start would otherwise fill the disk.
 const MAX_WITHHELD_BYTES: u64 = 4 << 20;
 
@@ -53,23 +53,19 @@ pub struct Unapproved {
 pub struct Approvals {
     name: Name,
     path: PathBuf,
+    withheld_path: PathBuf,
 }
 
 impl Approvals {
     pub fn of(places: &Places, trusted: &TrustedManifest, launch: &Launch) -> Self {
-        let path = folder(places, trusted).join(settings_digest(launch).hex()).with_extension("json");
-        Self { name: trusted.manifest().name.clone(), path }
+        Self::at(places, trusted, settings_digest(launch).hex().as_ref())
     }
 
     /// One for each set of settings under which the guard has withheld something.
     pub fn with_withheld(places: &Places, trusted: &TrustedManifest) -> Vec<Self> {
-        let paths = fs::read_dir(folder(places, trusted)).into_iter().flatten().flatten().map(|entry| entry.path());
-        let paths: BTreeSet<PathBuf> =
-            paths.filter(|path| path.extension().is_some_and(|end| end == WITHHELD)).collect();
-        paths
-            .iter()
-            .map(|path| Self { name: trusted.manifest().name.clone(), path: path.with_extension("json") })
-            .collect()
+        let files = fs::read_dir(withheld_folder(places, trusted)).into_iter().flatten().flatten();
+        let settings: BTreeSet<OsString> = files.map(|file| file.file_name()).collect();
+        settings.iter().map(|settings| Self::at(places, trusted, settings)).collect()
     }
 
     pub fn read(&self) -> Result<Definitions> {
@@ -104,8 +100,7 @@ impl Approvals {
 
     /// What the guard has withheld under these settings, and what of it is still not approved.
     pub fn withheld(&self, signed: &Definitions) -> Result<(Definitions, Vec<Unapproved>)> {
-        let bytes =
-            read_if_present(&self.path.with_extension(WITHHELD), bounds::MAX_MANIFEST_BYTES)?.unwrap_or_default();
+        let bytes = read_if_present(&self.withheld_path, bounds::MAX_MANIFEST_BYTES)?.unwrap_or_default();
         let mut shown = Definitions::default();
         // A line that a crash cut short is withheld again at the next launch.
         let lines = bytes
@@ -134,22 +129,29 @@ impl Approvals {
         let stored = Stored { format: FORMAT, name: self.name.clone(), definitions };
         write_atomically(&self.path, json::to_pretty(&stored)?.as_bytes(), Access::Private)?;
         // What is still unapproved is kept again when it is next withheld.
-        let _ = fs::remove_file(self.path.with_extension(WITHHELD));
+        let _ = fs::remove_file(&self.withheld_path);
         Ok(())
     }
 
     pub(super) fn keep_withheld(&self, kind: Kind, definition: &Value) -> Result<()> {
-        let path = self.path.with_extension(WITHHELD);
-        let line =
-            [json::to_compact(&Withheld { format: FORMAT, kind, definition: definition.clone() })?, b"\n".to_vec()]
-                .concat();
-        let kept = read_if_present(&path, 2 * MAX_WITHHELD_BYTES)?.unwrap_or_default();
+        let (path, withheld) = (&self.withheld_path, Withheld { format: FORMAT, kind, definition: definition.clone() });
+        // The line feed comes first, so that a line that a crash cut short does not spoil the next.
+        let line = [b"\n".to_vec(), json::to_compact(&withheld)?].concat();
+        let kept = read_if_present(path, bounds::MAX_MANIFEST_BYTES)?.unwrap_or_default();
         if (kept.len() + line.len()) as u64 > MAX_WITHHELD_BYTES || memchr::memmem::find(&kept, &line).is_some() {
             return Ok(());
         }
         path.parent().map_or(Ok(()), ensure_private_folder)?;
-        let file = File::options().append(true).create(true).mode(0o600).open(&path);
-        file.and_then(|mut file| file.write_all(&line)).cannot("write", &path)
+        let file = File::options().append(true).create(true).mode(0o600).open(path);
+        file.and_then(|mut file| file.write_all(&line)).cannot("write", path)
+    }
+
+    fn at(places: &Places, trusted: &TrustedManifest, settings: &OsStr) -> Self {
+        Self {
+            name: trusted.manifest().name.clone(),
+            path: places.config.join("approvals").join(trusted.digest().hex()).join(settings).with_extension("json"),
+            withheld_path: withheld_folder(places, trusted).join(settings),
+        }
     }
 
     fn unapproved(&self, signed: &Definitions, shown: &Definitions) -> Result<Vec<Unapproved>> {
@@ -165,8 +167,8 @@ impl Approvals {
     }
 }
 
-fn folder(places: &Places, trusted: &TrustedManifest) -> PathBuf {
-    places.config.join("approvals").join(trusted.digest().hex())
+fn withheld_folder(places: &Places, trusted: &TrustedManifest) -> PathBuf {
+    places.state.join(".withheld").join(trusted.digest().hex())
 }
 
 fn add<T: PartialEq>(list: &mut Vec<Pinned<T>>, definition: T) {

@@ -201,7 +201,7 @@ impl Client {
     fn collect(&mut self) {
         for text in self.session.take_messages().lines() {
             let line = Line::new(text.as_bytes());
-            for message in line.batch().unwrap_or_else(|| vec![text]).into_iter().flat_map(Message::parse) {
+            for message in line.parts().into_iter().flat_map(Message::parse) {
                 self.take(&message);
             }
         }

@@ -7,10 +7,9 @@ use sealcask_guard::wire::{protocol, to_value};
 use sealcask_guard::{Cleaner, Kind, Pins, Settings};
 use sealcask_manifests::{Definitions, GuardSwitch, Profile, Result, View};
 use sealcask_places::Places;
-use sealcask_verifier::TrustedManifest;
 use serde_json::Value;
 
-use super::{Approvals, Era};
+use super::{Approvals, Era, TrustedBundle};
 use crate::{Audit, AuditEvent, Launch};
 
 pub(crate) struct Guarded {
@@ -35,7 +34,8 @@ struct Reports {
 
 impl Guarded {
     /// Checks `settings` against the policy's ceiling, and reads what was approved for this bundle and launch.
-    pub(super) fn new(places: &Places, trusted: &TrustedManifest, launch: &Launch, settings: Settings) -> Result<Self> {
+    pub(super) fn new(places: &Places, bundle: &TrustedBundle, launch: &Launch, settings: Settings) -> Result<Self> {
+        let TrustedBundle { trusted, reference, .. } = bundle;
         settings.off.iter().try_for_each(|part| trusted.ceiling().check_guard_off(*part))?;
         let manifest = trusted.manifest();
         let (name, signed) = (&manifest.name, &manifest.definitions);
@@ -54,8 +54,8 @@ impl Guarded {
         }
         let advice = match approvals {
             Some(_) => format!(
-                "to review and accept what is withheld, run `sealcask approve {name}` with the same grants and arguments, \
-                 or `sealcask approve {name} --withheld`; then start the server again"
+                "to review and accept what is withheld, run `sealcask approve {reference}` with the same grants and \
+                 arguments, or `sealcask approve {reference} --withheld`; then start the server again"
             ),
             None => {
                 "the policy allows no approvals; to accept what is withheld, seal and sign the server again".to_owned()

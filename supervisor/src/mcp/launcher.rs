@@ -11,6 +11,14 @@ use super::session::Session;
 use super::{Guarded, check, client, serve};
 use crate::{AuditEvent, Launch, Plan, Server};
 
+/// A bundle whose signatures and policy hold.
+pub struct TrustedBundle {
+    pub trusted: TrustedManifest,
+    pub source: Arc<dyn BlobSource>,
+    /// How the user named it, for advice that they can paste.
+    pub reference: String,
+}
+
 /// Each start, and each refusal of one, goes into the audit log.
 pub struct Launcher {
     plan: Plan,
@@ -21,18 +29,12 @@ pub struct Launcher {
 
 impl Launcher {
     /// Checks the grants and the guard's settings against the policy. It starts nothing and copies nothing.
-    pub fn new(
-        places: &Places,
-        trusted: &TrustedManifest,
-        source: Arc<dyn BlobSource>,
-        launch: &Launch,
-        settings: Settings,
-    ) -> Result<Self> {
+    pub fn new(places: &Places, bundle: &TrustedBundle, launch: &Launch, settings: Settings) -> Result<Self> {
         Ok(Self {
-            plan: Plan::new(places, trusted, launch)?,
-            source,
-            record: AuditEvent::launch(trusted, &launch.grants, &settings),
-            guarded: Arc::new(Guarded::new(places, trusted, launch, settings)?),
+            plan: Plan::new(places, &bundle.trusted, launch)?,
+            source: Arc::clone(&bundle.source),
+            record: AuditEvent::launch(&bundle.trusted, &launch.grants, &settings),
+            guarded: Arc::new(Guarded::new(places, bundle, launch, settings)?),
         })
     }
 

@@ -16,4 +16,4 @@ pub use approvals::{Approvals, Unapproved};
 pub use check::check_startup;
 pub(crate) use client::{Era, PATIENCE, introduction};
 pub(crate) use guarded::Guarded;
-pub use launcher::Launcher;
+pub use launcher::{Launcher, TrustedBundle};

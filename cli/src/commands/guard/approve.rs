@@ -7,12 +7,12 @@ use sealcask_guard::Kind;
 use sealcask_manifests::text::one_line;
 use sealcask_manifests::{Definitions, Error, Result, json};
 use sealcask_places::Places;
-use sealcask_supervisor::{Approvals, Audit, AuditEvent, GuardSettings, Launch, Unapproved};
+use sealcask_supervisor::{Approvals, Audit, AuditEvent, GuardSettings, Launch, TrustedBundle, Unapproved};
 use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
 use super::GuardArgs;
-use super::prepare::{Trusted, audited};
+use super::prepare::{audited, launcher, open_trusted};
 use crate::commands::launch::GrantArgs;
 use crate::commands::trust::BundleRef;
 use crate::output;
@@ -49,7 +49,7 @@ impl ApproveArgs {
         } else {
             review.of_server(&self.grants.launch(), self.guard.settings())?
         };
-        let (name, digest) = (&review.trusted.manifest.manifest().name, review.trusted.manifest.digest());
+        let (name, digest) = (&review.bundle.trusted.manifest().name, review.bundle.trusted.digest());
         if self.json {
             output::report_json(&json!({"name": name, "digest": digest, "unapproved": review.unapproved}))?;
         } else if !review.is_empty() {
@@ -78,7 +78,7 @@ pub(crate) fn review_definitions(bundle: &BundleRef, launch: &Launch) -> Result<
 /// Definitions that wait for the user's word. `Display` shows them.
 pub(crate) struct DefinitionReview {
     places: Places,
-    trusted: Trusted,
+    bundle: TrustedBundle,
     /// What a yes stores, for each set of settings.
     shown: Vec<(Approvals, Definitions)>,
     unapproved: Vec<Unapproved>,
@@ -96,37 +96,37 @@ impl DefinitionReview {
         self.check_policy()?;
         self.shown.iter().try_for_each(|(approvals, shown)| approvals.approve(shown))?;
         let definitions = self.unapproved.iter().map(title).collect();
-        let event = AuditEvent::Approval { digest: self.trusted.manifest.digest(), definitions };
+        let event = AuditEvent::Approval { digest: self.bundle.trusted.digest(), definitions };
         Audit::new(&self.places).record(self.name(), &event);
         Ok(())
     }
 
     fn open(bundle: &BundleRef) -> Result<Self> {
         let places = Places::from_env()?;
-        Ok(Self { trusted: Trusted::open(&places, bundle)?, places, shown: Vec::new(), unapproved: Vec::new() })
+        Ok(Self { bundle: open_trusted(&places, bundle)?, places, shown: Vec::new(), unapproved: Vec::new() })
     }
 
     fn name(&self) -> &str {
-        self.trusted.manifest.manifest().name.as_str()
+        self.bundle.trusted.manifest().name.as_str()
     }
 
     fn check_policy(&self) -> Result<()> {
-        audited(&self.places, self.name(), self.trusted.manifest.ceiling().check_approval())
+        audited(&self.places, self.name(), self.bundle.trusted.ceiling().check_approval())
     }
 
     fn of_server(mut self, launch: &Launch, settings: GuardSettings) -> Result<Self> {
-        let observed = self.trusted.launcher(&self.places, launch, settings)?.observe();
+        let observed = launcher(&self.places, &self.bundle, launch, settings)?.observe();
         let (mut shown, cleaner) =
             observed.map_err(|error| error.context(format!("`{}` did not list its tools", self.name())))?;
-        let approvals = Approvals::of(&self.places, &self.trusted.manifest, launch);
-        self.unapproved = approvals.compare(&self.trusted.manifest.manifest().definitions, &mut shown, &cleaner)?;
+        let approvals = Approvals::of(&self.places, &self.bundle.trusted, launch);
+        self.unapproved = approvals.compare(&self.bundle.trusted.manifest().definitions, &mut shown, &cleaner)?;
         self.shown.push((approvals, shown));
         Ok(self)
     }
 
     fn of_withheld(mut self) -> Result<Self> {
-        for approvals in Approvals::with_withheld(&self.places, &self.trusted.manifest) {
-            let (shown, mut unapproved) = approvals.withheld(&self.trusted.manifest.manifest().definitions)?;
+        for approvals in Approvals::with_withheld(&self.places, &self.bundle.trusted) {
+            let (shown, mut unapproved) = approvals.withheld(&self.bundle.trusted.manifest().definitions)?;
             unapproved.retain(|found| !self.unapproved.contains(found));
             self.unapproved.extend(unapproved);
             self.shown.push((approvals, shown));

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::thread;
 
 use clap::Args;
-use sealcask_manifests::{Error, Result};
+use sealcask_manifests::{Error, Result, Sha256};
 use sealcask_places::Places;
 use sealcask_supervisor::{Gateway, GatewayEntry, GatewayFile, Member};
+use sealcask_verifier::BlobSource;
 
-use super::prepare::Trusted;
+use super::prepare::{launcher, open_trusted};
 use crate::commands::trust::BundleRef;
 use crate::output;
 
@@ -46,32 +48,50 @@ fn check_members(places: &Places, file: &GatewayFile) -> Result<Vec<Member>> {
     Ok(checked?.into_iter().flatten().flatten().collect())
 }
 
+/// `entries` all name the same bundle.
 fn members_of_bundle(places: &Places, folder: &Path, entries: &[&GatewayEntry]) -> Result<Vec<Member>> {
     let about = |entry: &GatewayEntry, error: Error| error.with("server", &entry.name);
-    let bundle = locate(&entries[0].bundle, folder).map_err(|error| about(entries[0], error))?;
-    let trusted = Trusted::open(places, &bundle).map_err(|error| about(entries[0], error))?;
-    let digest = trusted.manifest.digest();
-    // An update while the gateway runs must not put another bundle behind the tools that it has listed.
-    let bundle = match bundle {
-        BundleRef::Installed { name, .. } => BundleRef::Installed { name, digest: Some(digest) },
-        other => other,
-    };
+    let reference = locate(&entries[0].bundle, folder).map_err(|error| about(entries[0], error))?;
+    let bundle = open_trusted(places, &reference).map_err(|error| about(entries[0], error))?;
     let member = |entry: &&GatewayEntry| {
         let listed =
-            trusted.launcher(places, &entry.launch, entry.settings.clone()).map_err(|error| about(entry, error))?;
+            launcher(places, &bundle, &entry.launch, entry.settings.clone()).map_err(|error| about(entry, error))?;
         listed.plan().warnings().iter().for_each(output::warning);
-        let (places, bundle, launch, settings) =
-            (places.clone(), bundle.clone(), entry.launch.clone(), entry.settings.clone());
-        Ok(Member::new(entry, &listed, move || {
-            let trusted = Trusted::open(&places, &bundle)?;
-            if trusted.manifest.digest() != digest {
-                return Err(Error::mismatch(format!("{bundle} was replaced after the gateway started"))
-                    .help("start the gateway again"));
-            }
-            trusted.launcher(&places, &launch, settings.clone())
-        }))
+        let pinned = PinnedServer {
+            places: places.clone(),
+            reference: reference.clone(),
+            digest: bundle.trusted.digest(),
+            entry: (*entry).clone(),
+            _in_use: Arc::clone(&bundle.source),
+        };
+        Ok(Member::new(entry, &listed, move || pinned.prepare()))
     };
     entries.iter().map(member).collect()
+}
+
+/// An update while the gateway runs must not put another bundle behind the tools that it has listed.
+struct PinnedServer {
+    places: Places,
+    reference: BundleRef,
+    digest: Sha256,
+    entry: GatewayEntry,
+    /// Held, the bundle is spared by `gc`.
+    _in_use: Arc<dyn BlobSource>,
+}
+
+impl PinnedServer {
+    fn prepare(&self) -> Result<Launcher> {
+        let reference = match self.reference.clone() {
+            BundleRef::Installed { name, .. } => BundleRef::Installed { name, digest: Some(self.digest) },
+            other => other,
+        };
+        let bundle = open_trusted(&self.places, &reference)?;
+        if bundle.trusted.digest() != self.digest {
+            return Err(Error::mismatch(format!("{reference} was replaced after the gateway started"))
+                .help("start the gateway again"));
+        }
+        launcher(&self.places, &bundle, &self.entry.launch, self.entry.settings.clone())
+    }
 }
 
 fn locate(bundle: &str, folder: &Path) -> Result<BundleRef> {

@@ -1,44 +1,37 @@
 //! From a bundle's name to a server that is ready to start.
 
-use std::sync::Arc;
-
 use sealcask_manifests::{ErrorKind, Result};
 use sealcask_places::Places;
-use sealcask_supervisor::{Audit, AuditEvent, GuardSettings, Launch, Launcher};
-use sealcask_verifier::{BlobSource, TrustedManifest};
+use sealcask_supervisor::{Audit, AuditEvent, GuardSettings, Launch, Launcher, TrustedBundle};
 
 use crate::commands::trust::{BundleRef, load_policies};
 use crate::output;
 
-/// A bundle whose signatures and policy hold.
-pub(super) struct Trusted {
-    pub(super) manifest: TrustedManifest,
-    source: Arc<dyn BlobSource>,
-}
-
 /// Checks the signatures, the policy and the grants. A refusal goes into the audit log.
 pub(crate) fn prepare(bundle: &BundleRef, launch: &Launch, settings: GuardSettings) -> Result<Launcher> {
     let places = Places::from_env()?;
-    let launcher = Trusted::open(&places, bundle)?.launcher(&places, launch, settings)?;
+    let launcher = launcher(&places, &open_trusted(&places, bundle)?, launch, settings)?;
     launcher.plan().warnings().iter().for_each(output::warning);
     Ok(launcher)
 }
 
-impl Trusted {
-    pub(super) fn open(places: &Places, bundle: &BundleRef) -> Result<Self> {
-        let name = match bundle {
-            BundleRef::Installed { name, .. } => name.to_string(),
-            other => other.to_string(),
-        };
-        let opened = audited(places, &name, bundle.open_local())?;
-        let manifest = load_policies(places).and_then(|policies| opened.trust(&policies));
-        Ok(Self { manifest: audited(places, &name, manifest)?, source: opened.source })
-    }
+pub(super) fn open_trusted(places: &Places, bundle: &BundleRef) -> Result<TrustedBundle> {
+    let name = match bundle {
+        BundleRef::Installed { name, .. } => name.to_string(),
+        other => other.to_string(),
+    };
+    let opened = audited(places, &name, bundle.open_local())?;
+    let trusted = audited(places, &name, load_policies(places).and_then(|policies| opened.trust(&policies)))?;
+    Ok(TrustedBundle { trusted, source: opened.source, reference: bundle.to_string() })
+}
 
-    pub(super) fn launcher(&self, places: &Places, launch: &Launch, settings: GuardSettings) -> Result<Launcher> {
-        let launcher = Launcher::new(places, &self.manifest, Arc::clone(&self.source), launch, settings);
-        audited(places, self.manifest.manifest().name.as_str(), launcher)
-    }
+pub(super) fn launcher(
+    places: &Places,
+    bundle: &TrustedBundle,
+    launch: &Launch,
+    settings: GuardSettings,
+) -> Result<Launcher> {
+    audited(places, bundle.trusted.manifest().name.as_str(), Launcher::new(places, bundle, launch, settings))
 }
 
 /// A mistyped name or path is no refusal.
