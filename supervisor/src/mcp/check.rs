@@ -65,15 +65,16 @@ impl<'a> Survey<'a> {
 
     fn run(&mut self, (mut first, greeting): (Client, Asked), second: Option<(Client, Asked)>) -> Result<Definitions> {
         let server = first.complete_greeting(&greeting, PATIENCE).map_err(|error| first.with_log(error));
-        self.short_patience = (GRACE + 2 * self.began.elapsed()).min(PATIENCE);
+        if self.began.elapsed() < PATIENCE {
+            self.short_patience = GRACE + 2 * self.began.elapsed();
+        }
         if let Ok(server) = &server {
             self.record(&mut first, Era::Handshake, Profile::Bare, server)?;
         }
         drop(first);
 
         let (mut second, greeting) = second.map_or_else(|| self.begin(Era::Stateless, Profile::Bare), Ok)?;
-        let discovered =
-            second.complete_greeting(&greeting, if server.is_ok() { self.short_patience } else { 5 * GRACE });
+        let discovered = second.complete_greeting(&greeting, self.short_patience);
         if let Some(discovered) = discovered.as_ref().ok().filter(|server| speaks_stateless(server)) {
             self.record(&mut second, Era::Stateless, Profile::Bare, discovered)?;
             let greeting = second.greet(Era::Stateless, Profile::Capable);

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use super::pipes::Wait;
 use super::session::{Appetite, Ending, Session};
 
-/// How long a server may take to answer anything but a call, its start included.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
+/// How long a server may take to answer anything but a call, its start included. Clients wait no longer.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 const KEPT_LOG_BYTES: usize = 16 << 10;
 const SHOWN_LOG_LINES: usize = 40;
 /// A server that has nothing to ask of us may still want a call repeated with its `requestState`.

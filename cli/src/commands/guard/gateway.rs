@@ -8,7 +8,7 @@ use std::thread;
 use clap::Args;
 use sealcask_manifests::{Error, Result, Sha256};
 use sealcask_places::Places;
-use sealcask_supervisor::{Gateway, GatewayEntry, GatewayFile, Member};
+use sealcask_supervisor::{Gateway, GatewayEntry, GatewayFile, Launcher, Member};
 use sealcask_verifier::BlobSource;
 
 use super::prepare::{launcher, open_trusted};
