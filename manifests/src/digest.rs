@@ -8,16 +8,21 @@ use sha2::Digest as _;
 use crate::{Error, Result, serde_as_string};
 
 fn parse_hex<const N: usize>(text: &str, algorithm: &str) -> Result<[u8; N]> {
-    let mut bytes = [0; N];
     text.strip_prefix(algorithm)
         .and_then(|rest| rest.strip_prefix(':'))
-        .filter(|digits| !digits.bytes().any(|digit| digit.is_ascii_uppercase()))
-        .and_then(|digits| hex::decode_to_slice(digits, &mut bytes).ok())
+        .and_then(|digits| decode_lower_hex(digits.as_bytes()))
         .ok_or_else(|| {
             Error::malformed(format!("`{text}` is not a digest"))
                 .help(format!("write `{algorithm}:` and {} lower-case hex digits", N * 2))
-        })?;
-    Ok(bytes)
+        })
+}
+
+/// Takes no branch on a digit, unlike `hex`: every launch reads two hashes for each file.
+fn decode_lower_hex<const N: usize>(digits: &[u8]) -> Option<[u8; N]> {
+    let is_hex = digits.iter().fold(true, |all, digit| all & (digit.is_ascii_digit() | (b'a'..=b'f').contains(digit)));
+    let value = |digit: u8| (digit & 0xf) + 9 * (digit >> 6);
+    (is_hex && digits.len() == 2 * N)
+        .then(|| std::array::from_fn(|at| value(digits[2 * at]) << 4 | value(digits[2 * at + 1])))
 }
 
 macro_rules! digest_type {
@@ -114,7 +119,13 @@ mod tests {
     fn a_digest_has_one_spelling() {
         let text = "sha256:ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
         assert_eq!(Sha256::of(b"abc"), text.parse().unwrap());
-        for other in [&text[7..], &text[..70], &text.replace("ba78", "BA78"), &text.replace("sha256", "blake3")] {
+        for other in [
+            &text[7..],
+            &text[..70],
+            &text.replace("ba78", "BA78"),
+            &text.replace("ba78", "ga78"),
+            &text.replace("sha256", "blake3"),
+        ] {
             assert!(other.parse::<Sha256>().is_err(), "{other}");
         }
     }

@@ -67,13 +67,27 @@ macro_rules! serde_as_string {
 
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(from: D) -> std::result::Result<Self, D::Error> {
-                let text = String::deserialize(from)?;
-                text.parse().map_err(|error: $crate::Error| serde::de::Error::custom(error.summary()))
+                from.deserialize_str($crate::ParseVisitor(std::marker::PhantomData))
             }
         }
     };
 }
 pub(crate) use serde_as_string;
+
+/// Parses a string where it lies. A manifest has three for each file, and is read at every launch.
+struct ParseVisitor<T>(std::marker::PhantomData<T>);
+
+impl<T: std::str::FromStr<Err = Error>> serde::de::Visitor<'_> for ParseVisitor<T> {
+    type Value = T;
+
+    fn expecting(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("a string")
+    }
+
+    fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<T, E> {
+        text.parse().map_err(|error: Error| E::custom(error.summary()))
+    }
+}
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

@@ -1,7 +1,7 @@
 //! An image whose documents match their hashes and each other. Nobody has vouched for it yet.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::sync::Arc;
 
 use sealcask_manifests::{Entry, Error, ErrorKind, IoContext, Layer, Manifest, Result, Sha256, bounds};
@@ -48,6 +48,15 @@ impl Image {
         &self.0.manifest
     }
 
+    /// `/cask/manifest.json`, byte for byte.
+    pub fn manifest_bytes(&self) -> &[u8] {
+        &self.0.manifest_bytes
+    }
+
+    pub fn manifest_layer_digest(&self) -> Sha256 {
+        self.0.layers[LAYER_COUNT - 1].blob.digest
+    }
+
     /// The image manifest, byte for byte.
     pub fn oci_manifest(&self) -> &[u8] {
         &self.0.oci_manifest
@@ -73,8 +82,16 @@ impl Image {
 
     /// Checks that the layers hold exactly the manifest's entries, by both hashes.
     pub fn check_layers(&self, source: &dyn BlobSource) -> Result<()> {
+        self.check_manifest_layer(source)?;
         let check = |_: &mut (), layer| self.unpack(source, layer, &mut std::io::sink());
         workers::run(Layer::ALL.to_vec(), || (), check).map(drop)
+    }
+
+    /// Checks the layer that holds the manifest, which a source with packs was not asked for.
+    pub fn check_manifest_layer(&self, source: &dyn BlobSource) -> Result<()> {
+        layer::read_manifest(source, &self.0.layers[LAYER_COUNT - 1])
+            .and_then(|found| check_hash("the manifest", Sha256::of(self.manifest_bytes()), Sha256::of(&found)))
+            .map_err(|error| self.explain(source, error))
     }
 
     /// Checks one layer like [`Self::check_layers`] and writes its pack, which must be thrown away on failure.
@@ -94,10 +111,6 @@ impl Image {
 
     pub(crate) fn entries(&self, layer: Layer) -> impl Iterator<Item = &Entry> {
         self.manifest().files.iter().filter(move |entry| Layer::of(&entry.path) == layer)
-    }
-
-    pub(crate) fn manifest_bytes(&self) -> &[u8] {
-        &self.0.manifest_bytes
     }
 
     /// Says which bundle an error is about, and what to do.
@@ -129,12 +142,23 @@ impl Documents {
         }
         let layers = image.layers.into_iter().zip(config.diff_ids());
         let layers: Vec<_> = layers.map(|(blob, diff_id)| PackedLayer { blob, diff_id: *diff_id }).collect();
-        let manifest_bytes = layer::read_manifest(source, &layers[LAYER_COUNT - 1])?;
+        let last = &layers[LAYER_COUNT - 1];
+        let manifest_bytes =
+            source.pack(&last.blob.digest)?.map_or_else(|| layer::read_manifest(source, last), read_pack)?;
         check_hash("the manifest", config.manifest_hash()?, Sha256::of(&manifest_bytes))?;
         let manifest = Manifest::parse(&manifest_bytes)?;
         config.check_against(&manifest)?;
         Ok(Self { digest, oci_manifest, config: image.config, layers, manifest, manifest_bytes })
     }
+}
+
+/// The pack of the last layer is the manifest itself.
+fn read_pack(pack: File) -> Result<Vec<u8>> {
+    let size = pack.metadata().cannot("read", "the store")?.len();
+    bounds::check_manifest_bytes(size)?;
+    let mut bytes = Vec::with_capacity(size as usize);
+    pack.take(size).read_to_end(&mut bytes).cannot("read", "the store")?;
+    Ok(bytes)
 }
 
 fn check_shape(image: &ImageManifest) -> Result<()> {

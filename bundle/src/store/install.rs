@@ -26,6 +26,7 @@ impl Store {
         let keep_blob = |blob: &Descriptor| stored.ensure_blob(blob, |file| copy_blob(source, blob, file));
         blobs.par_iter().try_for_each(keep_blob)?;
         Layer::ALL.par_iter().try_for_each(|layer| stored.ensure_pack(image, *layer, source))?;
+        stored.write_manifest_pack(image)?;
         stored.ensure_bytes(image.oci_manifest())?;
         stored.add_signatures(&image.digest(), signatures).map(|()| stored)
     }
@@ -70,6 +71,12 @@ impl Stored {
             Ok(()) => image.unpack(source, layer, &mut io::sink()),
             Err(_) => replace(&path, |pack| image.unpack(source, layer, pack)),
         }
+    }
+
+    fn write_manifest_pack(&self, image: &Image) -> Result<()> {
+        image.check_manifest_layer(self)?;
+        let path = self.store.pack_path(&image.manifest_layer_digest());
+        replace(&path, |pack| pack.write_all(image.manifest_bytes()).cannot("write", &path))
     }
 
     /// Other signers' signatures that the bundle already had are kept, if they are sound and there is room.

@@ -1,5 +1,7 @@
 //! The user's policy, and the commands that edit it.
 
+use std::process::Stdio;
+
 use jiff::{SignedDuration, Timestamp};
 use sealcask_manifests::Platform;
 use sealcask_testkit::{Fixture, User, write_file};
@@ -141,8 +143,9 @@ fn a_broken_policy_is_an_error_and_is_left_alone() {
 fn edits_at_once_to_a_named_policy_all_survive_with_its_comments() {
     let user = stranger();
     user.write("fleet.toml", "# for the fleet\nversion = 1\n");
-    let edits =
-        (0..6).map(|n| user.command(["trust", "revoke", &format!("npm:p{n}"), "--policy", "fleet.toml"]).spawn());
+    let edits = (0..6).map(|n| {
+        user.command(["trust", "revoke", &format!("npm:p{n}"), "--policy", "fleet.toml"]).stderr(Stdio::null()).spawn()
+    });
     assert!(edits.collect::<Vec<_>>().into_iter().all(|edit| edit.unwrap().wait().unwrap().success()));
     let listed = sh(&user, "trust list --policy fleet.toml --json").succeeds().json();
     assert_eq!(listed["policies"][0]["revoked"]["packages"].as_array().unwrap().len(), 6);

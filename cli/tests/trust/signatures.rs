@@ -1,6 +1,7 @@
 //! Which signatures count, and the exit code of each refusal.
 
 use std::fs;
+use std::process::Stdio;
 
 use sealcask_testkit::Run;
 use serde_json::json;
@@ -51,8 +52,9 @@ fn signing_keeps_the_digest_and_one_signature_for_each_signer() {
     let user = stranger();
     let digest = small("a").write(&user.path("a.cask"));
     assert_eq!(sh(&user, "inspect a.cask --json").succeeds().json()["signatures"], json!([]));
-    let signers = ["first", "second", "p256", "first"]
-        .map(|key| user.command(["sign", "a.cask", "--key", &format!("{key}.key")]).spawn().unwrap());
+    let signers = ["first", "second", "p256", "first"].map(|key| {
+        user.command(["sign", "a.cask", "--key", &format!("{key}.key")]).stderr(Stdio::null()).spawn().unwrap()
+    });
     assert!(signers.into_iter().all(|mut signer| signer.wait().unwrap().success()));
     let report = sh(&user, "inspect a.cask --json").succeeds().json();
     assert_eq!((&report["digest"], report["signatures"].as_array().unwrap().len()), (&json!(digest), 3));

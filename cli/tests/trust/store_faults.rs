@@ -64,7 +64,7 @@ fn verify_notices_damage_to_any_stored_file_and_install_repairs_it() {
         &|file| fs::remove_file(file).and_then(|()| symlink(&bystander, file)).unwrap(),
     ];
     let files = stored_files(&user);
-    assert_eq!(files.len(), 12);
+    assert_eq!(files.len(), 13);
     for file in &files {
         for damage in damages {
             damage(file);
