@@ -9,7 +9,7 @@ const BINARY: &str = env!("CARGO_BIN_EXE_sealcask");
 
 #[test]
 fn node_starts_children_but_neither_installs_packages_nor_loads_them_from_its_home() {
-    let user = User::new(BINARY);
+    let user = User::sealing(BINARY);
     user.write("project/package.json", r#"{"name": "probe", "version": "1.0.0", "bin": "server.js"}"#);
     let server = user.write("project/server.js", concat!("#!/usr/bin/env node\n", include_str!("programs/server.js")));
     user.sealcask(&["add", "path:project", "--name", "probe"]).succeeds();
