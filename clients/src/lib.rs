@@ -14,7 +14,7 @@ mod infer;
 mod launcher;
 mod mask;
 mod placeholder;
-mod run_args;
+mod run_words;
 
 pub use allowlist::AllowRule;
 pub use client::{Folders, Location};
@@ -26,4 +26,4 @@ pub use env_file::parse_env_file;
 pub use infer::{Disk, Evidence, Inferred, names_a_registry};
 pub use launcher::{PackageLaunch, Reason};
 pub use placeholder::{Dialect, Surroundings};
-pub use run_args::{GrantChange, GrantKind, RunArgs};
+pub use run_words::{GrantChange, GrantKind, RunWords};

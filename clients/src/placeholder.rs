@@ -20,6 +20,8 @@ pub struct Surroundings {
     pub home: PathBuf,
     /// The open project, where the config says which that is.
     pub workspace: Option<PathBuf>,
+    /// The entry's own working folder. Without one, it starts in the workspace.
+    pub cwd: Option<PathBuf>,
     pub variables: BTreeMap<String, String>,
 }
 
@@ -52,13 +54,13 @@ impl Surroundings {
         self.pieces(text).into_iter().map(value).collect()
     }
 
-    /// The absolute path that `text` names for a program that starts in the workspace.
+    /// The absolute path that `text` names for the entry's program.
     pub fn resolve_path(&self, text: &str) -> Option<PathBuf> {
         let path = PathBuf::from(self.expand(text)?);
         match path.strip_prefix("~") {
             Ok(below) => Some(self.home.join(below)),
             Err(_) if path.is_absolute() => Some(path),
-            Err(_) => Some(self.workspace.as_ref()?.join(path)),
+            Err(_) => Some(self.cwd.as_ref().or(self.workspace.as_ref())?.join(path)),
         }
     }
 
@@ -109,7 +111,7 @@ mod tests {
 
     fn surroundings(dialect: Dialect) -> Surroundings {
         let variables = BTreeMap::from([("V".to_owned(), "v".to_owned())]);
-        Surroundings { dialect, home: "/h".into(), workspace: Some("/w".into()), variables }
+        Surroundings { dialect, home: "/h".into(), workspace: Some("/w".into()), cwd: None, variables }
     }
 
     #[test]

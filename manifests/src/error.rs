@@ -111,6 +111,16 @@ impl Error {
         self
     }
 
+    /// Passes the headline, the evidence and the advice through `edit`, as to take a secret out of them.
+    #[must_use]
+    pub fn map_text(mut self, edit: impl Fn(&str) -> String) -> Self {
+        let evidence = self.evidence.iter_mut().map(|(_, value)| value);
+        for text in evidence.chain(&mut self.help).chain([&mut self.message]) {
+            *text = edit(text);
+        }
+        self
+    }
+
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }

@@ -9,7 +9,7 @@ use sealcask_manifests::VariableName;
 use sealcask_manifests::catalog::PathUse;
 
 use crate::credential::{is_credential_name, is_secret_variable, secrets_in_args};
-use crate::run_args::{GrantKind, RunArgs};
+use crate::run_words::{GrantKind, RunWords};
 use crate::{Local, PackageLaunch, Reason, Surroundings};
 pub use paths::Disk;
 use paths::PathGrants;
@@ -55,7 +55,7 @@ pub struct Evidence<'a> {
 #[derive(Debug)]
 pub struct Inferred {
     /// With no bundle yet.
-    pub args: RunArgs,
+    pub args: RunWords,
     /// The variables and arguments that hold a credential, by name or position.
     pub credentials: BTreeSet<String>,
     pub notes: Vec<String>,
@@ -64,7 +64,7 @@ pub struct Inferred {
 impl Evidence<'_> {
     pub fn infer(&self) -> Result<Inferred, Reason> {
         let mut inferred =
-            Inferred { args: RunArgs::new(self.launch.args.clone()), credentials: BTreeSet::new(), notes: Vec::new() };
+            Inferred { args: RunWords::new(self.launch.args.clone()), credentials: BTreeSet::new(), notes: Vec::new() };
         let settings = self.settings();
         let mut paths = PathGrants::new(self);
         for (name, value) in &settings {

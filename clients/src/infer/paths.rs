@@ -7,7 +7,7 @@ use sealcask_manifests::catalog::PathUse;
 use super::{Evidence, Inferred};
 use crate::Reason;
 use crate::credential::is_credential_name;
-use crate::run_args::GrantKind;
+use crate::run_words::GrantKind;
 
 const FOLDER_PLACEHOLDERS: [&str; 7] =
     ["${workspaceFolder", "${workspaceRoot}", "${userHome}", "${HOME}", "${env:HOME}", "$HOME", "${CLAUDE_PROJECT_DIR"];

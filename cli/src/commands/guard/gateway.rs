@@ -18,7 +18,7 @@ use crate::output;
 #[derive(Args)]
 pub(crate) struct GatewayArgs {
     /// The TOML file that names the servers, their grants and the routes between them
-    file: PathBuf,
+    pub(crate) file: PathBuf,
 }
 
 impl GatewayArgs {

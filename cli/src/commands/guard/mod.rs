@@ -12,7 +12,8 @@ use std::process::ExitCode;
 use clap::Subcommand;
 use sealcask_manifests::Result;
 
-pub(crate) use approve::review_definitions;
+pub(crate) use approve::{DefinitionReview, review_definitions};
+pub(crate) use gateway::GatewayArgs;
 pub(crate) use guard_args::GuardArgs;
 pub(crate) use prepare::prepare;
 
@@ -23,7 +24,7 @@ pub(crate) enum Command {
     /// Review and accept tool definitions that depend on this host's settings
     Approve(Box<approve::ApproveArgs>),
     /// Serve several sealed servers as one, with rules for what may follow what
-    Gateway(gateway::GatewayArgs),
+    Gateway(GatewayArgs),
     /// Read and check the log of launches, calls and refusals
     #[command(subcommand)]
     Audit(audit::Command),

@@ -10,11 +10,12 @@ use clap::Subcommand;
 use sealcask_manifests::Result;
 
 pub(crate) use grant_args::GrantArgs;
+pub(crate) use run::RunArgs;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Verify a bundle, start it in the jail and serve MCP on stdio
-    Run(Box<run::RunArgs>),
+    Run(Box<RunArgs>),
     /// Try the whole set-up of the jail, and say what holds on this host and how to mend what does not
     Doctor(doctor::DoctorArgs),
 }

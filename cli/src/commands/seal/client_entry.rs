@@ -22,7 +22,6 @@ pub(super) struct ClientEntry {
 
 impl ClientEntry {
     pub(super) fn new(spec: &Spec, digest: Sha256) -> Result<Self> {
-        let binary = std::env::current_exe().cannot("find", "the sealcask binary")?;
         let place =
             |name: &'static str| Some((name, std::path::absolute(std::env::var_os(name)?).ok()?.display().to_string()));
         let mut env: BTreeMap<_, _> = PLACE_VARIABLES.into_iter().filter_map(place).collect();
@@ -30,7 +29,7 @@ impl ClientEntry {
             env.retain(|name, _| *name == PLACE_VARIABLES[0]);
         }
         Ok(Self {
-            command: on_path(&binary).unwrap_or(binary).display().to_string(),
+            command: own_command()?,
             args: ["run".to_owned(), format!("{}@{digest}", spec.name)],
             env,
             secrets: spec.permissions.secrets.iter().map(ToString::to_string).collect(),
@@ -55,6 +54,12 @@ impl ClientEntry {
         }
         advice
     }
+}
+
+/// This program's absolute path, for a client's config.
+pub(crate) fn own_command() -> Result<String> {
+    let binary = std::env::current_exe().cannot("find", "the sealcask binary")?;
+    Ok(on_path(&binary).unwrap_or(binary).display().to_string())
 }
 
 /// The binary as `PATH` finds it: a link there outlives an upgrade that moves the file.

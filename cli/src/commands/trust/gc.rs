@@ -35,5 +35,5 @@ impl GcArgs {
 }
 
 pub(super) fn wanted_digests(places: &Places) -> Result<BTreeSet<Sha256>> {
-    Names::new(places).digests()
+    Ok(&Names::new(places).digests()? | &crate::commands::adopt::pinned_digests(places)?)
 }

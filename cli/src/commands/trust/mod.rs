@@ -20,7 +20,6 @@ use clap::Subcommand;
 use sealcask_manifests::Result;
 
 pub(crate) use bundle_ref::{BundleRef, Opened};
-pub(crate) use install::{InstallOptions, install};
 pub(crate) use own_seal::{check_may_seal, install_own, store_own};
 pub(crate) use policies::{load_policies, read_policy_file};
 

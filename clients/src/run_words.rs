@@ -52,12 +52,12 @@ impl GrantKind {
 
 /// `run [BUNDLE] FLAGS… [-- SERVER_ARGS…]`
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RunArgs {
+pub struct RunWords {
     own: Vec<String>,
     server: Option<Vec<String>>,
 }
 
-impl RunArgs {
+impl RunWords {
     pub(crate) fn new(server_args: Vec<String>) -> Self {
         Self { own: vec!["run".to_owned()], server: Some(server_args).filter(|args| !args.is_empty()) }
     }
@@ -200,7 +200,7 @@ mod tests {
     use super::*;
 
     fn changed(args: &str, changes: &[&str]) -> String {
-        let mut args = RunArgs::from_words(&shlex::split(args).unwrap());
+        let mut args = RunWords::from_words(&shlex::split(args).unwrap());
         changes.iter().for_each(|change| args.apply(&change.parse().unwrap()));
         args.to_words().join(" ")
     }

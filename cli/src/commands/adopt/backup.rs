@@ -1,0 +1,86 @@
+//! Changing a config so that the change can be taken back, even after the user has edited the file too.
+
+use std::collections::BTreeSet;
+
+use sealcask_clients::{CommandLine, Config, Entry, PackageLaunch, RunWords};
+use sealcask_manifests::{Result, Sha256};
+
+use super::config_file::ConfigFile;
+use super::record::{Adopted, Backup, Record};
+use super::sealed_entry::{SealedEntry, pins_of};
+
+/// A config as it would be had it never been adopted.
+pub(super) struct Restored {
+    pub config: Config,
+    /// Whether the user has edited the file since. Their edits are in `config`.
+    pub keeps_edits: bool,
+    /// The entries whose edits cannot be carried over, and which are still sealed in `config`.
+    pub stuck: Vec<String>,
+}
+
+/// Writes the backup, then the record, then the config, so that being killed at any point loses nothing.
+pub(super) fn write_undoably(record: &mut Record, file: &ConfigFile, new: &Config) -> Result<()> {
+    let mut adopted = record.about(file);
+    let (current, next) = (Sha256::of(&file.config.to_bytes()), Sha256::of(&new.to_bytes()));
+    if current != next {
+        file.check_unchanged()?;
+        let mut backup = match adopted.backup.take() {
+            Some(backup) if !record.backup_path(&backup.file).exists() => first_backup(record, file, &file.config)?,
+            Some(backup) if backup.written.contains(&current) => backup,
+            Some(backup) => first_backup(record, file, &restore(record, file, &backup)?.config)?,
+            None => first_backup(record, file, &file.config)?,
+        };
+        backup.written.extend([current, next]);
+        adopted.backup = Some(backup);
+    }
+    write(record, adopted, file, new)
+}
+
+/// Records what `new` pins and writes it. A backup that there is stays good for it.
+pub(super) fn write(record: &mut Record, mut adopted: Adopted, file: &ConfigFile, new: &Config) -> Result<()> {
+    let (current, next) = (file.config.to_bytes(), new.to_bytes());
+    if let Some(backup) = adopted.backup.as_mut().filter(|backup| backup.written.contains(&Sha256::of(&current))) {
+        backup.written.insert(Sha256::of(&next));
+    }
+    adopted.pins = pins_of(new).map(|(_, pin)| pin.digest).collect();
+    record.set(adopted)?;
+    if current == next { Ok(()) } else { file.replace_with(&next) }
+}
+
+fn first_backup(record: &Record, file: &ConfigFile, original: &Config) -> Result<Backup> {
+    Ok(Backup { file: record.keep_copy(file, original)?, written: BTreeSet::new() })
+}
+
+pub(super) fn restore(record: &Record, file: &ConfigFile, backup: &Backup) -> Result<Restored> {
+    let original = file.parse_version(&record.backup_path(&backup.file))?;
+    if backup.written.contains(&Sha256::of(&file.config.to_bytes())) {
+        return Ok(Restored { config: original, keeps_edits: false, stuck: Vec::new() });
+    }
+    let (mut changes, mut stuck) = (Vec::new(), Vec::new());
+    for (index, entry) in file.config.entries().iter().enumerate() {
+        let Some((before, launch)) = launch_before(&original, entry) else { continue };
+        let Some(now) = entry.local().filter(|local| SealedEntry::parse(&local.command_line).is_some()) else {
+            continue;
+        };
+        match with_server_args(before, &launch, RunWords::from_words(&now.command_line.args).server_args()) {
+            Some(line) => changes.push((index, line)),
+            None => stuck.push(entry.name.clone()),
+        }
+    }
+    Ok(Restored { config: file.config.rewrite(&changes)?, keeps_edits: true, stuck })
+}
+
+fn launch_before<'a>(original: &'a Config, entry: &Entry) -> Option<(&'a CommandLine, PackageLaunch)> {
+    let line = &original.entries().iter().find(|before| before.is_same(entry))?.local()?.command_line;
+    Some((line, PackageLaunch::parse(line).ok()?))
+}
+
+/// The launcher's command line with the arguments that the server has now, if it can hold them.
+fn with_server_args(before: &CommandLine, launch: &PackageLaunch, args: &[String]) -> Option<CommandLine> {
+    if launch.args == args {
+        return Some(before.clone());
+    }
+    let launchers_own = before.args.strip_suffix(launch.args.as_slice())?;
+    let line = CommandLine { command: before.command.clone(), args: [launchers_own, args].concat() };
+    PackageLaunch::parse(&line).is_ok_and(|again| again.args == args).then_some(line)
+}

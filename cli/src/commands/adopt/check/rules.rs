@@ -1,0 +1,163 @@
+//! What is wrong with one entry.
+
+use std::collections::BTreeSet;
+use std::num::NonZeroU32;
+use std::path::{Component, Path, PathBuf};
+
+use sealcask_clients::{AllowRule, Dialect, Entry, EntryKind, Local, PackageLaunch, Surroundings};
+use sealcask_manifests::{ByteSize, Error, Grants, GuardSwitch, Limits, Result};
+use sealcask_supervisor::{GatewayEntry, GatewayFile, Launch};
+use sealcask_verifier::Policies;
+
+use super::super::config_file::ConfigFile;
+use super::super::sealed_entry::{PROGRAM, Pin, SealedEntry};
+use super::report::Rule;
+use crate::commands::trust::BundleRef;
+
+/// They move sealcask's policy, or load code into it.
+const REDIRECTING: [&str; 4] = ["HOME", "XDG_CONFIG_HOME", "GCONV_PATH", "GLIBC_TUNABLES"];
+
+type Fault = (Rule, String);
+
+#[derive(Default)]
+pub(in crate::commands::adopt) struct Gate {
+    pub(super) allowlist: Vec<AllowRule>,
+    pub(super) policies: Policies,
+}
+
+/// One server, as `run` or a gateway's file describes it.
+struct Served<'a> {
+    bundle: &'a BundleRef,
+    launch: Launch,
+    guard_off: BTreeSet<GuardSwitch>,
+}
+
+impl Gate {
+    pub(in crate::commands::adopt) fn faults(&self, file: &ConfigFile, entry: &Entry) -> Vec<Fault> {
+        let surroundings = file.surroundings(entry);
+        let mut faults = match &entry.kind {
+            EntryKind::Remote => Vec::new(),
+            EntryKind::Unclear(why) => vec![(Rule::Unsealed, why.clone())],
+            EntryKind::Local(local) => {
+                [self.of_command(local, &surroundings), of_variables(file, local, &surroundings)].concat()
+            }
+        };
+        if self.allowlist.iter().any(|rule| rule.allows(entry)) {
+            faults.retain(|(rule, _)| !matches!(rule, Rule::Unsealed | Rule::Unpinned));
+        }
+        faults
+    }
+
+    fn of_command(&self, local: &Local, surroundings: &Surroundings) -> Vec<Fault> {
+        match SealedEntry::parse(&local.command_line) {
+            Some(SealedEntry::Run(run)) => {
+                let guard_off = run.guard.settings().off;
+                self.of_served(&Served { bundle: &run.bundle, launch: run.grants.launch(), guard_off }, surroundings)
+            }
+            Some(SealedEntry::Gateway(gateway)) => self
+                .of_gateway(&gateway.file, surroundings)
+                .unwrap_or_else(|error| vec![(Rule::Unreadable, error.summary())]),
+            Some(SealedEntry::Other(why)) => vec![(Rule::Unpinned, why)],
+            None => {
+                let why = PackageLaunch::parse(&local.command_line).map_or_else(
+                    |why| format!("it is not sealed: {why}"),
+                    |launch| {
+                        format!(
+                            "`{}` resolves {} at every launch; run `sealcask adopt`",
+                            launch.launcher, launch.source
+                        )
+                    },
+                );
+                vec![(Rule::Unsealed, why)]
+            }
+        }
+    }
+
+    fn of_gateway(&self, spelling: &Path, surroundings: &Surroundings) -> Result<Vec<Fault>> {
+        let unknown = || Error::other(format!("cannot tell which file `{}` is", spelling.display()));
+        let path = spelling.to_str().and_then(|spelling| surroundings.resolve_path(spelling)).ok_or_else(unknown)?;
+        let file = GatewayFile::read(&path)?;
+        // No client reads that file, so nothing in it is expanded.
+        let inside = Surroundings { dialect: Dialect::Literal, cwd: Some(file.folder), ..surroundings.clone() };
+        let mut faults = Vec::new();
+        for GatewayEntry { name, bundle, launch, settings, .. } in file.entries {
+            let served = Served { bundle: &bundle.parse()?, launch, guard_off: settings.off };
+            let of_server = self.of_served(&served, &inside).into_iter();
+            faults.extend(of_server.map(|(rule, why)| (rule, format!("server `{name}` of {}: {why}", path.display()))));
+        }
+        Ok(faults)
+    }
+
+    fn of_served(&self, served: &Served<'_>, surroundings: &Surroundings) -> Vec<Fault> {
+        let Served { bundle, launch, guard_off } = served;
+        let mut faults = Vec::new();
+        match Pin::of(bundle).map(|pin| self.policies.check_not_revoked(&pin.digest)) {
+            None => faults.push((Rule::Unpinned, "its bundle is not pinned as NAME@sha256:DIGEST".to_owned())),
+            Some(Err(error)) => faults.push((Rule::Revoked, error.summary())),
+            Some(Ok(())) => {}
+        }
+        if launch.allow_sensitive {
+            faults.push((Rule::Sensitive, "it has `--allow-sensitive`".to_owned()));
+        }
+        faults.extend(guard_off.iter().map(|part| (Rule::GuardOff, format!("it switches off the guard's `{part}`"))));
+        let grants = &launch.grants;
+        let granted =
+            grants.env.iter().map(|grant| &grant.name).chain(grants.secret_env.iter().map(|grant| &grant.name));
+        let loaders = granted.filter(|name| steers_us_or_the_loader(name.as_str()));
+        faults.extend(loaders.map(|name| (Rule::Environment, format!("it sets {name} for the server"))));
+        faults.extend(self.check_ceiling(launch, surroundings).err().map(|error| (Rule::Ceiling, error.summary())));
+        faults
+    }
+
+    fn check_ceiling(&self, launch: &Launch, surroundings: &Surroundings) -> Result<()> {
+        let resolve = |paths: &[PathBuf]| paths.iter().map(|path| as_at_launch(path, surroundings)).collect();
+        let grants = &launch.grants;
+        let ceiling = self.policies.ceiling();
+        ceiling.check_grants(&Grants {
+            read: resolve(&grants.read),
+            write: resolve(&grants.write),
+            ..grants.clone()
+        })?;
+        // The bundle's own limits are not at hand, so only those that the entry sets can be above the ceiling.
+        let (memory, tmp, home) = (ByteSize(0), ByteSize(0), ByteSize(0));
+        let least =
+            Limits { memory, tmp, home, processes: NonZeroU32::MIN, open_files: NonZeroU32::MIN, ..Limits::default() };
+        ceiling.check_limits(&launch.limits.applied_to(least))
+    }
+}
+
+/// A path that cannot be told stays relative, and so lies inside no folder that a ceiling lists.
+fn as_at_launch(spelling: &Path, surroundings: &Surroundings) -> PathBuf {
+    let Some(path) = spelling.to_str().and_then(|spelling| surroundings.resolve_path(spelling)) else {
+        return Path::new(".")
+            .join(spelling.components().filter(|part| *part != Component::RootDir).collect::<PathBuf>());
+    };
+    let through_links = |known: &Path| Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?));
+    path.ancestors().find_map(through_links).map_or(path.clone(), |real| real.components().collect())
+}
+
+fn of_variables(file: &ConfigFile, local: &Local, surroundings: &Surroundings) -> Vec<Fault> {
+    let from_file = match file.env_file(local, surroundings) {
+        Ok(variables) => variables.unwrap_or_default(),
+        Err(error) => return vec![(Rule::Unreadable, error.summary())],
+    };
+    let our_command =
+        Some(local.command_line.command.as_str()).filter(|_| SealedEntry::parse(&local.command_line).is_some());
+    let set = local.env.iter().chain(&from_file).map(|(name, _)| name);
+    let set = set.filter(|name| {
+        our_command.map_or(steers_us_or_the_loader(name), |command| redirecting_variable(name, command))
+    });
+    // Passing on the client's own HOME or PATH changes nothing.
+    let forwarded = local.forwarded.iter().filter(|name| steers_us_or_the_loader(name));
+    set.chain(forwarded).map(|name| (Rule::Environment, format!("it sets {name}"))).collect()
+}
+
+/// Whether setting `name` for the sealcask at `command` could change which program or policy that is.
+pub(in crate::commands::adopt) fn redirecting_variable(name: &str, command: &str) -> bool {
+    let name = name.split('=').next().unwrap_or_default();
+    steers_us_or_the_loader(name) || REDIRECTING.contains(&name) || (name == "PATH" && command == PROGRAM)
+}
+
+fn steers_us_or_the_loader(name: &str) -> bool {
+    name.starts_with("SEALCASK_") || name.starts_with("LD_")
+}

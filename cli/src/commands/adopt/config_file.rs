@@ -1,0 +1,144 @@
+//! A client's config on this machine: reading it, what surrounds its entries, and the one way that it is written.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use sealcask_clients::{Config, Entry, Folders, Local, Location, Surroundings, Unparsable, parse_env_file};
+use sealcask_manifests::{Error, IoContext, Name, Result};
+use sealcask_places::{Access, AtomicFile, read_bounded, read_if_present};
+use similar::TextDiff;
+
+/// `~/.claude.json` holds history too, and can grow to tens of megabytes.
+const MAX_CONFIG_BYTES: u64 = 256 << 20;
+pub(super) const MAX_SIDE_FILE_BYTES: u64 = 16 << 20;
+/// The folder, beside a shared config, that holds a spec and a lock for each of its bundles.
+const SPECS_FOLDER: &str = ".sealcask";
+
+#[derive(Clone)]
+pub(super) struct ConfigFile {
+    /// Absolute. The file itself may be a link.
+    pub path: PathBuf,
+    pub config: Config,
+    pub is_shared: bool,
+    location: Location,
+    folders: Folders,
+}
+
+pub(super) fn this_users_folders() -> Result<Folders> {
+    let real = |folder: PathBuf| folder.canonicalize().unwrap_or(folder);
+    let home = std::env::home_dir().filter(|home| home.is_absolute());
+    let home = home.ok_or_else(|| Error::other("cannot tell where this user's home is").help("set HOME"))?;
+    Ok(Folders {
+        home: real(home),
+        xdg_config: std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|path| path.is_absolute()).map(real),
+        current: std::env::current_dir().cannot("find", "the current folder")?,
+    })
+}
+
+impl ConfigFile {
+    pub(super) fn open(path: &Path) -> Result<Self> {
+        Self::read(path).map_err(|unparsable| unparsable.error)
+    }
+
+    /// Like [`Self::open`], with the line of any mistake.
+    pub(super) fn read(path: &Path) -> Result<Self, Unparsable> {
+        let whole_file = |error| Unparsable { line: 1, error };
+        let config = Config::parse(path, &read_bounded(path, MAX_CONFIG_BYTES).map_err(whole_file)?)?;
+        let folders = this_users_folders().map_err(whole_file)?;
+        let (path, location) = locate(path, &folders).map_err(whole_file)?;
+        Ok(Self { path, config, is_shared: location.project.is_some(), location, folders })
+    }
+
+    /// The path as short as it can be shown.
+    pub(super) fn label(&self) -> String {
+        self.shorten(&self.path)
+    }
+
+    pub(super) fn shorten(&self, path: &Path) -> String {
+        let Folders { home, current, .. } = &self.folders;
+        match (path.strip_prefix(current), path.strip_prefix(home)) {
+            (Ok(relative), _) if !home.starts_with(current) => relative.display().to_string(),
+            (_, Ok(below_home)) => format!("~/{}", below_home.display()),
+            _ => path.display().to_string(),
+        }
+    }
+
+    pub(super) fn spec_folder(&self, name: &Name) -> PathBuf {
+        self.path.with_file_name(SPECS_FOLDER).join(name.as_str())
+    }
+
+    /// As they would be if the client were started from this shell.
+    pub(super) fn surroundings(&self, entry: &Entry) -> Surroundings {
+        let beside = || self.path.parent().filter(|_| self.is_shared).map(Path::to_owned);
+        let project = entry.project().map(PathBuf::from).or_else(|| self.location.project.clone()).or_else(beside);
+        let mut surroundings = Surroundings {
+            dialect: self.location.dialect,
+            home: self.folders.home.clone(),
+            workspace: project,
+            cwd: None,
+            variables: own_variables(),
+        };
+        surroundings.cwd = entry.local().and_then(|local| surroundings.resolve_path(local.cwd.as_deref()?));
+        surroundings
+    }
+
+    /// The variables of the entry's `envFile`. `None` if it has none, or the file is not on this machine.
+    pub(super) fn env_file(&self, local: &Local, surroundings: &Surroundings) -> Result<Option<Vec<(String, String)>>> {
+        let Some(spelling) = &local.env_file else { return Ok(None) };
+        let workspace = surroundings.workspace.clone().unwrap_or_else(|| self.folders.current.clone());
+        let from_workspace = Surroundings { workspace: Some(workspace), cwd: None, ..surroundings.clone() };
+        let path = from_workspace.resolve_path(spelling);
+        let path =
+            path.ok_or_else(|| Error::other(format!("cannot tell which file its `envFile`, `{spelling}`, is")))?;
+        let bytes = read_if_present(&path, MAX_SIDE_FILE_BYTES)?;
+        bytes.map(|bytes| parse_env_file(&bytes).map_err(|error| error.in_file(&path))).transpose()
+    }
+
+    /// How `new` differs, with no secret in it. `changed` are the entries that do.
+    pub(super) fn diff(&self, new: &Config, changed: &[usize]) -> String {
+        let [old, new] = [&self.config, new].map(|config| config.masked_text(changed));
+        let label = self.label();
+        let diff = TextDiff::from_lines(&old, &new);
+        let text = diff.unified_diff().context_radius(2).missing_newline_hint(false).header(&label, &label).to_string();
+        text.trim_end().to_owned()
+    }
+
+    /// Replaces the file's content, unless someone else has changed it since it was read.
+    pub(super) fn replace_with(&self, bytes: &[u8]) -> Result<()> {
+        let mut draft = AtomicFile::create(&self.path, Access::Private)?;
+        // Syncing takes the longest, so it comes before the last look at the file.
+        draft.write_all(bytes).and_then(|()| draft.file().sync_all()).cannot("write", &self.path)?;
+        self.check_unchanged()?;
+        draft.commit()
+    }
+
+    pub(super) fn check_unchanged(&self) -> Result<()> {
+        if read_if_present(&self.path, MAX_CONFIG_BYTES)? == Some(self.config.to_bytes()) {
+            return Ok(());
+        }
+        Err(Error::other("the config changed while sealcask was working, so it is left as it is now")
+            .in_file(&self.path)
+            .help("close the client or editor that writes it, and run the command again"))
+    }
+
+    pub(super) fn parse_version(&self, path: &Path) -> Result<Config> {
+        let bytes = read_bounded(path, MAX_CONFIG_BYTES)?;
+        Config::parse(&self.path, &bytes).map_err(|unparsable| unparsable.error.with("copy", path.display()))
+    }
+}
+
+/// A client goes by the path that it knows, even if a folder on the way is a link, as into a dotfiles repository.
+fn locate(path: &Path, folders: &Folders) -> Result<(PathBuf, Location)> {
+    let real = path.canonicalize().cannot("read", path)?;
+    let known = folders.candidates().into_iter().find(|known| known.canonicalize().is_ok_and(|other| other == real));
+    let path = known.map_or_else(|| std::path::absolute(path).cannot("find", path), Ok)?;
+    let location = folders.locate(&path);
+    Ok((path, location))
+}
+
+fn own_variables() -> BTreeMap<String, String> {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .collect()
+}

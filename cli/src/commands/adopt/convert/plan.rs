@@ -1,0 +1,240 @@
+//! Deciding what to do with an entry. It looks at this machine, and changes nothing.
+
+use std::path::Path;
+
+use sealcask_bundle::Names;
+use sealcask_clients::{
+    Disk, Entry, EntryKind, Evidence, GrantChange, GrantKind, Local, PackageLaunch, RunWords, Surroundings,
+    names_a_registry,
+};
+use sealcask_manifests::catalog::{self, CatalogEntry, PathUse};
+use sealcask_manifests::{Error, Name, Spec};
+use sealcask_places::Places;
+use sealcask_supervisor::SensitivePaths;
+
+use super::super::check::{Gate, redirecting_variable};
+use super::super::config_file::ConfigFile;
+use super::super::record::Adopted;
+use super::super::sealed_entry::{Pin, SealedEntry};
+use super::super::specs::{Locked, open_trusted};
+use super::earlier_state::{self, StateFile};
+use super::naming::Namer;
+use super::summary::Outcome;
+use crate::commands::seal::{kept_folder, spec_for};
+use crate::commands::trust::BundleRef;
+
+/// What is to become of one entry.
+pub(super) struct Change {
+    pub index: usize,
+    pub bundle: Bundle,
+    /// The word that names the bundle in `words`, if there is one yet.
+    pub old_reference: Option<String>,
+    pub command: String,
+    pub words: RunWords,
+    pub notes: Vec<String>,
+    /// The credentials of a server that is not known and gets no network, which is likely to break it.
+    pub stranded_credentials: Vec<String>,
+    pub earlier_state: Vec<StateFile>,
+}
+
+pub(super) enum Bundle {
+    Unresolved(Box<Spec>),
+    /// It is built from its lock, unless that has been done.
+    Locked(Box<Locked>, Pin),
+    Installed(Pin),
+}
+
+pub(super) struct Planner<'a> {
+    pub places: &'a Places,
+    pub file: &'a ConfigFile,
+    pub adopted: Adopted,
+    /// How the config is to name this program.
+    pub command: &'a str,
+    pub grant_changes: &'a [(String, GrantChange)],
+    pub sensitive: SensitivePaths,
+}
+
+impl Planner<'_> {
+    /// The error is the outcome of an entry that stays as it is.
+    pub(super) fn plan(&self, index: usize, namer: &mut Namer<'_>) -> Result<Change, Outcome> {
+        let entry = &self.file.config.entries()[index];
+        let local = match &entry.kind {
+            EntryKind::Local(local) => local,
+            EntryKind::Remote => return Err(Outcome::Remote),
+            EntryKind::Unclear(why) => return Err(Outcome::Unprotected(why.clone())),
+        };
+        match SealedEntry::parse(&local.command_line) {
+            None => self.plan_conversion(index, local, namer).map_err(Outcome::Unprotected),
+            Some(SealedEntry::Run(run)) => self.plan_upkeep(index, local, &run.bundle),
+            Some(_) => Err(outcome_of_sealed(self.file, entry, "a gateway".to_owned())),
+        }
+    }
+
+    fn plan_conversion(&self, index: usize, local: &Local, namer: &mut Namer<'_>) -> Result<Change, String> {
+        let entry = &self.file.config.entries()[index];
+        let launch = PackageLaunch::parse(&local.command_line)?;
+        let known = catalog::find(&launch.source);
+        if let Some(limit) = known.as_ref().and_then(|known| known.limit.clone()) {
+            return Err(limit);
+        }
+        let surroundings = self.file.surroundings(entry);
+        let env_file = self.file.env_file(local, &surroundings).map_err(|error| error.summary())?;
+        let from_file = env_file.as_deref().unwrap_or_default();
+        let variables: Vec<&(String, String)> = local.env.iter().chain(from_file).chain(&launch.assignments).collect();
+        self.check_variables(&variables, &surroundings)?;
+        let path_use = known.as_ref().map_or(PathUse::Read, |known| known.paths);
+        let is_shared = self.file.is_shared;
+        let evidence = Evidence {
+            local,
+            launch: &launch,
+            env_file: from_file,
+            is_shared,
+            path_use,
+            surroundings: &surroundings,
+            disk: self,
+        };
+        let inferred = evidence.infer()?;
+        let (mut words, mut notes) = (inferred.args, inferred.notes);
+        if local.env_file.is_some() && env_file.is_none() {
+            notes.push("its `envFile` is missing, so none of its variables is granted".to_owned());
+        }
+        let wanted = spec_of(entry, &launch).map_err(|error| error.summary())?;
+        let (spec, instance) = namer.name(self.file, wanted).map_err(|error| error.summary())?;
+        if let Some(instance) = instance {
+            words.grant(GrantKind::Instance, instance.as_str());
+        }
+        self.changes_for(entry).for_each(|change| words.apply(change));
+        self.check_paths(entry, &words, &surroundings)?;
+        notes.extend(known.as_ref().and_then(|known| advice(known, &words)));
+        let has_network = words.grants().any(|(kind, _)| kind == GrantKind::Net);
+        let is_decided =
+            has_network || known.is_some() || self.changes_for(entry).any(|change| *change == GrantChange::NoNetwork);
+        let names: Vec<&str> = variables.iter().map(|(name, _)| name.as_str()).collect();
+        Ok(Change {
+            index,
+            bundle: Bundle::Unresolved(Box::new(spec)),
+            old_reference: None,
+            command: self.command.to_owned(),
+            words,
+            notes,
+            stranded_credentials: inferred.credentials.into_iter().filter(|_| !is_decided).collect(),
+            earlier_state: known
+                .map(|known| earlier_state::find(&known, &names, &surroundings.home))
+                .unwrap_or_default(),
+        })
+    }
+
+    /// An entry that already starts sealcask may need its grants changed, its name pinned or its bundle built.
+    fn plan_upkeep(&self, index: usize, local: &Local, reference: &BundleRef) -> Result<Change, Outcome> {
+        let entry = &self.file.config.entries()[index];
+        let BundleRef::Installed { name, digest } = reference else {
+            return Err(Outcome::Unprotected(
+                "it names a file, not a digest; install the bundle and name that".to_owned(),
+            ));
+        };
+        let current = || Names::new(self.places).require(name).map(|binding| binding.digest);
+        let pin = Pin { name: name.clone(), digest: digest.map_or_else(current, Ok).map_err(Outcome::Unavailable)? };
+        let mut words = RunWords::from_words(&local.command_line.args);
+        self.changes_for(entry).for_each(|change| words.apply(change));
+        let bundle = self.find_bundle(pin.clone()).map_err(Outcome::Unavailable)?;
+        if matches!(bundle, Bundle::Installed(_)) && digest.is_some() && words.to_words() == local.command_line.args {
+            return Err(outcome_of_sealed(self.file, entry, pin.short()));
+        }
+        Ok(Change {
+            index,
+            bundle,
+            old_reference: Some(digest.map_or(name.to_string(), |_| pin.to_string())),
+            command: local.command_line.command.clone(),
+            words,
+            notes: Vec::new(),
+            stranded_credentials: Vec::new(),
+            earlier_state: Vec::new(),
+        })
+    }
+
+    /// A pin that came with a shared config counts as installed only once this user has accepted it there.
+    fn find_bundle(&self, pin: Pin) -> Result<Bundle, Error> {
+        let installed = open_trusted(self.places, &pin);
+        let beside = Some(self.file.spec_folder(&pin.name)).filter(|folder| folder.exists());
+        let is_accepted = beside.is_none() || self.adopted.pins.contains(&pin.digest);
+        let folder = beside.unwrap_or_else(|| kept_folder(self.places, &pin.name));
+        match installed {
+            Ok(_) if is_accepted => Ok(Bundle::Installed(pin)),
+            Err(error) if !folder.exists() => Err(error),
+            _ => Ok(Bundle::Locked(Box::new(Locked::read(&folder)?), pin)),
+        }
+    }
+
+    fn changes_for(&self, entry: &Entry) -> impl Iterator<Item = &GrantChange> {
+        self.grant_changes.iter().filter(|(name, _)| *name == entry.name).map(|(_, change)| change)
+    }
+
+    fn check_variables(&self, variables: &[&(String, String)], surroundings: &Surroundings) -> Result<(), String> {
+        for (name, value) in variables {
+            if redirecting_variable(name, self.command) {
+                return Err(format!("it sets {name}, which would apply to sealcask itself; remove that first"));
+            }
+            if names_a_registry(name) && surroundings.variables.get(name) != surroundings.expand(value).as_ref() {
+                return Err(format!("it names its own registry; set {name} to the same value for `sealcask adopt`"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The launch would refuse these, and finding that out now saves a download.
+    fn check_paths(&self, entry: &Entry, words: &RunWords, surroundings: &Surroundings) -> Result<(), String> {
+        if words.grants().any(|(kind, _)| kind == GrantKind::AllowSensitive) {
+            return Ok(());
+        }
+        for (kind, spelling) in words.grants() {
+            let refusal = match (kind, surroundings.resolve_path(spelling)) {
+                (GrantKind::Read, Some(path)) => self.sensitive.check_read(&path),
+                (GrantKind::Write, Some(path)) => self.sensitive.check_write(&path),
+                _ => Ok(()),
+            };
+            refusal.map_err(|_| {
+                format!(
+                    "`{spelling}` is or holds a sensitive path; name a narrower one, or pass `--grant {}=allow-sensitive`",
+                    entry.name
+                )
+            })?;
+        }
+        Ok(())
+    }
+}
+
+impl Disk for Planner<'_> {
+    fn is_folder(&self, path: &Path) -> Option<bool> {
+        path.metadata().ok().map(|metadata| metadata.is_dir())
+    }
+
+    fn may_write(&self, path: &Path) -> bool {
+        self.sensitive.check_write(path).is_ok()
+    }
+}
+
+/// An entry counts as sealed exactly if `check` would pass it.
+pub(super) fn outcome_of_sealed(file: &ConfigFile, entry: &Entry, detail: String) -> Outcome {
+    match Gate::default().faults(file, entry).into_iter().next() {
+        Some((_, why)) => Outcome::Unprotected(format!("{detail}, but {why}")),
+        None => Outcome::Sealed(detail),
+    }
+}
+
+/// It holds nothing of the entry's but what its launcher was told to install.
+fn spec_of(entry: &Entry, launch: &PackageLaunch) -> Result<Spec, Error> {
+    let mut spec = spec_for(launch.source.clone(), Name::derived_from(&entry.name))?;
+    spec.bin = launch.bin.clone().or(spec.bin);
+    spec.runtime = launch.runtime.clone().or(spec.runtime);
+    spec.before = launch.before.or(spec.before);
+    spec.with.extend(launch.with.iter().cloned());
+    spec.build_scripts.extend(launch.build_scripts.iter().cloned());
+    Ok(spec)
+}
+
+/// Such a server is told its folders by the client or the model, so the config does not show them.
+fn advice(known: &CatalogEntry, words: &RunWords) -> Option<String> {
+    let has_path = words.grants().any(|(kind, _)| matches!(kind, GrantKind::Read | GrantKind::Write));
+    (known.paths != PathUse::Read && known.earlier_state.is_empty() && !has_path)
+        .then(|| "it works on files, and the entry names none; grant them with `--grant ENTRY=write:PATH`".to_owned())
+}

@@ -1,0 +1,81 @@
+//! A planned change once its bundle is known, and how it is put to the user.
+
+use sealcask_clients::{CommandLine, Entry, GrantKind, mask_args};
+use sealcask_manifests::Permissions;
+use sealcask_manifests::text::one_line;
+
+use super::super::sealed_entry::Pin;
+use super::plan::{Bundle, Change};
+use super::sealing::Sealed;
+
+pub(super) struct Proposal {
+    pub change: Change,
+    /// Absent if the bundle is installed and needs nothing, or under `--dry-run`.
+    pub sealed: Option<Sealed>,
+}
+
+impl Proposal {
+    pub(super) fn pin(&self) -> Option<&Pin> {
+        match &self.change.bundle {
+            Bundle::Locked(_, pin) | Bundle::Installed(pin) => Some(pin),
+            Bundle::Unresolved(_) => self.sealed.as_ref().map(|sealed| &sealed.pin),
+        }
+    }
+
+    pub(super) fn command_line(&self) -> CommandLine {
+        let reference = match (&self.change.bundle, self.pin()) {
+            (Bundle::Unresolved(spec), None) => format!("{}@sha256:…", spec.name),
+            (_, pin) => pin.map(Pin::to_string).unwrap_or_default(),
+        };
+        let mut words = self.change.words.clone();
+        words.pin(self.change.old_reference.as_deref(), reference);
+        CommandLine { command: self.change.command.clone(), args: words.to_words() }
+    }
+
+    /// What it runs, in a few words.
+    pub(super) fn headline(&self) -> String {
+        match (&self.sealed, &self.change.bundle) {
+            (Some(Sealed { locked, pin, .. }), _) => format!("{} as {}", locked.lock.server.label(), pin.short()),
+            (None, Bundle::Locked(locked, pin)) => format!("{} as {}", locked.lock.server.label(), pin.short()),
+            (None, Bundle::Unresolved(spec)) => format!("{} as {}", spec.source, spec.name),
+            (None, Bundle::Installed(pin)) => pin.short(),
+        }
+    }
+
+    /// Everything that the server will be able to reach, whether the bundle asks for it or the entry grants it.
+    pub(super) fn describe(&self, entry: &Entry) -> String {
+        let permissions = match (&self.sealed, &self.change.bundle) {
+            (Some(sealed), _) => sealed.locked.lock.permissions.clone(),
+            (None, Bundle::Locked(locked, _)) => locked.lock.permissions.clone(),
+            (None, Bundle::Unresolved(spec)) => spec.permissions.clone(),
+            (None, Bundle::Installed(_)) => Permissions::default(),
+        };
+        let is_whole = !matches!(self.change.bundle, Bundle::Installed(_));
+        let mut network = self.granted(&[GrantKind::Net], &permissions.network);
+        if network.is_empty() && is_whole {
+            network.push("none".to_owned());
+        }
+        let rows = [
+            ("read", self.granted(&[GrantKind::Read], [""; 0])),
+            ("write", self.granted(&[GrantKind::Write], [""; 0])),
+            ("network", network),
+            ("env", self.granted(&[GrantKind::Env], &permissions.env)),
+            ("secrets", self.granted(&[GrantKind::Secret, GrantKind::SecretEnv], &permissions.secrets)),
+        ];
+        let rows =
+            rows.into_iter().filter(|(_, values)| !values.is_empty()).map(|(label, values)| (label, values.join(", ")));
+        let state = self.change.earlier_state.iter().map(|file| ("state", file.path.display().to_string()));
+        let notes = self.change.notes.iter().map(|note| ("note", note.clone()));
+        let lines = rows.chain(state).chain(notes).map(|(label, text)| format!("\n  {label:8} {}", one_line(&text)));
+        one_line(&format!("{}: {}", entry.name, self.headline())).into_owned() + &lines.collect::<String>()
+    }
+
+    fn granted(&self, kinds: &[GrantKind], asked: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+        let granted = self.change.words.grants().filter(|(kind, _)| kinds.contains(kind));
+        let mut values = mask_args(&granted.map(|(_, value)| value.to_owned()).collect::<Vec<_>>());
+        let more: Vec<String> =
+            asked.into_iter().map(|value| value.to_string()).filter(|it| !values.contains(it)).collect();
+        values.extend(more);
+        values
+    }
+}

@@ -1,0 +1,127 @@
+//! Getting a bundle for each spec, with as little work as will do.
+
+use std::path::PathBuf;
+
+use sealcask_bundle::Names;
+use sealcask_clients::{GrantKind, RunWords};
+use sealcask_manifests::{Check, Error, Lock, Result, Spec};
+use sealcask_places::Places;
+
+use super::super::config_file::ConfigFile;
+use super::super::sealed_entry::Pin;
+use super::super::specs::{Locked, Workshop, open_trusted};
+use super::super::trial::STAND_IN;
+use super::naming::seals_the_same;
+use crate::commands::seal::kept_folder;
+use crate::commands::trust::{Opened, store_own};
+use crate::output;
+
+const SKIP_REASON: &str = "it starts only with its host's settings, so each host approves its definitions";
+
+#[derive(Clone)]
+pub(super) struct Sealed {
+    pub pin: Pin,
+    pub locked: Locked,
+    /// Its file, if it is built and not installed.
+    cask: Option<PathBuf>,
+}
+
+pub(super) struct Sealing<'a> {
+    places: &'a Places,
+    workshop: Workshop<'a>,
+    done: Vec<(Spec, Result<Sealed>)>,
+}
+
+impl Sealed {
+    /// A bundle that is known by its lock and its pin, and may not be built yet.
+    pub(super) fn expected(locked: Locked, pin: Pin) -> Self {
+        Self { pin, locked, cask: None }
+    }
+}
+
+impl<'a> Sealing<'a> {
+    pub(super) fn new(places: &'a Places) -> Self {
+        Self { places, workshop: Workshop::new(places), done: Vec::new() }
+    }
+
+    pub(super) fn check_possible(&self) -> Result<()> {
+        self.workshop.sealer().map(drop)
+    }
+
+    /// `words` are those of the first entry that needs it.
+    pub(super) fn seal(&mut self, file: &ConfigFile, spec: &Spec, words: &RunWords) -> Result<Sealed> {
+        let is_wanted = |other: &Spec| other.name == spec.name && seals_the_same(other, spec);
+        let beside = Locked::read(&file.spec_folder(&spec.name)).ok();
+        if let Some(locked) = beside.filter(|locked| file.is_shared && is_wanted(&locked.spec)) {
+            return self.build(locked);
+        }
+        if let Some((_, outcome)) = self.done.iter().find(|(other, _)| is_wanted(other)) {
+            return outcome.clone();
+        }
+        let kept = Locked::read(&kept_folder(self.places, &spec.name)).ok().filter(|kept| is_wanted(&kept.spec));
+        let outcome = match kept.and_then(|kept| Some(Sealed::expected(kept.clone(), self.installed_from(&kept.lock)?)))
+        {
+            Some(installed) => Ok(installed),
+            None => self.lock(spec.clone(), words).and_then(|locked| self.build(locked)),
+        };
+        self.done.push((spec.clone(), outcome.clone()));
+        outcome
+    }
+
+    /// Makes the bundle runnable by its digest. Its name does not move.
+    pub(super) fn store(&self, sealed: &Sealed) -> Result<Opened> {
+        let cask = match &sealed.cask {
+            _ if open_trusted(self.places, &sealed.pin).is_ok() => return sealed.pin.bundle().open(),
+            Some(cask) => cask.clone(),
+            None => self.rebuild(sealed)?,
+        };
+        store_own(self.places, &cask)
+    }
+
+    fn rebuild(&self, sealed: &Sealed) -> Result<PathBuf> {
+        output::note(format_args!("building {} from its lock", sealed.pin.name));
+        let (built, cask) = self.workshop.build(&sealed.locked)?;
+        if built != sealed.pin {
+            return Err(Error::mismatch("its lock does not build the bundle that the config pins")
+                .in_file(&sealed.locked.folder.join(Lock::FILE_NAME))
+                .with("pinned", &sealed.pin)
+                .with("built", built)
+                .help("check that the lock and the config are of one commit, and that you use the same sealcask"));
+        }
+        Ok(cask)
+    }
+
+    fn installed_from(&self, lock: &Lock) -> Option<Pin> {
+        let pin = Pin { name: lock.name.clone(), digest: Names::new(self.places).get(&lock.name).ok()??.digest };
+        (open_trusted(self.places, &pin).ok()?.manifest().lock_digest == lock.digest().ok()?).then_some(pin)
+    }
+
+    fn build(&self, locked: Locked) -> Result<Sealed> {
+        if let Some(pin) = self.installed_from(&locked.lock) {
+            return Ok(Sealed::expected(locked, pin));
+        }
+        let (pin, cask) = self.workshop.build(&locked)?;
+        Ok(Sealed { pin, locked, cask: Some(cask) })
+    }
+
+    /// Many servers do not start without their settings, and those must stay out of the spec. So the start-up check is
+    /// tried with stand-ins for the credentials, and is otherwise left to the trial with the real settings.
+    fn lock(&self, mut spec: Spec, words: &RunWords) -> Result<Locked> {
+        output::note(format_args!("sealing {} as {}", spec.source, spec.name));
+        let (sealer, folder) = (self.workshop.sealer()?, kept_folder(self.places, &spec.name));
+        let secrets = words.grants().filter(|(kind, _)| *kind == GrantKind::SecretEnv);
+        for name in secrets.filter_map(|(_, grant)| grant.split('=').next()?.parse().ok()) {
+            spec.check.env.entry(name).or_insert_with(|| STAND_IN.to_owned());
+        }
+        let resolved = sealer.sources().resolve(&spec, &folder, None)?;
+        let has_settings = !words.flags().is_empty() || !words.server_args().is_empty();
+        let lock = match sealer.lock(&spec, &folder, Some(&resolved)) {
+            Err(_) if has_settings => {
+                spec.check = Check { skip: Some(SKIP_REASON.to_owned()), ..Check::default() };
+                sealer.lock(&spec, &folder, Some(&resolved))
+            }
+            outcome => outcome,
+        };
+        Ok(Locked { lock: lock?, spec, folder })
+    }
+}

@@ -1,0 +1,153 @@
+//! `adopted.json`: the configs that sealcask looks after, and the private backup of each.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use sealcask_clients::Config;
+use sealcask_manifests::{Name, Result, Sha256, json};
+use sealcask_places::{Access, FileLock, Places, ensure_private_folder, read_if_present, write_atomically};
+use serde::{Deserialize, Serialize};
+
+use super::config_file::{ConfigFile, MAX_SIDE_FILE_BYTES};
+use super::sealed_entry::pins_of;
+
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Stored {
+    format: u32,
+    configs: Vec<Adopted>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Adopted {
+    pub path: PathBuf,
+    pub shared: bool,
+    /// What it pinned when it was last adopted or updated.
+    pub pins: BTreeSet<Sha256>,
+    /// What each name was pinned to before its last update.
+    pub previous: BTreeMap<Name, Sha256>,
+    pub backup: Option<Backup>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Backup {
+    /// The file, in `backups/`, that `--undo` restores.
+    pub file: String,
+    /// The versions of the config that differ from it by nothing but sealcask's own edits.
+    pub written: BTreeSet<Sha256>,
+}
+
+pub(super) struct Record {
+    folder: PathBuf,
+    configs: Vec<Adopted>,
+    _turn: Option<FileLock>,
+}
+
+/// The bundles that `gc` must keep, because an adopted config pins them or could be rolled back to them.
+pub(crate) fn pinned_digests(places: &Places) -> Result<BTreeSet<Sha256>> {
+    let mut digests = BTreeSet::new();
+    for adopted in Record::read(places)?.configs {
+        match adopted.open() {
+            Ok(file) => digests.extend(pins_of(&file.config).map(|(_, pin)| pin.digest)),
+            // It may be half edited, or on a branch that is not checked out.
+            Err(_) => digests.extend(&adopted.pins),
+        }
+        digests.extend(adopted.previous.values());
+    }
+    Ok(digests)
+}
+
+impl Adopted {
+    pub(super) fn open(&self) -> Result<ConfigFile> {
+        let mut file = ConfigFile::open(&self.path)?;
+        file.is_shared |= self.shared;
+        Ok(file)
+    }
+
+    fn is_for(&self, path: &Path) -> bool {
+        self.path == path
+            || self.path.canonicalize().is_ok_and(|real| path.canonicalize().is_ok_and(|other| other == real))
+    }
+}
+
+impl Record {
+    /// For looking only. It writes nothing, not even a lock file.
+    pub(super) fn read(places: &Places) -> Result<Self> {
+        let mut record = Self { folder: places.config.clone(), configs: Vec::new(), _turn: None };
+        if let Some(bytes) = read_if_present(&record.path(), MAX_SIDE_FILE_BYTES)? {
+            let stored =
+                json::parse_format(&bytes, "the list of adopted configs", FORMAT, |stored: &Stored| stored.format);
+            record.configs = stored.map_err(|error| error.in_file(&record.path()))?.configs;
+        }
+        Ok(record)
+    }
+
+    /// Waits until no other command is changing configs, and keeps them waiting until it is dropped.
+    pub(super) fn lock(places: &Places) -> Result<Self> {
+        let turn = FileLock::exclusive(&places.config.join("adopted.lock"))?;
+        Ok(Self { _turn: Some(turn), ..Self::read(places)? })
+    }
+
+    pub(super) fn configs(&self) -> &[Adopted] {
+        &self.configs
+    }
+
+    /// What is recorded about `file`, or else a blank entry for it.
+    pub(super) fn about(&self, file: &ConfigFile) -> Adopted {
+        let known = self.find(&file.path).cloned();
+        let known = known.unwrap_or_else(|| Adopted { path: file.path.clone(), ..Adopted::default() });
+        Adopted { shared: known.shared || file.is_shared, ..known }
+    }
+
+    pub(super) fn find(&self, path: &Path) -> Option<&Adopted> {
+        self.configs.iter().find(|adopted| adopted.is_for(path))
+    }
+
+    pub(super) fn backup_path(&self, file_name: &str) -> PathBuf {
+        self.folder.join("backups").join(file_name)
+    }
+
+    /// Keeps `content` where only this user can read it, and gives its name.
+    pub(super) fn keep_copy(&self, of: &ConfigFile, content: &Config) -> Result<String> {
+        let bytes = content.to_bytes();
+        let id = Sha256::of(&[of.path.as_os_str().as_encoded_bytes(), &bytes].concat()).hex();
+        let file_name = format!("{}-{}", &id[..16], of.path.file_name().unwrap_or_default().display());
+        ensure_private_folder(&self.backup_path(""))?;
+        write_atomically(&self.backup_path(&file_name), &bytes, Access::Private)?;
+        Ok(file_name)
+    }
+
+    pub(super) fn set(&mut self, adopted: Adopted) -> Result<()> {
+        if self.configs.contains(&adopted) {
+            return Ok(());
+        }
+        self.replace(&adopted.path.clone(), Some(adopted))
+    }
+
+    pub(super) fn forget(&mut self, file: &ConfigFile) -> Result<()> {
+        self.replace(&file.path, None)
+    }
+
+    fn replace(&mut self, path: &Path, new: Option<Adopted>) -> Result<()> {
+        let backup_of = |adopted: &Adopted| adopted.backup.as_ref().map(|backup| backup.file.clone());
+        let old: Vec<Adopted> = self.configs.extract_if(.., |adopted| adopted.is_for(path)).collect();
+        let kept = new.as_ref().and_then(backup_of);
+        self.configs.extend(new);
+        self.configs.sort_by(|a, b| a.path.cmp(&b.path));
+        let text = json::to_pretty(&Stored { format: FORMAT, configs: self.configs.clone() })?;
+        write_atomically(&self.path(), text.as_bytes(), Access::Private)?;
+        for superseded in old.iter().filter_map(backup_of).filter(|file| Some(file) != kept.as_ref()) {
+            // It may hold secrets that are no longer in use. One that stays is still private.
+            let _ = std::fs::remove_file(self.backup_path(&superseded));
+        }
+        Ok(())
+    }
+
+    fn path(&self) -> PathBuf {
+        self.folder.join("adopted.json")
+    }
+}

@@ -1,0 +1,109 @@
+//! A spec with its lock, and building bundles from them.
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+
+use sealcask_manifests::{Lock, Platform, Result, Spec, text};
+use sealcask_places::{Access, Places, ensure_private_folder, read_if_present, write_atomically};
+use sealcask_sources::Network;
+use sealcask_verifier::TrustedManifest;
+use toml_edit::DocumentMut;
+
+use super::config_file::MAX_SIDE_FILE_BYTES;
+use super::sealed_entry::Pin;
+use crate::commands::seal::{Project, Sealer};
+use crate::commands::trust::{check_may_seal, load_policies};
+
+#[derive(Clone)]
+pub(super) struct Locked {
+    pub spec: Spec,
+    pub lock: Lock,
+    /// What the spec's relative paths start from.
+    pub folder: PathBuf,
+}
+
+impl Locked {
+    /// Refuses a lock that is not the spec's.
+    pub(super) fn read(folder: &Path) -> Result<Self> {
+        let project = Project::open(folder)?;
+        Ok(Self { lock: project.fresh_lock()?, spec: project.spec, folder: folder.to_owned() })
+    }
+
+    /// A spec that is there already keeps its comments.
+    pub(super) fn save_in(&self, folder: &Path) -> Result<()> {
+        let spec_file = folder.join(Spec::FILE_NAME);
+        let Some(spec) = read_if_present(&spec_file, MAX_SIDE_FILE_BYTES)?.and_then(|old| self.edited_from(&old))
+        else {
+            return Project::save(folder, &self.spec, &self.lock);
+        };
+        write_atomically(&folder.join(Lock::FILE_NAME), self.lock.to_text()?.as_bytes(), Access::Shared)?;
+        write_atomically(&spec_file, &spec, Access::Shared)
+    }
+
+    /// `old` as this spec, if they differ in nothing but what an update changes.
+    fn edited_from(&self, old: &[u8]) -> Option<Vec<u8>> {
+        if Spec::parse(old).ok()? == self.spec {
+            return Some(old.to_vec());
+        }
+        let old = text::decode(old).ok()?;
+        let mut document: DocumentMut = old.text.parse().ok()?;
+        let source = document.get_mut("source")?.as_value_mut()?;
+        let decor = source.decor().clone();
+        *source = self.spec.source.to_string().into();
+        *source.decor_mut() = decor;
+        match self.spec.before {
+            Some(before) => document["before"] = toml_edit::value(before.to_string()),
+            None => drop(document.remove("before")),
+        }
+        Some(old.encode(&document.to_string())).filter(|new| Spec::parse(new).is_ok_and(|new| new == self.spec))
+    }
+}
+
+/// Where bundles wait, unsigned and untrusted, for the user's word. Only the holder of the record's lock may have one.
+pub(super) struct Workshop<'a> {
+    places: &'a Places,
+    sealer: OnceCell<Sealer>,
+}
+
+impl<'a> Workshop<'a> {
+    pub(super) fn new(places: &'a Places) -> Self {
+        Self { places, sealer: OnceCell::new() }
+    }
+
+    /// On first use it finds out, before anything is downloaded, whether this host may seal and can jail.
+    pub(super) fn sealer(&self) -> Result<&Sealer> {
+        if let Some(sealer) = self.sealer.get() {
+            return Ok(sealer);
+        }
+        check_may_seal(self.places)?;
+        sealcask_jail::probe()?;
+        let sealer = Sealer::new(self.places, Network::Online)?;
+        Ok(self.sealer.get_or_init(|| sealer))
+    }
+
+    /// Gives the bundle's file, which lasts as long as the workshop.
+    pub(super) fn build(&self, locked: &Locked) -> Result<(Pin, PathBuf)> {
+        ensure_private_folder(&self.folder())?;
+        let cask = self.folder().join(format!("{}.cask", locked.lock.digest()?.hex()));
+        let digest = self.sealer()?.build(&locked.spec, &locked.folder, &locked.lock, Platform::HOST, &cask)?;
+        Ok((Pin { name: locked.spec.name.clone(), digest }, cask))
+    }
+
+    /// It is always the same, so that what a killed run leaves is removed by the next. No name starts with a dot.
+    fn folder(&self) -> PathBuf {
+        self.places.state.join(".workshop")
+    }
+}
+
+impl Drop for Workshop<'_> {
+    fn drop(&mut self) {
+        if self.sealer.get().is_some() {
+            let _ = std::fs::remove_dir_all(self.folder());
+        }
+    }
+}
+
+/// The pinned bundle, if it is installed and would be allowed to run.
+pub(super) fn open_trusted(places: &Places, pin: &Pin) -> Result<TrustedManifest> {
+    pin.bundle().open()?.trust(&load_policies(places)?)
+}

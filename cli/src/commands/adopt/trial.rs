@@ -1,0 +1,76 @@
+//! Starting a server as its entry would, before the config comes to depend on it.
+
+use std::collections::BTreeMap;
+
+use sealcask_clients::{Entry, Surroundings, is_secret_variable, mask, secrets_in_args};
+use sealcask_manifests::{Error, IoContext, Result};
+use sealcask_supervisor::{HomeChoice, Launch};
+
+use super::config_file::ConfigFile;
+use super::sealed_entry::SealedEntry;
+use crate::commands::guard::{DefinitionReview, review_definitions};
+
+/// What stands for a value that only the client knows, such as one that it prompts for.
+pub(super) const STAND_IN: &str = "placeholder";
+/// Hiding a shorter value would garble the message and protect nothing.
+const MIN_SECRET_LENGTH: usize = 4;
+
+pub(super) struct Trial {
+    review: DefinitionReview,
+    /// Whether the client may start the server with other arguments than these.
+    guessed_args: bool,
+}
+
+impl Trial {
+    /// Starts the local `entry` with `args` for sealcask, with a home that is thrown away, and lists what it offers.
+    pub(super) fn run(file: &ConfigFile, entry: &Entry, args: &[String]) -> Result<Self> {
+        let mut surroundings = file.surroundings(entry);
+        let guessed_args = args.iter().any(|arg| surroundings.expand(arg).is_none());
+        let variables = variables_of(file, entry, &surroundings)?;
+        // A user's config serves whichever project is open, so the current folder stands for it.
+        let (current, empty) = (std::env::current_dir(), tempfile::tempdir().cannot("make", "a temporary folder")?);
+        let current = current.ok().filter(|current| !surroundings.home.starts_with(current));
+        surroundings.workspace = surroundings.workspace.or(current).or_else(|| Some(empty.path().to_owned()));
+        let variables: BTreeMap<String, String> =
+            variables.into_iter().map(|(name, value)| (name, surroundings.expand_or(&value, STAND_IN))).collect();
+        let args: Vec<String> = args.iter().map(|arg| surroundings.expand_or(arg, STAND_IN)).collect();
+        let run = match SealedEntry::from_args(&args) {
+            SealedEntry::Run(run) => run,
+            SealedEntry::Gateway(_) => return Err(Error::other("a gateway cannot be tried")),
+            SealedEntry::Other(why) => return Err(Error::other(why)),
+        };
+        let base_folder = surroundings.resolve_path(".");
+        let launch = Launch { home: HomeChoice::Ephemeral, base_folder, variables, ..run.grants.launch() };
+        let review = review_definitions(&run.bundle, &launch);
+        Ok(Self { review: review.map_err(|error| without_secrets(&error, &launch))?, guessed_args })
+    }
+
+    /// The definitions that differ from the signed ones, if any do.
+    pub(super) fn difference(&self, entry: &Entry) -> Option<String> {
+        let caveat =
+            "\nIts arguments depend on the client. If tools are missing there, run `sealcask approve --withheld`.";
+        let caveat = if self.guessed_args { caveat } else { "" };
+        (!self.review.is_empty()).then(|| format!("With the settings of `{}`, {}{caveat}", entry.name, self.review))
+    }
+
+    pub(super) fn approve(&self) -> Result<()> {
+        self.review.approve()
+    }
+}
+
+/// Unexpanded. An entry's `env` wins over its `envFile`.
+fn variables_of(file: &ConfigFile, entry: &Entry, surroundings: &Surroundings) -> Result<Vec<(String, String)>> {
+    let Some(local) = entry.local() else { return Ok(Vec::new()) };
+    Ok([file.env_file(local, surroundings)?.unwrap_or_default(), local.env.clone()].concat())
+}
+
+/// A server that fails often prints its settings, and parts of them such as the password of a URL.
+fn without_secrets(error: &Error, launch: &Launch) -> Error {
+    let variables = launch.variables.iter().filter(|(name, value)| is_secret_variable(name, value));
+    let values: Vec<String> = variables.map(|(_, value)| value.clone()).collect();
+    let parts = [secrets_in_args(&launch.args), secrets_in_args(&values)].concat().concat();
+    let secrets: Vec<&str> = parts.into_iter().chain(values.iter().map(String::as_str)).collect();
+    error
+        .clone()
+        .map_text(|text| mask(text, secrets.iter().copied().filter(|secret| secret.len() >= MIN_SECRET_LENGTH)))
+}
