@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use sealcask_testkit::Run;
+use sealcask_testkit::{Run, User, compile_c};
 
-use crate::support::{sh, small, stored_files, stranger};
+use crate::support::{BINARY, sh, small, stored_files};
 use crate::system_policy::on_host;
 
 const SERVER: &str = r#"
@@ -26,8 +26,8 @@ int main(void) {
 
 #[test]
 fn the_users_own_key_is_trusted_for_what_it_sealed_and_nothing_else() {
-    let user = stranger();
-    sealcask_testkit::compile_c(SERVER, &user.path("server"));
+    let user = User::sealing(BINARY);
+    compile_c(SERVER, &user.path("server"));
     sh(&user, "add binary:server --name mine").succeeds();
     sh(&user, "run mine").succeeds();
 

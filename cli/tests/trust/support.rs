@@ -8,7 +8,7 @@ use sealcask_keys::PrivateKey;
 use sealcask_manifests::Sha256;
 use sealcask_testkit::{Fixture, Outcome, Run, User, compile_c, ensure_built, repository, tool};
 
-const BINARY: &str = env!("CARGO_BIN_EXE_sealcask");
+pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_sealcask");
 
 /// Says that it ran, and then lives until its input ends.
 const SERVER: &str = r#"
