@@ -20,7 +20,7 @@ pub(crate) const TOOL_COUNT: usize = 11;
 /// The project with its lock, and in `home/` the places of a user who has installed it.
 pub(crate) fn sealed() -> PathBuf {
     ensure_built(BINARY, &format!("moody-{:.12}", Sha256::of(SERVER.as_bytes()).hex()), |folder| {
-        let user = User::new(BINARY);
+        let user = User::sealing(BINARY);
         for (name, content) in [("server.js", SERVER), ("package.json", PACKAGE), ("sealcask.toml", SPEC)] {
             user.write(name, content);
         }

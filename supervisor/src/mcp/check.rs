@@ -12,7 +12,7 @@ use sealcask_manifests::{Check, CheckCall, Definitions, Error, ErrorKind, Observ
 use serde_json::Value;
 
 use super::client::{Asked, Client, PATIENCE, is_refusal};
-use super::session::Session;
+use super::session::{Ending, Session};
 use super::{Era, Guarded};
 use crate::Server;
 
@@ -28,7 +28,7 @@ pub fn check_startup(start: &dyn Fn() -> Result<Server>, check: &Check) -> Resul
     }
     let mut survey = Survey::new(start, check.call.as_ref());
     let (first, second) = (survey.begin(Era::Handshake, Profile::Bare)?, survey.begin(Era::Stateless, Profile::Bare)?);
-    survey.run(first, Some(second)).map_err(|error| match error.kind() {
+    survey.run(first, Some(second)).map(|()| survey.definitions).map_err(|error| match error.kind() {
         ErrorKind::NoJail => error,
         _ => error.context("the server failed its start-up check").with_kind(ErrorKind::Other),
     })
@@ -36,16 +36,19 @@ pub fn check_startup(start: &dyn Fn() -> Result<Server>, check: &Check) -> Resul
 
 /// Only one process runs at a time, since they share the host's folders and their home.
 pub(super) fn observe(start: &dyn Fn() -> Result<Server>) -> Result<(Definitions, Cleaner)> {
-    let mut survey = Survey::new(start, None);
+    let mut survey = Survey { farewell: Some(Ending::Abandoned), ..Survey::new(start, None) };
     let first = survey.begin(Era::Handshake, Profile::Bare)?;
     let cleaner = first.0.session().cleaner().clone();
-    Ok((survey.run(first, None)?, cleaner))
+    survey.run(first, None)?;
+    Ok((survey.definitions, cleaner))
 }
 
 struct Survey<'a> {
     start: &'a dyn Fn() -> Result<Server>,
     /// The sample call, until it is made.
     call: Option<&'a CheckCall>,
+    /// How each process is ended. One that has nothing to save is just killed.
+    farewell: Option<Ending>,
     began: Instant,
     /// How long to wait for an answer that a server may never give.
     short_patience: Duration,
@@ -54,7 +57,14 @@ struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     fn new(start: &'a dyn Fn() -> Result<Server>, call: Option<&'a CheckCall>) -> Self {
-        Self { start, call, began: Instant::now(), short_patience: GRACE, definitions: Definitions::default() }
+        Self {
+            start,
+            call,
+            farewell: None,
+            began: Instant::now(),
+            short_patience: GRACE,
+            definitions: Definitions::default(),
+        }
     }
 
     fn begin(&self, era: Era, profile: Profile) -> Result<(Client, Asked)> {
@@ -63,7 +73,7 @@ impl<'a> Survey<'a> {
         Ok((client, greeting))
     }
 
-    fn run(&mut self, (mut first, greeting): (Client, Asked), second: Option<(Client, Asked)>) -> Result<Definitions> {
+    fn run(&mut self, (mut first, greeting): (Client, Asked), second: Option<(Client, Asked)>) -> Result<()> {
         let server = first.complete_greeting(&greeting, PATIENCE).map_err(|error| first.with_log(error));
         if self.began.elapsed() < PATIENCE {
             self.short_patience = GRACE + 2 * self.began.elapsed();
@@ -71,7 +81,7 @@ impl<'a> Survey<'a> {
         if let Ok(server) = &server {
             self.record(&mut first, Era::Handshake, Profile::Bare, server)?;
         }
-        drop(first);
+        self.dismiss(first)?;
 
         let (mut second, greeting) = second.map_or_else(|| self.begin(Era::Stateless, Profile::Bare), Ok)?;
         let discovered = second.complete_greeting(&greeting, self.short_patience);
@@ -80,7 +90,7 @@ impl<'a> Survey<'a> {
             let greeting = second.greet(Era::Stateless, Profile::Capable);
             self.complete(second, &greeting, Era::Stateless, PATIENCE)?;
             if server.is_err() {
-                return Ok(std::mem::take(&mut self.definitions));
+                return Ok(());
             }
         } else {
             server?;
@@ -89,18 +99,22 @@ impl<'a> Survey<'a> {
             let greeting = second.greet(Era::Handshake, Profile::Capable);
             let patience = if has_answered { self.short_patience } else { Duration::ZERO };
             if self.complete(second, &greeting, Era::Handshake, patience).is_ok() {
-                return Ok(std::mem::take(&mut self.definitions));
+                return Ok(());
             }
         }
         let (third, greeting) = self.begin(Era::Handshake, Profile::Capable)?;
-        self.complete(third, &greeting, Era::Handshake, PATIENCE)?;
-        Ok(std::mem::take(&mut self.definitions))
+        self.complete(third, &greeting, Era::Handshake, PATIENCE)
     }
 
     /// Records the view of a capable client that has sent `greeting`.
     fn complete(&mut self, mut client: Client, greeting: &Asked, era: Era, patience: Duration) -> Result<()> {
         let server = client.complete_greeting(greeting, patience).map_err(|error| client.with_log(error))?;
-        self.record(&mut client, era, Profile::Capable, &server)
+        self.record(&mut client, era, Profile::Capable, &server)?;
+        self.dismiss(client)
+    }
+
+    fn dismiss(&self, mut client: Client) -> Result<()> {
+        self.farewell.map_or(Ok(()), |ending| client.close(ending))
     }
 
     fn record(&mut self, client: &mut Client, era: Era, profile: Profile, server: &Value) -> Result<()> {
@@ -179,7 +193,7 @@ fn try_call(client: &mut Client, call: &CheckCall, tools: &[Value]) -> Result<()
     }
     let failed = format!("its tool `{}` failed", call.tool);
     let result = client
-        .call(&call.tool, &Value::from(call.arguments.clone()).to_string())
+        .call(&call.tool, &Value::from(call.arguments.clone()).to_string(), Some(PATIENCE))
         .map_err(|error| error.context(&failed))?;
     let result = to_value(&result).unwrap_or_default();
     if result["isError"] != true {

@@ -60,8 +60,8 @@ pub(super) fn call_tool(session: Session, era: Era, tool: &str, arguments: &str)
     let mut client = Client::new(session);
     client.shows_log = true;
     let greeting = client.greet(era, Profile::Bare);
-    let result = client.complete_greeting(&greeting, PATIENCE).and_then(|_| client.call(tool, arguments));
-    client.close()?;
+    let result = client.complete_greeting(&greeting, PATIENCE).and_then(|_| client.call(tool, arguments, None));
+    client.close(Ending::Drained)?;
     result
 }
 
@@ -120,14 +120,14 @@ impl Client {
         self.answer(&asked, Some(patience))
     }
 
-    /// The JSON of the result. The guard keeps the time.
-    pub(super) fn call(&mut self, tool: &str, arguments: &str) -> Result<String> {
+    /// The JSON of the result. The guard applies `call_timeout` whatever the patience.
+    pub(super) fn call(&mut self, tool: &str, arguments: &str, patience: Option<Duration>) -> Result<String> {
         let name = Value::from(tool).to_string();
         let mut state: Option<String> = None;
         for _ in 0..MAX_ROUNDS {
             let params = Object::default().with("name", &name).with("arguments", arguments);
             let asked = self.ask(protocol::CALL_TOOL, params.with_any("requestState", state.as_deref()));
-            let json = self.answer(&asked, None)?;
+            let json = self.answer(&asked, patience)?;
             let result = Object::parse(&json).unwrap_or_default();
             if result.string("resultType").is_none_or(|kind| kind == "complete") {
                 return Ok(json);
@@ -142,8 +142,8 @@ impl Client {
     }
 
     /// Lets the server exit as it would for any client, so that it can save its state.
-    pub(super) fn close(&mut self) -> Result<()> {
-        self.session.end(Ending::Drained);
+    pub(super) fn close(&mut self, ending: Ending) -> Result<()> {
+        self.session.end(ending);
         while self.session.status().is_none() {
             self.turn(None)?;
         }
