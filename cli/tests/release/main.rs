@@ -1,7 +1,9 @@
-//! Releasing and distributing bundles, with a real registry, cosign, skopeo, crun, syft and actionlint.
+//! Releasing and distributing bundles, with a real registry, cosign, skopeo, runc, syft and actionlint.
 #![allow(clippy::unwrap_used)]
 
+mod container;
 mod faults;
+mod gates;
 mod interop;
 mod keyless;
 mod logins;

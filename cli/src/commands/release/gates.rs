@@ -1,11 +1,13 @@
 //! `verify --lock` and `verify --rebuild`: a verified bundle against the lock that it should come from.
 
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use clap::Args;
-use sealcask_manifests::{Lock, Manifest, Result, bounds};
-use sealcask_places::read_bounded;
+use sealcask_manifests::{IoContext, Lock, Manifest, Result, bounds};
+use sealcask_places::{Places, read_bounded};
+use sealcask_sources::{Network, check_fresh};
 
+use crate::commands::seal::{Project, Sealer};
 use crate::output;
 
 #[derive(Args)]
@@ -13,14 +15,35 @@ pub(crate) struct GateArgs {
     /// Also check that the bundle's packages, permissions and definitions are this lock's
     #[arg(long, value_name = "FILE")]
     lock: Option<PathBuf>,
+    /// Also build the lock again (--lock, or else sealcask.lock here) and check that it gives the same files
+    #[arg(long)]
+    rebuild: bool,
+    /// Rebuild from the download cache alone
+    #[arg(long, requires = "rebuild")]
+    offline: bool,
 }
 
 impl GateArgs {
     pub(crate) fn check(&self, manifest: &Manifest) -> Result<()> {
-        let Some(path) = &self.lock else { return Ok(()) };
-        sealcask_review::check_built_from(manifest, &read_lock(path)?).map_err(|error| error.in_file(path))?;
-        output::note(format!("the bundle for {} matches {}", manifest.platform, path.display()));
+        let Some(file) = self.lock.as_deref().or(self.rebuild.then_some(Lock::FILE_NAME.as_ref())) else {
+            return Ok(());
+        };
+        let lock = read_lock(file)?;
+        sealcask_review::check_built_from(manifest, &lock).map_err(|error| error.in_file(file))?;
+        output::note(format!("the bundle for {} matches {}", manifest.platform, file.display()));
+        if self.rebuild {
+            sealcask_review::check_same_files(manifest, &self.build_again(manifest, &lock, file)?)?;
+            output::note("building it again gives the same files");
+        }
         Ok(())
+    }
+
+    fn build_again(&self, manifest: &Manifest, lock: &Lock, lock_file: &Path) -> Result<Manifest> {
+        let lock_file = path::absolute(lock_file).cannot("find", lock_file)?;
+        let Project { spec, folder } = Project::open(lock_file.parent().unwrap_or(&lock_file))?;
+        check_fresh(&spec, &folder, lock)?;
+        let sealer = Sealer::new(&Places::from_env()?, if self.offline { Network::Offline } else { Network::Online })?;
+        sealer.lay_out(&spec, &folder, lock, manifest.platform).map(|(rebuilt, _)| rebuilt)
     }
 }
 
