@@ -37,8 +37,11 @@ impl Guard {
         for text in std::mem::take(&mut self.held) {
             self.take_line(&Line::new(text.as_bytes()), true, now);
         }
-        self.tools.is_settled = false;
-        self.prompts.is_settled = false;
+        // A batch may wait for both listings.
+        if self.held.is_empty() {
+            self.tools.is_settled = false;
+            self.prompts.is_settled = false;
+        }
     }
 
     fn take_line(&mut self, line: &Line<'_>, was_held: bool, now: Instant) {

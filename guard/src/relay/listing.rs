@@ -36,7 +36,7 @@ pub(super) struct Catalogue {
     pub(super) standings: BTreeMap<String, Standing>,
     /// Counts `list_changed`, to tell a reply from before the last one.
     pub(super) epoch: u64,
-    /// Set while held requests are released, when a name that is still unknown is not on offer.
+    /// Set from the end of a listing until nothing is held: a name that is still unknown is not on offer.
     pub(super) is_settled: bool,
     listing: Option<Listing>,
 }
@@ -65,7 +65,12 @@ impl Kind {
 impl Catalogue {
     pub(super) fn changed(&mut self) {
         self.epoch += 1;
+        self.forget();
+    }
+
+    fn forget(&mut self) {
         self.standings.clear();
+        self.is_settled = false;
     }
 
     pub(super) fn is_listing(&self) -> bool {
@@ -108,8 +113,9 @@ impl Guard {
     }
 
     pub(super) fn abandon_listings(&mut self) {
-        self.tools.listing = None;
-        self.prompts.listing = None;
+        for catalogue in [&mut self.tools, &mut self.prompts] {
+            (catalogue.listing, catalogue.is_settled) = (None, false);
+        }
     }
 
     /// The kind that is being listed, if `id` is one of the guard's own.
@@ -146,8 +152,9 @@ impl Guard {
     /// Judges a page that was asked for in `epoch`. Returns the list for the client, if that is not the server's own.
     pub(super) fn judge_page(&mut self, kind: Kind, page: &Object<'_>, is_first: bool, epoch: u64) -> Option<String> {
         let is_current = self.catalogue(kind).epoch == epoch;
-        if is_first && is_current {
-            self.catalogue(kind).standings.clear();
+        // The client's first page must not undo the pages that the guard has gathered for a held call.
+        if is_first && is_current && !self.catalogue(kind).is_listing() {
+            self.catalogue(kind).forget();
         }
         let Some(listed) = elements(page.present(kind.key())?) else { return Some("[]".to_owned()) };
         let mut kept: Vec<String> = Vec::with_capacity(listed.len());

@@ -114,6 +114,27 @@ fn a_first_call_waits_for_every_page_of_a_listing_that_the_client_never_sees() {
 }
 
 #[test]
+fn a_list_of_the_client_does_not_disturb_one_that_a_call_waits_for() {
+    let mut between = Between::new(Settings::default());
+    let listing = only(between.client(call(1, "echo")));
+    between.server(result(listing["id"].clone(), json!({"tools": [echo()], "nextCursor": "2"})));
+    let last_page = only(between.for_server());
+    between.exchange(request(2, "tools/list", json!({})), json!({"tools": [], "nextCursor": "1"}));
+    between.server(result(last_page["id"].clone(), json!({"tools": []})));
+    assert_eq!(only(between.for_server()), call(1, "echo"));
+}
+
+#[test]
+fn a_batch_that_waits_for_both_listings_is_decided_after_one_of_each() {
+    let mut between = Between::new(Settings::default());
+    let listings = between.client(json!([call(1, "none"), request(2, "prompts/get", json!({"name": "none"}))]));
+    assert!(between.server(result(listings[0]["id"].clone(), json!({}))).is_empty());
+    let refusals = only(between.server(result(listings[1]["id"].clone(), json!({}))));
+    assert_eq!(refusals.to_string().matches("offers no").count(), 2);
+    assert!(between.for_server().is_empty());
+}
+
+#[test]
 fn a_list_from_before_a_change_does_not_vouch_for_a_call() {
     let mut between = Between::new(Settings::default());
     between.client(request(1, "tools/list", json!({})));
