@@ -55,6 +55,18 @@ fn the_ways_that_containers_and_settings_break_the_jail_get_their_remedies() {
 }
 
 #[test]
+fn sealing_gives_the_same_advice_before_it_downloads_anything() {
+    let (rig, source) = (Rig::ordinary(), "npm:@modelcontextprotocol/server-filesystem");
+    rig.write("sealcask.toml", &format!("name = \"files\"\nsource = \"{source}\"\n"));
+    let (deny, errno, cache) = (rig.fixture("deny"), Errno::PERM.raw_os_error().to_string(), rig.folder("cache"));
+    for arguments in [&["lock"][..], &["add", source]] {
+        let mut command = rig.command(&[&[&deny, "clone", &errno, rig.binary()], arguments].concat());
+        is_refused_at(command.env("SEALCASK_CACHE", &cache).run(), "create the namespaces");
+        assert!(walkdir::WalkDir::new(&cache).into_iter().all(|entry| entry.unwrap().file_type().is_dir()));
+    }
+}
+
+#[test]
 fn doctor_tells_what_holds() {
     for_each_user(|rig| {
         let verdict = |outcome: &Outcome, check: &str| {
