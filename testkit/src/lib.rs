@@ -4,6 +4,7 @@
 mod fixture;
 mod mcp_session;
 mod npm;
+mod npm_registry;
 mod outcome;
 mod own_network;
 mod python;
@@ -14,6 +15,7 @@ mod user;
 pub use fixture::{Fixture, compile_c};
 pub use mcp_session::McpSession;
 pub use npm::{FILESYSTEM_SERVER, sealed_filesystem, sealed_npm};
+pub use npm_registry::{NODE_SERVER, NpmPackage, NpmRegistry};
 pub use outcome::{Outcome, Run};
 pub use own_network::{in_own_network, mount_over};
 pub use python::{PYTHON_PROBE, sealed_python_probe, sealed_time, wheel};
