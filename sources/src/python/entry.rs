@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sealcask_manifests::{Error, Result, Spec, TreePath, text};
+use sealcask_manifests::{Error, Result, Source, Spec, TreePath, text};
 use sealcask_tree::Tree;
 
 use super::environment::{Environment, is_dotted_name};
@@ -29,9 +29,10 @@ pub(super) fn entry_point(
         python.push("-u".to_owned());
     }
     let scripts = environment.root.join(SCRIPTS_FOLDER)?;
+    let is_scripts = matches!(spec.source, Source::Path(_)) && server.files.get(scripts.as_str()).is_some();
     let program = match spec.bin.as_deref() {
         Some("python" | "python3") => return Ok(python),
-        bin if server.files.get(scripts.as_str()).is_some() => script(bin, app, &scripts)?,
+        bin if is_scripts => script(bin, app, &scripts)?,
         Some(bin) => named_command(bin, app, environment)?,
         None => match default_command(server, environment)? {
             Some(command) => command,

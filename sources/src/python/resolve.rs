@@ -168,6 +168,7 @@ impl<'a> Resolution<'a> {
         };
         let mut locals = Locals::new(project, &chooser.indexes.sources.spool, chooser.target.markers()?, &mut describe);
         let name = locals.collect(&question.requirements)?;
+        question.from_source.remove(&requirement::package_name(project.name())?);
         for (name, local) in locals.found {
             question.from_source.remove(&name);
             question.local.push(local.metadata);

@@ -48,6 +48,11 @@ impl<'a> Project<'a> {
         Ok(Self { spec, own: Pyproject::read(&folder)?, workspace: Pyproject::read(root)? })
     }
 
+    /// The name by which `build_scripts` knows it. A `setup.py` tells its own only when it is run.
+    pub(super) fn name(&self) -> &str {
+        self.own.name().unwrap_or(self.spec.name.as_str())
+    }
+
     /// Where uv would look for the project's settings.
     pub(super) fn settings_folders(&self) -> Vec<&Path> {
         self.workspace.folder.ancestors().collect()
@@ -110,7 +115,7 @@ impl<'a> Project<'a> {
         let files = Files::list(folder, &self.workspace.folder)?;
         let folder_name = folder.file_name().unwrap_or_default().to_string_lossy();
         let is_own = folder == self.own.folder;
-        let name = pyproject.name().unwrap_or(if is_own { self.spec.name.as_str() } else { &folder_name });
+        let name = if is_own { self.name() } else { pyproject.name().unwrap_or(&folder_name) };
         if let Some(need) = pyproject.need_for_backend()? {
             distribution::check_may_build(self.spec, name, need)?;
         }

@@ -101,8 +101,13 @@ impl<'a> Uv<'a> {
             step = step.file(&path, bytes);
         }
         let output = step.run()?;
+        let stderr = self.indexes.without_secrets(&String::from_utf8_lossy(&output.stderr));
         if !output.status.success() {
-            return Err(answer::failure(&self.indexes.without_secrets(&String::from_utf8_lossy(&output.stderr))));
+            return Err(answer::failure(&stderr));
+        }
+        let warnings = stderr.lines().filter_map(|line| line.strip_prefix("warning: "));
+        for misspelt_extra in warnings.filter(|warning| warning.contains("does not have an extra")) {
+            self.indexes.sources.progress.warning(misspelt_extra);
         }
         Answer::parse(&String::from_utf8_lossy(&output.stdout), question)
     }
