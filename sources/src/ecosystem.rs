@@ -99,7 +99,8 @@ impl Kind {
 pub(crate) fn check_project(spec: &Spec, folder: &Path, lock: &Lock) -> Result<()> {
     match Kind::of(spec, folder) {
         Kind::Npm => npm::check_project(spec, folder, lock),
-        Kind::Python | Kind::Binary => Ok(()),
+        Kind::Python => python::check_project(spec, folder, lock),
+        Kind::Binary => Ok(()),
     }
 }
 

@@ -11,7 +11,7 @@ use super::distribution::Distribution;
 use super::entry::{self, Server};
 use super::environment::Environment;
 use super::index::Indexes;
-use super::requirement::{self, Release};
+use super::requirement::Release;
 use super::target::Target;
 use super::wheel::Wheel;
 use super::{Subject, builder, bytecode, runtime};
@@ -71,7 +71,6 @@ impl Installer<'_> {
             let wheel = self.wheel(package, distribution);
             wheels.push(wheel.map_err(|error| error.context(format!("cannot install {}", package.purl.label())))?);
         }
-        self.check_projects(packages, &wheels)?;
         let trees: Vec<Tree> = packages
             .par_iter_mut()
             .zip(&wheels)
@@ -117,30 +116,6 @@ impl Installer<'_> {
             Err(_) if package.origin == Origin::Project => Err(stale("the project's name or version has changed")),
             checked => checked.map(|()| wheel),
         }
-    }
-
-    /// A project's own files are not pinned, so its requirements may have moved on since the lock.
-    fn check_projects(&self, packages: &[LockedPackage], wheels: &[Wheel]) -> Result<()> {
-        let Subject::Project(project) = self.subject else { return Ok(()) };
-        let markers = self.target.markers()?;
-        let overruled =
-            [project.uv_setting("override-dependencies"), project.uv_setting("exclude-dependencies")].concat();
-        let overruled = overruled.into_iter().chain(self.layout.spec.exclude.iter().map(String::as_str));
-        let overruled: Vec<_> = overruled.filter_map(|text| Some(requirement::parse(text).ok()?.name)).collect();
-        let projects = packages.iter().zip(wheels).filter(|(package, _)| package.origin == Origin::Project);
-        let wanted =
-            projects.flat_map(|(_, wheel)| &wheel.metadata.requires).filter_map(|text| requirement::parse(text).ok());
-        for wanted in
-            wanted.filter(|wanted| wanted.evaluate_markers(&markers, &[]) && !overruled.contains(&wanted.name))
-        {
-            let meets = |release: &Release| {
-                release.name == wanted.name && requirement::specifiers(&wanted).contains(&release.version)
-            };
-            if !wheels.iter().any(|wheel| meets(&wheel.metadata.release)) {
-                return Err(stale(format!("the project now requires {wanted}")));
-            }
-        }
-        Ok(())
     }
 
     fn install(&self, package: &mut LockedPackage, wheel: &Wheel) -> Result<Tree> {

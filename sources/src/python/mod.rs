@@ -9,6 +9,7 @@ mod distribution;
 mod entry;
 mod environment;
 mod file_name;
+mod freshness;
 mod index;
 mod lay_out;
 mod metadata;
@@ -25,6 +26,7 @@ use std::path::Path;
 
 use sealcask_manifests::{Error, Layer, LockedPackage, Origin, Result, Source, Spec, layout};
 
+pub(crate) use self::freshness::check_project;
 use self::index::Indexes;
 pub(crate) use self::lay_out::lay_out;
 use self::project::Project;

@@ -20,7 +20,6 @@ const DRIVER: &str = include_str!("build_backend.py");
 pub(super) const SOURCE: &str = "/source";
 const BUILD_ENVIRONMENT: &str = "/cask/build";
 const OUTPUT: &str = "/output";
-const KEPT_LOG_LINES: usize = 40;
 
 const COMPILED_ENDINGS: [&str; 7] = [".c", ".cc", ".cpp", ".cxx", ".h", ".pxd", ".pyx"];
 const COMPILING_TOOLS: [&str; 3] = ["cffi", "cython", "mypy"];
@@ -134,18 +133,14 @@ impl<'a> Workshop<'a> {
         let output = Step::new(&self.root, command.into_iter().chain(backend_path.iter().map(String::as_str)))
             .envs(toolchain::env())
             .env("PATH", format!("{}:{}/bin", self.environment.bin, toolchain::PREFIX))
-            .envs([("PYTHONHASHSEED", "0"), ("PYTHONDONTWRITEBYTECODE", "1"), ("PYTHONSAFEPATH", "1")])
+            .env("PYTHONSAFEPATH", "1")
             .writable("/work", &work)
             .working_folder(format!("/work{SOURCE}"))
             .run()?;
         if !output.status.success() {
-            let log = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).concat();
-            let lines: Vec<&str> = log.lines().collect();
-            return Err(Error::other("its build backend failed")
-                .with("output", lines[lines.len().saturating_sub(KEPT_LOG_LINES)..].join("\n"))
-                .help(
-                    "the build has no network, and no compiler but for C and C++; look for a release that has a wheel",
-                ));
+            return Err(Error::other("its build backend failed").with("output", toolchain::last_lines(&output)).help(
+                "the build has no network, and no compiler but for C and C++; look for a release that has a wheel",
+            ));
         }
         read_folder(&work.path().join(&OUTPUT[1..]), &OUTPUT.parse()?, &self.sources.spool)
     }

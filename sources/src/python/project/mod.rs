@@ -20,7 +20,7 @@ use self::pyproject::Pyproject;
 pub(super) use self::uv_lock::UvLock;
 use super::distribution::{self, Distribution};
 use super::entry::SCRIPTS_FOLDER;
-use super::metadata;
+use super::metadata::{self, Metadata};
 use super::source_tree::{SOURCE, SourceTree};
 use super::wheel::{STAGE, Wheel};
 
@@ -109,13 +109,28 @@ impl<'a> Project<'a> {
         Ok(real)
     }
 
+    /// What the project at the relative `folder` declares, unless it is left to its build backend to say.
+    pub(super) fn declared_in(&self, folder: &str) -> Result<Option<Metadata>> {
+        let pyproject = Pyproject::read(&self.locate(Path::new(folder))?)?;
+        let name = self.name_of(&pyproject);
+        if distribution::may_build(self.spec, &name) || pyproject.need_for_backend()?.is_some() {
+            return Ok(None);
+        }
+        pyproject.metadata(&name).map(Some)
+    }
+
+    fn name_of(&self, pyproject: &Pyproject) -> String {
+        let folder_name = pyproject.folder.file_name().unwrap_or_default().to_string_lossy();
+        if pyproject.folder == self.own.folder { self.name() } else { pyproject.name().unwrap_or(&folder_name) }
+            .to_owned()
+    }
+
     /// The project, or the one in `folder` that it depends on, as its wheel would have it.
     pub(super) fn distribution(&self, folder: &Path, spool: &Spool) -> Result<Distribution> {
         let pyproject = Pyproject::read(folder)?;
         let files = Files::list(folder, &self.workspace.folder)?;
-        let folder_name = folder.file_name().unwrap_or_default().to_string_lossy();
         let is_own = folder == self.own.folder;
-        let name = if is_own { self.name() } else { pyproject.name().unwrap_or(&folder_name) };
+        let name = &self.name_of(&pyproject);
         if let Some(need) = pyproject.need_for_backend()? {
             distribution::check_may_build(self.spec, name, need)?;
         }
