@@ -48,7 +48,7 @@ pub fn sealed_python_probe(binary: &str) -> PathBuf {
         let first = [
             ("halves/first.py", "NAME = 'first'\n"),
             ("halves/__pycache__/first.cpython-312.pyc", "not from this source"),
-            ("halves/template.py", "{{ not python }}\n"),
+            ("halves/template.py", "{% not python %}\n"),
             ("first_half.pth", &hook),
         ];
         let second = [
