@@ -86,3 +86,18 @@ fn explain_prints_the_plan_without_values_and_starts_nothing() {
     assert_eq!(plan["secrets"], json!(["TOKEN", "PASSWORD", "PASSED", "KEY", "argument 1"]));
     assert!(!rig.sealcask_home().join("state").exists());
 }
+
+#[test]
+fn a_server_cannot_turn_its_secret_into_a_link_to_another_file() {
+    for_each_user(|rig| {
+        let (token, private) = (rig.write("project/token", "value-granted"), rig.write("private", "value-private"));
+        let flags = ["--write", "project", "--secret-env", "KEY=project/token"];
+        let mut inside = rig.inside(&flags);
+        inside.does(&format!("save|{}|variable|KEY", rig.path("project/seen")));
+        assert_eq!(rig.read("project/seen"), "value-granted");
+        inside.does(&format!("delete|{token}"));
+        inside.does(&format!("symlink|{private}|{token}"));
+        rig.run(&flags).run().exits(113).says("`KEY`").says("which the server may change").never_shows("has started");
+        rig.run(&["--read", "project", "--secret-env", "KEY=project/token"]).run().succeeds();
+    });
+}

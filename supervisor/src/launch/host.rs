@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 use sealcask_manifests::{Error, IoContext, Result, SecretGrant};
 use sealcask_places::{Places, read_bounded};
 use sealcask_verifier::TrustedManifest;
@@ -64,7 +66,7 @@ impl Host {
         for SecretGrant { name, file } in grants.secret.iter().chain(&grants.secret_env) {
             // One may be a pipe, which can be read only once.
             if let Some(file) = file.as_ref().filter(|file| !host.secret_files.contains_key(*file)) {
-                let content = read_secret(launch, file);
+                let content = read_secret(launch, file, &host.granted);
                 let content = content.map_err(|error| error.context(format!("cannot read the secret `{name}`")))?;
                 host.secret_files.insert(file.clone(), content);
             }
@@ -111,12 +113,30 @@ fn absolute(launch: &Launch, written: &Path) -> Result<PathBuf> {
     std::path::absolute(path).cannot("find", written)
 }
 
-fn read_secret(launch: &Launch, written: &Path) -> Result<Vec<u8>> {
+fn read_secret(launch: &Launch, written: &Path, granted: &[Granted]) -> Result<Vec<u8>> {
     let path = absolute(launch, written)?;
     if path.symlink_metadata().is_err() {
         // It is not shown, because it may be the secret itself.
         return Err(Error::other("no file can be found at the path after the `=`")
             .help("name a file that holds the secret, or write only NAME to pass on the variable of that name"));
     }
+    // By planting a link, a server could have any file of the user's handed to it as its secret.
+    let HostPath { real, links, .. } = HostPath::resolve(&path);
+    let is_writable = |path: &Path| granted.iter().any(|grant| grant.writable && path.starts_with(&grant.path.real));
+    if is_writable(&real) {
+        return read_without_links(&real);
+    }
+    if let Some(link) = links.iter().find(|link| is_writable(link)) {
+        return Err(Error::refused(format!("it is behind the link {}, which the server may change", link.display()))
+            .help(format!("if {} is what you mean, name it by that path", real.display())));
+    }
     read_bounded(&path, MAX_SECRET_BYTES)
+}
+
+/// For a path that a running server may be changing.
+fn read_without_links(real: &Path) -> Result<Vec<u8>> {
+    let flags = OFlags::PATH | OFlags::CLOEXEC;
+    let file = openat2(CWD, real, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS).cannot("read", real)?;
+    read_bounded(Path::new(&format!("/proc/self/fd/{}", file.as_raw_fd())), MAX_SECRET_BYTES)
+        .map_err(|error| error.with("path", real.display()))
 }
