@@ -176,3 +176,21 @@ fn the_ceiling_bounds_where_a_grant_really_leads() {
         rig.run(flags).run().exits(113).never_shows("has started");
     }
 }
+
+#[test]
+fn a_server_cannot_rewrite_the_gateway_file_that_holds_its_grants() {
+    for_each_user(|rig| {
+        let (bundle, project) = (rig.fixture("probe.cask"), rig.path("project"));
+        rig.write(
+            "project/config/real.toml",
+            &format!("[servers.probe]\nbundle = {bundle:?}\nwrite = [{project:?}]\n"),
+        );
+        symlink("config/real.toml", rig.path("project/gateway.toml")).unwrap();
+        let mut inside = Probe::behind_gateway(rig.command(&[rig.binary(), "gateway", "project/gateway.toml"]));
+        inside.does(&format!("write|{project}/config/other|x"));
+        inside.fails(&format!("write|{project}/gateway.toml|x"), "EROFS");
+        for name in ["gateway.toml", "config", "config/real.toml"] {
+            inside.fails(&format!("rename|{project}/{name}|{project}/{name}.old"), "EBUSY");
+        }
+    });
+}

@@ -7,13 +7,19 @@ use serde_json::json;
 
 use crate::processes::eventually;
 
-pub(crate) struct Probe(McpSession);
+/// A session, and the name that the probe's tool has in it.
+pub(crate) struct Probe(McpSession, &'static str);
 
 impl Probe {
     pub(crate) fn start(command: Command) -> Self {
         let mut session = McpSession::start(command);
         session.initialize();
-        Self(session)
+        Self(session, "attempt")
+    }
+
+    /// The gateway must call its server `probe`.
+    pub(crate) fn behind_gateway(command: Command) -> Self {
+        Self(Self::start(command).0, "probe__attempt")
     }
 
     pub(crate) fn pid(&self) -> u32 {
@@ -22,7 +28,7 @@ impl Probe {
 
     /// What was found, or the name of the errno.
     pub(crate) fn attempt(&mut self, words: &str) -> Result<String, String> {
-        let reply = self.0.call("attempt", json!({ "words": words }));
+        let reply = self.0.call(self.1, json!({ "words": words }));
         let text = reply["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{words}: {reply}"));
         text.strip_prefix("ok ").map(|found| found.trim_end().to_owned()).ok_or_else(|| text.trim_end().to_owned())
     }
@@ -42,7 +48,7 @@ impl Probe {
 
     /// Does not wait for the answer.
     pub(crate) fn ask(&mut self, words: &str) {
-        self.0.ask("tools/call", json!({"name": "attempt", "arguments": {"words": words}}));
+        self.0.ask("tools/call", json!({"name": self.1, "arguments": {"words": words}}));
     }
 
     /// Waits until stderr has said each of these.

@@ -78,8 +78,11 @@ struct WrittenServer {
 
 impl GatewayFile {
     pub fn read(path: &Path) -> Result<Self> {
-        let folder = std::path::absolute(path).cannot("find", path)?.parent().map(Path::to_owned).unwrap_or_default();
-        Self::parse(&read_bounded(path, MAX_BYTES)?, folder).map_err(|error| error.in_file(path))
+        let absolute = std::path::absolute(path).cannot("find", path)?;
+        let folder = absolute.parent().map(Path::to_owned).unwrap_or_default();
+        let mut file = Self::parse(&read_bounded(path, MAX_BYTES)?, folder).map_err(|error| error.in_file(path))?;
+        file.entries.iter_mut().for_each(|entry| entry.launch.stated_in = Some(absolute.clone()));
+        Ok(file)
     }
 
     fn parse(bytes: &[u8], folder: PathBuf) -> Result<Self> {

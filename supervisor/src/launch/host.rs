@@ -23,6 +23,8 @@ pub(super) struct Host {
     pub(super) granted: Vec<Granted>,
     /// Real paths in or behind the write grants that should stay read-only.
     pub(super) protected: Vec<PathBuf>,
+    /// The file that states the launch, and each link on the way to it.
+    pub(super) own_config: Vec<PathBuf>,
     pub(super) sensitive: SensitivePaths,
     pub(super) variables: BTreeMap<OsString, OsString>,
     /// By the path as the user wrote it.
@@ -63,6 +65,9 @@ impl Host {
         }
         let writable = host.granted.iter().filter(|grant| grant.writable);
         host.protected = writable.flat_map(|grant| protected::find(&grant.path.real)).collect();
+        if let Some(HostPath { real, links, .. }) = launch.stated_in.as_deref().map(HostPath::resolve) {
+            host.own_config = links.into_iter().chain([real]).collect();
+        }
         for SecretGrant { name, file } in grants.secret.iter().chain(&grants.secret_env) {
             // One may be a pipe, which can be read only once.
             if let Some(file) = file.as_ref().filter(|file| !host.secret_files.contains_key(*file)) {

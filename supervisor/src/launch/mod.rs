@@ -41,6 +41,8 @@ pub struct Launch {
     pub allow_sensitive: bool,
     /// What relative paths start from, if not this process's working folder.
     pub base_folder: Option<PathBuf>,
+    /// The file that says all this, by its absolute path. It stays read-only in a write grant.
+    pub stated_in: Option<PathBuf>,
     /// Host variables to use ahead of this process's own.
     pub variables: BTreeMap<String, String>,
 }

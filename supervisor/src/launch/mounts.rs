@@ -29,12 +29,9 @@ pub(super) fn arrange(manifest: &Manifest, host: &Host) -> Result<Vec<PathGrant>
         }
         *layout.entry(grant.path.real.clone()).or_default() |= grant.writable;
     }
+    protect(&mut layout, &host.own_config);
     pin_folders_above_read_grants(&mut layout);
-    for path in &host.protected {
-        if !layout.contains_key(path) && enclosing(&layout, path).is_some_and(|(_, writable)| *writable) {
-            layout.insert(path.clone(), false);
-        }
-    }
+    protect(&mut layout, &host.protected);
     let mount = |inside, (real, writable): (&PathBuf, &bool)| {
         // A socket that merely has a protected name was not granted by its own path.
         let connectable = host.granted.iter().any(|grant| grant.is_socket && grant.path.real == *real);
@@ -51,6 +48,15 @@ pub(super) fn arrange(manifest: &Manifest, host: &Host) -> Result<Vec<PathGrant>
         }
     }
     Ok(mounts)
+}
+
+/// Makes those of `paths` read-only that are writable only through a folder above them.
+fn protect(layout: &mut Layout, paths: &[PathBuf]) {
+    for path in paths {
+        if !layout.contains_key(path) && enclosing(layout, path).is_some_and(|(_, writable)| *writable) {
+            layout.insert(path.clone(), false);
+        }
+    }
 }
 
 fn enclosing<'a>(layout: &'a Layout, path: &Path) -> Option<(&'a PathBuf, &'a bool)> {
