@@ -101,3 +101,9 @@ fn a_server_cannot_turn_its_secret_into_a_link_to_another_file() {
         rig.run(&["--read", "project", "--secret-env", "KEY=project/token"]).run().succeeds();
     });
 }
+
+#[test]
+fn explain_hides_all_of_a_secret_that_holds_another() {
+    let flags = ["--explain", "--secret-arg", "1", "--secret-arg", "2", "--", "the-account", "the-account/value-key"];
+    Rig::ordinary().run(&flags).run().succeeds().prints("[redacted] [redacted]").never_shows("value-");
+}

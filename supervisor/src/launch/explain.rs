@@ -1,5 +1,6 @@
 //! A plan as people and scripts may see it: with no value that came from the host.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
@@ -42,10 +43,10 @@ impl Plan {
     pub fn explain(&self) -> Explanation {
         let (manifest, jail) = (self.trusted.manifest(), &self.jail);
         let shown = |path: &Path| path.display().to_string();
-        let redacted = |text: String| {
-            let values = self.secrets.iter().map(|secret| String::from_utf8_lossy(&secret.value));
-            values.fold(text, |text, value| text.replace(&*value, "[redacted]"))
-        };
+        let mut values: Vec<_> = self.secrets.iter().map(|secret| String::from_utf8_lossy(&secret.value)).collect();
+        // The longest first, since one secret may be a part of another.
+        values.sort_by_key(|value| Reverse(value.len()));
+        let redacted = |text: String| values.iter().fold(text, |text, value| text.replace(&**value, "[redacted]"));
         let env = jail.program.env.iter().map(|(name, value)| {
             let constant =
                 manifest.env.iter().find(|(key, constant)| name == key.as_str() && value == constant.as_str());
