@@ -36,6 +36,7 @@ pub struct Gauges {
     pub proc: OwnedFd,
     pub tmp: OwnedFd,
     pub shared_memory: OwnedFd,
+    pub home: OwnedFd,
 }
 
 /// A program in its jail. Everything in there ends when this is dropped, or when this process dies.
@@ -97,9 +98,9 @@ impl Jail {
 
     fn once_started(init: Init) -> Attempt<(Self, Pipes)> {
         let network = init.is_relayed.then(|| init.receive_network()).transpose()?;
-        let [stdin, stdout, stderr, proc, tmp, shared_memory] =
+        let [stdin, stdout, stderr, proc, tmp, shared_memory, home] =
             init.receive_descriptors(|report| matches!(report, Report::Started))?;
-        let jail = Self { init, gauges: Gauges { proc, tmp, shared_memory }, network, status: OnceLock::new() };
+        let jail = Self { init, gauges: Gauges { proc, tmp, shared_memory, home }, network, status: OnceLock::new() };
         Ok((jail, Pipes { stdin, stdout, stderr }))
     }
 

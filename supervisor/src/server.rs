@@ -124,7 +124,7 @@ impl Server {
     /// Waits until every process is gone. Gives the server's exit status, or 128 plus the signal that ended it.
     pub fn wait(&self) -> Result<u8> {
         let status = self.jail.wait()?;
-        self.watch.check_tmp();
+        self.watch.check_memory_folders();
         Ok(status)
     }
 }

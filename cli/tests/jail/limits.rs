@@ -62,7 +62,9 @@ fn a_server_is_stopped_when_its_home_is_too_large() {
     for_each_user(|rig| {
         rig.inside(&["--limit", "home=2MiB"]).ends_after("fill|large|4").exits(137).says("`home` limit of 2MiB");
         rig.inside(&["--limit", "home=64MiB"]).does("delete|large");
-        rig.inside(&["--limit", "home=2MiB", "--ephemeral"]).fails("fill|large|4", "ENOSPC");
+        let mut ephemeral = rig.inside(&["--limit", "home=2MiB", "--ephemeral"]);
+        ephemeral.fails("fill|large|4", "ENOSPC");
+        ephemeral.finish().succeeds().says("`home` limit of 2MiB");
     });
 }
 

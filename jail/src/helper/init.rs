@@ -11,7 +11,7 @@ use rustix::io::retry_on_intr;
 use rustix::mount::MountPropagationFlags;
 use rustix::process::{DumpableBehavior, Pid, Signal, WaitOptions};
 use rustix::thread::{CapabilitySet, CapabilitySets};
-use sealcask_manifests::layout::USER_ID;
+use sealcask_manifests::layout::{HOME, USER_ID};
 
 use super::Context;
 use super::confine::{self, Confinement};
@@ -76,8 +76,9 @@ fn become_user() -> io::Result<()> {
 fn start_program(context: Context, confinement: Confinement) -> Attempt<()> {
     // Made by the server's user, the pipes can be opened again as /dev/stdout and the like.
     let (ours, theirs) = pipes().during(Stage::Helper)?;
+    let gauges = [Path::new("/proc"), context.setup.tmp.path(), Path::new(SHARED_MEMORY), Path::new(HOME)];
     let open = |path: &Path| open_host_path(path).during_at(Stage::Helper, path);
-    let gauges = [open(Path::new("/proc"))?, open(context.setup.tmp.path())?, open(Path::new(SHARED_MEMORY))?];
+    let gauges = gauges.into_iter().map(open).collect::<Attempt<Vec<_>>>()?;
     let signals = context.process.signal_fd(&[libc::SIGCHLD, libc::SIGTERM]).during(Stage::Helper)?;
     let (mut executed, until_executed) = io::pipe().during(Stage::Helper)?;
     let Some(program) = context.process.fork(0).during(Stage::Helper)? else {

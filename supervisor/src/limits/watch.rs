@@ -90,12 +90,15 @@ impl Watch {
         if usage.open_files >= open_files.get().into() {
             self.note_refusals("open_files", open_files, "open no more files");
         }
-        self.check_tmp();
+        self.check_memory_folders();
     }
 
-    pub(crate) fn check_tmp(&self) {
+    pub(crate) fn check_memory_folders(&self) {
         if usage::is_full(&self.jail.gauges().tmp) {
             self.note_refusals("tmp", self.limits.tmp, "write no more to /tmp");
+        }
+        if self.home == Home::Ephemeral && usage::is_full(&self.jail.gauges().home) {
+            self.note_refusals("home", self.limits.home, "write no more to its home");
         }
     }
 
