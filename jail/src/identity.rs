@@ -10,6 +10,9 @@ use rustix::process::{getegid, geteuid};
 use rustix::thread::CapabilitySet;
 use sealcask_manifests::layout::USER_ID;
 
+/// What the kernel shows for an id that this user namespace lacks.
+const UNMAPPED_ID: u32 = 65_534;
+
 pub(crate) enum Identity {
     /// The server has the caller's own ids.
     Caller,
@@ -33,7 +36,10 @@ impl Identity {
     pub(crate) fn stays_root(&self) -> bool {
         let own_id = geteuid().as_raw();
         let map = fs::read_to_string("/proc/self/uid_map").unwrap_or_default();
-        matches!(self, Self::Caller) && extents(&map).any(|[inside, outside, _]| inside == own_id && outside == 0)
+        let is_root_above = extents(&map).any(|[inside, outside, _]| inside == own_id && outside == 0);
+        // The map shows only one namespace up. /proc belongs to the host's root, however many lie between.
+        let owns_proc = own_id != UNMAPPED_ID && rustix::fs::stat("/proc").is_ok_and(|proc| proc.st_uid == own_id);
+        matches!(self, Self::Caller) && (is_root_above || owns_proc)
     }
 
     /// The maps of the namespace in which the jail is built. Root keeps every id there, to reach any grant.

@@ -3,7 +3,7 @@
 use sealcask_testkit::Run;
 
 use crate::probe::Probe;
-use crate::rig::{Rig, for_each_user};
+use crate::rig::{Rig, for_each_user, tests_run_as_root};
 
 #[test]
 fn processes_open_files_and_tmp_are_refused_at_their_limits() {
@@ -83,4 +83,16 @@ fn the_host_cannot_raise_a_limit_past_the_ceiling() {
     rig.run(&[]).run().succeeds();
     rig.run(&["--limit", "memory=3GiB"]).run().exits(113).says("memory");
     rig.run(&["--limit", "memroy=1GiB"]).run().exits(2).says("did you mean `memory`");
+}
+
+#[test]
+fn the_process_limit_holds_however_many_user_namespaces_hide_root() {
+    let nested = ["unshare", "--map-user=1000", "--map-group=1000", "unshare", "--map-root-user"];
+    let rig = Rig::root();
+    let mut inside = Probe::start(rig.run_under(&nested, &[]));
+    if tests_run_as_root() {
+        inside.ends_after("processes|40").exits(137).says("stopped at its `processes` limit of 20");
+    } else {
+        assert_eq!(inside.does("processes|40"), "19");
+    }
 }
