@@ -120,7 +120,14 @@ pub(crate) struct ProcFolder(OwnedFd);
 
 impl ProcFolder {
     pub(crate) fn open() -> io::Result<Self> {
-        Ok(Self(rustix::fs::open("/proc", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?))
+        let proc = rustix::fs::open("/proc", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+        // Otherwise the numbers of our children would lead to other people's processes.
+        if rustix::fs::readlinkat(&proc, "self", Vec::new())?.as_bytes() != std::process::id().to_string().as_bytes() {
+            return Err(io::Error::other(
+                "/proc is another PID namespace's, as after `unshare` without `--mount-proc`",
+            ));
+        }
+        Ok(Self(proc))
     }
 
     pub(crate) fn write(&self, path: &str, text: &str) -> io::Result<()> {

@@ -94,3 +94,10 @@ fn a_kernel_without_landlock_is_reported_and_still_jails() {
         inside.finish().succeeds().says("no usable Landlock");
     });
 }
+
+#[test]
+fn the_proc_of_another_pid_namespace_is_named_as_the_fault() {
+    let rig = Rig::root();
+    let mut command = rig.run_in_own_mounts(&["unshare", "--pid", "--fork"], &[]);
+    command.run().exits(115).says("--mount-proc").never_shows("has started");
+}
