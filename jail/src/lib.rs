@@ -27,6 +27,6 @@ pub use network::{Connect, ConnectWatch, JailNetwork};
 pub use plan::{Home, JailPlan, PathGrant, Program};
 pub use running::{Gauges, Jail, Pipes, Prepared};
 pub use scratch::Scratch;
-pub use setup::SHARED_MEMORY;
+pub use setup::{MAX_PORTS, SHARED_MEMORY};
 pub use step::Step;
 pub use sys::passwd_home;

@@ -12,6 +12,9 @@ use crate::{Home, JailPlan, Program};
 /// Where the jail has its own tmpfs for POSIX shared memory.
 pub const SHARED_MEMORY: &str = "/dev/shm";
 
+/// The distinct ports that network rules may name. Their sockets and those for `public` must fit in one message.
+pub const MAX_PORTS: usize = 180;
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Setup {
     /// The scratch folder to use as the root. Without one, the root is a new tmpfs that the caller fills.

@@ -96,3 +96,14 @@ fn the_process_limit_holds_however_many_user_namespaces_hide_root() {
         assert_eq!(inside.does("processes|40"), "19");
     }
 }
+
+#[test]
+fn network_rules_may_name_as_many_ports_as_the_limit_says() {
+    let rig = Rig::ordinary();
+    let run = |ports: u16| {
+        let rules: Vec<_> = (1..=ports).map(|port| format!("--net=a.test:{port}")).collect();
+        rig.run(&rules.iter().map(String::as_str).chain(["--net=public"]).collect::<Vec<_>>()).run()
+    };
+    run(180).succeeds();
+    run(181).exits(114).says("limit of 180 distinct ports");
+}

@@ -1,10 +1,10 @@
 //! The one function that turns signed requests, the host's grants and the policy into a plan.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
-use sealcask_jail::{Home, JailPlan, Program};
-use sealcask_manifests::{Ceiling, Grants, Manifest, Permissions, Result, layout};
+use sealcask_jail::{Home, JailPlan, MAX_PORTS, Program};
+use sealcask_manifests::{Ceiling, Error, Grants, Manifest, NetRule, Permissions, Result, layout};
 use sealcask_places::Places;
 use sealcask_verifier::TrustedManifest;
 
@@ -75,7 +75,7 @@ fn decide(manifest: &Manifest, ceiling: &Ceiling, launch: &Launch, host: &Host) 
         program: Program { command, env, limits, home_folders: home_folders(&manifest.permissions) },
         home: host.home.as_ref().map_or(Home::Ephemeral, |(_, folder)| Home::Kept(folder.clone())),
         grants,
-        network: manifest.permissions.network.iter().chain(&launch.grants.net).cloned().collect(),
+        network: network_rules(manifest, launch)?,
         files,
         home_links: home_links(host),
         tmp: tmp.into(),
@@ -93,6 +93,16 @@ fn check_grants(ceiling: &Ceiling, launch: &Launch, host: &Host) -> Result<()> {
         return ceiling.check_sensitive();
     }
     host.granted.iter().try_for_each(|grant| host.sensitive.check(&grant.path, grant.writable))
+}
+
+fn network_rules(manifest: &Manifest, launch: &Launch) -> Result<BTreeSet<NetRule>> {
+    let rules: BTreeSet<NetRule> = manifest.permissions.network.iter().chain(&launch.grants.net).cloned().collect();
+    let ports = rules.iter().filter_map(|rule| if let NetRule::To { port, .. } = rule { Some(port) } else { None });
+    if ports.collect::<BTreeSet<_>>().len() > MAX_PORTS {
+        return Err(Error::malformed(format!("the network rules are past the limit of {MAX_PORTS} distinct ports"))
+            .help("name fewer ports; for public hosts, `--net public` names none"));
+    }
+    Ok(rules)
 }
 
 /// The folders that the bundle's `writable` links lead to, or into.
