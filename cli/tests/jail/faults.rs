@@ -101,3 +101,11 @@ fn the_proc_of_another_pid_namespace_is_named_as_the_fault() {
     let mut command = rig.run_in_own_mounts(&["unshare", "--pid", "--fork"], &[]);
     command.run().exits(115).says("--mount-proc").never_shows("has started");
 }
+
+#[test]
+fn a_proxy_that_cannot_be_used_stops_only_a_launch_that_would_need_it() {
+    let rig = Rig::ordinary();
+    let run = |rule| rig.run(&["--net", rule]).env("HTTPS_PROXY", "socks5://proxy.test").run();
+    run("localhost:5432").succeeds();
+    run("a.test:443").exits(1).says("HTTPS_PROXY");
+}

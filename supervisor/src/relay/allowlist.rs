@@ -76,6 +76,14 @@ impl Allowlist {
         self.rules.iter().filter_map(|rule| if let NetRule::To { port, .. } = rule { Some(*port) } else { None })
     }
 
+    /// Whether any rule leads further than loopback.
+    pub(super) fn leaves_this_host(&self) -> bool {
+        self.rules.iter().any(|rule| match rule {
+            NetRule::To { host: HostPattern::Below(_), .. } | NetRule::Public => true,
+            NetRule::To { host, port } => !Destination { host: host.clone(), port: *port }.is_loopback(),
+        })
+    }
+
     pub(super) fn allows_public(&self) -> bool {
         self.rules.contains(&NetRule::Public)
     }

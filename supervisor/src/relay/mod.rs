@@ -47,8 +47,10 @@ impl Relay {
         rules: &BTreeSet<NetRule>,
         report: impl Fn(Report) + Send + Sync + 'static,
     ) -> Result<Self> {
-        let proxy = if rules.is_empty() { None } else { Proxy::from_variables(|name| std::env::var(name).ok())? };
-        let shared = Shared { allowlist: Allowlist::new(rules.iter().cloned()), proxy, reports: Reports::new(report) };
+        let allowlist = Allowlist::new(rules.iter().cloned());
+        let variable = |name: &str| std::env::var(name).ok();
+        let proxy = if allowlist.leaves_this_host() { Proxy::from_variables(variable)? } else { None };
+        let shared = Shared { allowlist, proxy, reports: Reports::new(report) };
         let start = || {
             let (stopped, running) = std::io::pipe()?;
             let switchboard = Switchboard::new(network, Arc::new(shared))?;
