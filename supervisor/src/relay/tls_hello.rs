@@ -1,6 +1,8 @@
 //! Finding the server name in the first bytes of a connection (RFC 8446, sections 4.1.2 and 5.1; RFC 6066, section 3).
 
+const ALERT: u8 = 21;
 const HANDSHAKE: u8 = 22;
+const WARNING: u8 = 1;
 const CLIENT_HELLO: u8 = 1;
 const SERVER_NAME: &[u8] = &[0, 0];
 const MAX_HELLO_BYTES: usize = 64 << 10;
@@ -20,9 +22,16 @@ pub(super) enum Opening {
 pub(super) fn classify(bytes: &[u8]) -> Opening {
     match bytes {
         // A record of any type counts, since some servers skip an alert that comes before the hello.
-        [20..=23, 3, 1..=4, ..] | [HANDSHAKE, 3, 0, _, _, CLIENT_HELLO, ..] => read_records(bytes),
+        [20..=23, 3, 1..=4, ..] => read_records(bytes),
+        // Servers ignore the version in the first record. Other protocols can begin with one that is not TLS's, so
+        // only what could lead to a hello counts then: not an empty one, which is how MongoDB's header would read.
+        [HANDSHAKE, _, _, _, _, CLIENT_HELLO, 0, 0, 0, ..] => Opening::NotTls,
+        [HANDSHAKE, _, _, _, _, CLIENT_HELLO, rest @ ..] if rest.len() < 3 => Opening::Incomplete,
+        [HANDSHAKE, _, _, _, _, CLIENT_HELLO, ..]
+        | [HANDSHAKE, _, _, 0, 0, ALERT | HANDSHAKE, ..]
+        | [ALERT, _, _, 0, 2, WARNING, ..] => read_records(bytes),
         [] | [20..=23] | [20..=23, 3] => Opening::Incomplete,
-        [HANDSHAKE, 3, 0, rest @ ..] if rest.len() < 3 => Opening::Incomplete,
+        [ALERT | HANDSHAKE, ..] if bytes.len() < 6 => Opening::Incomplete,
         _ => Opening::NotTls,
     }
 }
@@ -129,9 +138,26 @@ mod tests {
     }
 
     #[test]
+    fn the_version_in_the_record_does_not_hide_a_hello() {
+        for version in [[3, 0], [3, 5], [3, 255], [2, 0], [0, 0]] {
+            for record_bytes in [1, 512] {
+                let mut bytes = hello(&["b.test"], record_bytes);
+                bytes[1..3].copy_from_slice(&version);
+                assert_eq!(classify(&bytes), Opening::Hello { server_name: Some("b.test".into()) });
+                assert!((0..bytes.len()).all(|length| classify(&bytes[..length]) == Opening::Incomplete));
+                for (kind, body) in [(ALERT, &[WARNING, 90][..]), (HANDSHAKE, &[])] {
+                    let skipped = [&[kind], &version[..], &vector(2, body)].concat();
+                    assert_eq!(classify(&[&skipped[..], &bytes].concat()), Opening::Malformed);
+                }
+            }
+        }
+    }
+
+    #[test]
     fn other_protocols_are_left_alone() {
-        // The last is a MongoDB message that happens to be 0x316 bytes long.
-        for opening in [&b"GET /"[..], b"*", b"\0\0\0\x08", &[0x16, 3, 0, 0, 1, 0, 0, 0]] {
+        // MongoDB messages that happen to be 0x316 bytes long: a client's first, and its 300th.
+        let mongo = |id: u32| [0x316, id, 0].map(u32::to_le_bytes).concat();
+        for opening in [&b"GET /"[..], b"*", b"\0\0\0\x08", &mongo(1), &mongo(300)] {
             assert_eq!(classify(opening), Opening::NotTls);
         }
     }
