@@ -11,3 +11,4 @@ mod manual;
 mod platforms;
 mod registries;
 mod support;
+mod updates;

@@ -13,7 +13,7 @@ use similar::TextDiff;
 const MAX_CONFIG_BYTES: u64 = 256 << 20;
 pub(super) const MAX_SIDE_FILE_BYTES: u64 = 16 << 20;
 /// The folder, beside a shared config, that holds a spec and a lock for each of its bundles.
-const SPECS_FOLDER: &str = ".sealcask";
+pub(super) const SPECS_FOLDER: &str = ".sealcask";
 
 #[derive(Clone)]
 pub(super) struct ConfigFile {

@@ -1,15 +1,16 @@
 //! A spec with its lock, and building bundles from them.
 
 use std::cell::OnceCell;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use sealcask_manifests::{Lock, Platform, Result, Spec, text};
+use sealcask_manifests::{Lock, Platform, Result, Source, Spec, text};
 use sealcask_places::{Access, Places, ensure_private_folder, read_if_present, write_atomically};
 use sealcask_sources::Network;
 use sealcask_verifier::TrustedManifest;
 use toml_edit::DocumentMut;
 
-use super::config_file::MAX_SIDE_FILE_BYTES;
+use super::config_file::{MAX_SIDE_FILE_BYTES, SPECS_FOLDER};
 use super::sealed_entry::Pin;
 use crate::commands::seal::{Project, Sealer};
 use crate::commands::trust::{check_may_seal, load_policies};
@@ -18,7 +19,7 @@ use crate::commands::trust::{check_may_seal, load_policies};
 pub(super) struct Locked {
     pub spec: Spec,
     pub lock: Lock,
-    /// What the spec's relative paths start from.
+    /// See [`base_folder`].
     pub folder: PathBuf,
 }
 
@@ -26,7 +27,7 @@ impl Locked {
     /// Refuses a lock that is not the spec's.
     pub(super) fn read(folder: &Path) -> Result<Self> {
         let project = Project::open(folder)?;
-        Ok(Self { lock: project.fresh_lock()?, spec: project.spec, folder: folder.to_owned() })
+        Ok(Self { lock: project.fresh_lock()?, folder: base_folder(&project), spec: project.spec })
     }
 
     /// A spec that is there already keeps its comments.
@@ -56,6 +57,21 @@ impl Locked {
             None => drop(document.remove("before")),
         }
         Some(old.encode(&document.to_string())).filter(|new| Spec::parse(new).is_ok_and(|new| new == self.spec))
+    }
+}
+
+/// What a spec's relative paths start from or, as a registry's package has none, whose npm and uv settings apply.
+///
+/// Without a project's settings, its private package would be looked for in the public registry.
+pub(super) fn base_folder(project: &Project) -> PathBuf {
+    let is_named = |folder: &&Path, start: &str| {
+        folder.file_name().is_some_and(|name| name.as_bytes().starts_with(start.as_bytes()))
+    };
+    let beside_config = project.folder.parent().filter(|specs| is_named(specs, SPECS_FOLDER)).and_then(Path::parent);
+    match (&project.spec.source, beside_config) {
+        (Source::Path(_) | Source::Binary(_), _) => project.folder.clone(),
+        (_, Some(folder)) => folder.parent().filter(|_| is_named(&folder, ".")).unwrap_or(folder).to_owned(),
+        (_, None) => std::env::current_dir().unwrap_or_else(|_| project.folder.clone()),
     }
 }
 

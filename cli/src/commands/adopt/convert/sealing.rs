@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use sealcask_bundle::Names;
-use sealcask_clients::{GrantKind, RunWords};
-use sealcask_manifests::{Check, Error, Lock, Result, Spec};
+use sealcask_clients::GrantKind;
+use sealcask_manifests::{Check, Error, IoContext, Lock, Result, Spec};
 use sealcask_places::Places;
 
 use super::super::config_file::ConfigFile;
@@ -12,6 +12,7 @@ use super::super::sealed_entry::Pin;
 use super::super::specs::{Locked, Workshop, open_trusted};
 use super::super::trial::STAND_IN;
 use super::naming::seals_the_same;
+use super::plan::Change;
 use crate::commands::seal::kept_folder;
 use crate::commands::trust::{Opened, store_own};
 use crate::output;
@@ -48,8 +49,7 @@ impl<'a> Sealing<'a> {
         self.workshop.sealer().map(drop)
     }
 
-    /// `words` are those of the first entry that needs it.
-    pub(super) fn seal(&mut self, file: &ConfigFile, spec: &Spec, words: &RunWords) -> Result<Sealed> {
+    pub(super) fn seal(&mut self, file: &ConfigFile, spec: &Spec, change: &Change) -> Result<Sealed> {
         let is_wanted = |other: &Spec| other.name == spec.name && seals_the_same(other, spec);
         let beside = Locked::read(&file.spec_folder(&spec.name)).ok();
         if let Some(locked) = beside.filter(|locked| file.is_shared && is_wanted(&locked.spec)) {
@@ -62,7 +62,7 @@ impl<'a> Sealing<'a> {
         let outcome = match kept.and_then(|kept| Some(Sealed::expected(kept.clone(), self.installed_from(&kept.lock)?)))
         {
             Some(installed) => Ok(installed),
-            None => self.lock(spec.clone(), words).and_then(|locked| self.build(locked)),
+            None => self.lock(spec.clone(), file, change).and_then(|locked| self.build(locked)),
         };
         self.done.push((spec.clone(), outcome.clone()));
         outcome
@@ -83,7 +83,6 @@ impl<'a> Sealing<'a> {
         let (built, cask) = self.workshop.build(&sealed.locked)?;
         if built != sealed.pin {
             return Err(Error::mismatch("its lock does not build the bundle that the config pins")
-                .in_file(&sealed.locked.folder.join(Lock::FILE_NAME))
                 .with("pinned", &sealed.pin)
                 .with("built", built)
                 .help("check that the lock and the config are of one commit, and that you use the same sealcask"));
@@ -106,9 +105,12 @@ impl<'a> Sealing<'a> {
 
     /// Many servers do not start without their settings, and those must stay out of the spec. So the start-up check is
     /// tried with stand-ins for the credentials, and is otherwise left to the trial with the real settings.
-    fn lock(&self, mut spec: Spec, words: &RunWords) -> Result<Locked> {
+    fn lock(&self, mut spec: Spec, file: &ConfigFile, change: &Change) -> Result<Locked> {
         output::note(format_args!("sealing {} as {}", spec.source, spec.name));
-        let (sealer, folder) = (self.workshop.sealer()?, kept_folder(self.places, &spec.name));
+        let (sealer, words) = (self.workshop.sealer()?, &change.words);
+        // The launcher read its settings in the folder that the client started it in.
+        let started_in = file.surroundings(&file.config.entries()[change.index]).resolve_path(".");
+        let folder = started_in.map_or_else(std::env::current_dir, Ok).cannot("find", "the current folder")?;
         let secrets = words.grants().filter(|(kind, _)| *kind == GrantKind::SecretEnv);
         for name in secrets.filter_map(|(_, grant)| grant.split('=').next()?.parse().ok()) {
             spec.check.env.entry(name).or_insert_with(|| STAND_IN.to_owned());

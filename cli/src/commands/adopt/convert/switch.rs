@@ -140,7 +140,7 @@ impl<'a> Adoption<'a> {
                 }
                 Bundle::Unresolved(spec) => {
                     self.sealing.check_possible()?;
-                    self.sealing.seal(file, spec, &change.words).map(Some)
+                    self.sealing.seal(file, spec, &change).map(Some)
                 }
             };
             match sealed {

@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use super::super::carry_on;
 use super::super::record::Record;
+use super::super::specs::base_folder;
 use super::hold;
 use super::subject::{self, Origin, Subject};
 use super::update::open_offered;
@@ -84,7 +85,8 @@ fn look_up(places: &Places, subject: &Subject) -> Result<Option<Row>> {
 /// Only resolves: nothing is built or started.
 fn resolve(places: &Places, folder: &Path, current: &Manifest) -> Result<Option<Row>> {
     sealcask_jail::probe()?;
-    let (spec, sealer) = (Project::open(folder)?.spec, Sealer::new(places, Network::Online)?);
+    let (project, sealer) = (Project::open(folder)?, Sealer::new(places, Network::Online)?);
+    let (folder, spec) = (&base_folder(&project), project.spec);
     let wanted = sealer.sources().resolve(&spec, folder, None)?;
     let packages = wanted.platforms.get(&current.platform).into_iter().flat_map(|locked| &locked.packages);
     let mut row = row(current, &wanted.server, packages.map(|package| &package.purl));

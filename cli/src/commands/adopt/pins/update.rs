@@ -14,7 +14,7 @@ use sealcask_verifier::Image;
 
 use super::super::carry_on;
 use super::super::record::Record;
-use super::super::specs::{Locked, Workshop};
+use super::super::specs::{Locked, Workshop, base_folder};
 use super::super::trial::Trial;
 use super::hold;
 use super::subject::{self, Origin, Pinning, Subject};
@@ -134,10 +134,11 @@ impl Updater<'_> {
     }
 
     fn lock_again(&self, folder: &Path, current: &Image) -> Result<Option<Candidate>> {
-        let spec = Project::open(folder)?.spec;
-        let spec = hold::lifted(&spec).filter(|_| self.options.latest).unwrap_or(spec);
-        let lock = self.workshop.sealer()?.lock(&spec, folder, None)?;
-        let locked = Locked { spec, lock, folder: folder.to_owned() };
+        let project = Project::open(folder)?;
+        let folder = base_folder(&project);
+        let spec = hold::lifted(&project.spec).filter(|_| self.options.latest).unwrap_or(project.spec);
+        let lock = self.workshop.sealer()?.lock(&spec, &folder, None)?;
+        let locked = Locked { spec, lock, folder };
         let (_, cask) = self.workshop.build(&locked)?;
         let bundle = BundleRef::File(cask.clone()).open()?;
         let differs = !diff(current, &bundle.image).is_empty();

@@ -1,0 +1,12 @@
+//! `adopt`, `check`, `update`, `outdated` and `rollback`, through the real binary.
+#![allow(clippy::unwrap_used)]
+
+mod check;
+mod clients;
+mod converting;
+mod desk;
+mod files;
+mod pins;
+mod sharing;
+
+const SEALCASK: &str = env!("CARGO_BIN_EXE_sealcask");
