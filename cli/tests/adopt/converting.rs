@@ -53,6 +53,18 @@ fn a_dry_run_or_a_no_changes_nothing() {
 }
 
 #[test]
+fn the_catalog_adds_its_network_and_says_what_it_cannot_know() {
+    let desk = Desk::new();
+    desk.write_config(json!({
+        "github": {"command": "npx", "args": ["@modelcontextprotocol/server-github"], "env": {"API_TOKEN": "hunter2"}},
+        "postgres": {"command": "npx", "args": ["@modelcontextprotocol/server-postgres"], "env": {"PGPASSWORD": "hunter2"}},
+        "fetch": {"command": "uvx", "args": ["mcp-server-fetch"]},
+    }));
+    let shown = desk.sealcask(&["adopt", "--dry-run"]).succeeds().prints("network  api.github.com:443");
+    shown.prints("--net public").prints("credential (PGPASSWORD) but no known network").never_shows("hunter2");
+}
+
+#[test]
 fn an_entry_that_fails_is_left_with_its_reason_and_the_others_go_ahead() {
     let desk = Desk::with_notes_installed();
     let with_env = |mut entry: Value, env: Value| {

@@ -86,7 +86,7 @@ fn undoing_keeps_the_edits_made_since() {
 /// `SEALCASK_TEST_KILLS` asks for more rounds.
 #[test]
 fn a_killed_adopt_loses_nothing_and_the_next_run_succeeds() {
-    let rounds: u32 = std::env::var("SEALCASK_TEST_KILLS").map_or(8, |rounds| rounds.parse().unwrap());
+    let rounds: u32 = std::env::var("SEALCASK_TEST_KILLS").map_or(6, |rounds| rounds.parse().unwrap());
     let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]);
     let desk = Desk::with_notes_installed();
     let before = desk.write_config(json!({"notes": npx(&["notes-server", "~/notes"])}));

@@ -142,3 +142,19 @@ fn own_variables() -> BTreeMap<String, String> {
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use sealcask_places::client_configs::{PROJECT, USER};
+
+    use super::*;
+
+    #[test]
+    fn the_jail_protects_every_config_that_is_adopted() {
+        let folders = Folders { home: "/h".into(), xdg_config: None, current: "/p".into() };
+        let below =
+            |folder: &str, paths: &[&str]| Vec::from_iter(paths.iter().map(|path| Path::new(folder).join(path)));
+        let protected = [below("/h", USER), below("/p", PROJECT)].concat();
+        assert_eq!(folders.candidates().into_iter().find(|path| !protected.contains(path)), None);
+    }
+}

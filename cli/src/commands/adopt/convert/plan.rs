@@ -32,7 +32,7 @@ pub(super) struct Change {
     pub command: String,
     pub words: RunWords,
     pub notes: Vec<String>,
-    /// The credentials of a server that is not known and gets no network, which is likely to break it.
+    /// The credentials of a server that gets no network, which is likely to break it.
     pub stranded_credentials: Vec<String>,
     pub earlier_state: Vec<StateFile>,
 }
@@ -107,8 +107,9 @@ impl Planner<'_> {
         self.check_paths(entry, &words, &surroundings)?;
         notes.extend(known.as_ref().and_then(|known| advice(known, &words)));
         let has_network = words.grants().any(|(kind, _)| kind == GrantKind::Net);
-        let is_decided =
-            has_network || known.is_some() || self.changes_for(entry).any(|change| *change == GrantChange::NoNetwork);
+        let is_decided = has_network
+            || known.as_ref().is_some_and(settles_network)
+            || self.changes_for(entry).any(|change| *change == GrantChange::NoNetwork);
         let names: Vec<&str> = variables.iter().map(|(name, _)| name.as_str()).collect();
         Ok(Change {
             index,
@@ -232,9 +233,15 @@ fn spec_of(entry: &Entry, launch: &PackageLaunch) -> Result<Spec, Error> {
     Ok(spec)
 }
 
-/// Such a server is told its folders by the client or the model, so the config does not show them.
+/// A server that is told its folders or its sites by the model has none in its entry, and may be of no use without.
 fn advice(known: &CatalogEntry, words: &RunWords) -> Option<String> {
-    let has_path = words.grants().any(|(kind, _)| matches!(kind, GrantKind::Read | GrantKind::Write));
-    (known.paths != PathUse::Read && known.earlier_state.is_empty() && !has_path)
-        .then(|| "it works on files, and the entry names none; grant them with `--grant ENTRY=write:PATH`".to_owned())
+    let reaches_something =
+        words.grants().any(|(kind, _)| matches!(kind, GrantKind::Read | GrantKind::Write | GrantKind::Net));
+    let note = known.note.as_ref().filter(|_| !reaches_something && known.spec.permissions.network.is_empty())?;
+    Some(note.clone() + if note.to_lowercase().contains("grant") { " Use `--grant ENTRY=GRANT`." } else { "" })
+}
+
+/// Whether the catalog gives the server a network, or knows that it takes no credential to use on one.
+fn settles_network(known: &CatalogEntry) -> bool {
+    !known.spec.permissions.network.is_empty() || known.spec.permissions.secrets.is_empty()
 }

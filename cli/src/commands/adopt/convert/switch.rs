@@ -157,7 +157,8 @@ impl<'a> Adoption<'a> {
             self.warn_of_a_shared_home(proposal)?;
         }
         let changed: Vec<usize> = proposals.iter().map(|proposal| proposal.change.index).collect();
-        self.options.show(&format!("\n{}\n", file.diff(&rewritten(file, proposals.iter())?, &changed)))
+        let diff = file.diff(&rewritten(file, proposals.iter())?, &changed);
+        if diff.is_empty() { Ok(()) } else { self.options.show(&format!("\n{diff}\n")) }
     }
 
     /// A shared config fixes its bundles' names, and homes go by name.
