@@ -6,6 +6,15 @@ use super::{Cleaner, pem};
 use crate::wire::protocol;
 use crate::wire::tokens::{self, Token};
 
+/// What a client does with a value.
+enum Role {
+    Text,
+    /// It only hands it back.
+    Handle,
+    /// It decodes it from base64, in which the letters of a short secret turn up by chance.
+    Encoded,
+}
+
 impl Cleaner {
     /// `signed` names a member of the result that matches signed definitions. Those are older than any secret of this
     /// host, so a word in them that equals a secret is left alone.
@@ -29,7 +38,12 @@ impl Cleaner {
                 Token::Scalar if !is_signed => self.number(spelt),
                 _ => None,
             };
-            cleaned.filter(|_| token == Token::Key || !is_opaque(&path, spelt))
+            cleaned.and_then(|cleaned| match role(&path, spelt) {
+                _ if token == Token::Key => Some(cleaned),
+                Role::Text => Some(cleaned),
+                Role::Handle => None,
+                Role::Encoded => self.secrets.as_ref()?.redact_encoded(&tokens::decode(spelt).text),
+            })
         })
     }
 
@@ -73,24 +87,38 @@ fn changed(text: Cow<'_, str>) -> Option<String> {
 }
 
 /// Goes by the whole path, because a server can use the same keys inside data that the model reads.
-fn is_opaque(path: &[Cow<'_, str>], spelt: &str) -> bool {
+fn role(path: &[Cow<'_, str>], spelt: &str) -> Role {
     let keys: Vec<&str> = path.iter().map(AsRef::as_ref).filter(|key| !key.is_empty()).collect();
     let is_base64 = || spelt.starts_with('"') && tokens::decode(spelt).text.bytes().all(|byte| pem::is_base64(&byte));
     match keys[..] {
-        ["id"] => path.len() == 1,
+        ["id"] if path.len() == 1 => Role::Handle,
         ["result", "nextCursor" | "requestState" | "taskId"]
-        | ["params", "progressToken" | "requestId" | "taskId" | "elicitationId"] => path.len() == 2,
-        ["result", "task", "taskId"] | ["result" | "params", "_meta", protocol::META_SUBSCRIPTION] => path.len() == 3,
-        _ if keys.contains(&"structuredContent") => false,
+        | ["params", "progressToken" | "requestId" | "taskId" | "elicitationId"]
+            if path.len() == 2 =>
+        {
+            Role::Handle
+        }
+        ["result", "task", "taskId"] | ["result" | "params", "_meta", protocol::META_SUBSCRIPTION]
+            if path.len() == 3 =>
+        {
+            Role::Handle
+        }
+        _ if keys.contains(&"structuredContent") => Role::Text,
         ["result", .., "content", "data"]
         | ["params", "messages" | "result", .., "content", "data"]
-        | ["result", .., "resource" | "contents", "blob"] => is_base64(),
-        _ => false,
+        | ["result", .., "resource" | "contents", "blob"]
+            if is_base64() =>
+        {
+            Role::Encoded
+        }
+        _ => Role::Text,
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use base64::prelude::{BASE64_STANDARD, Engine as _};
+
     use crate::clean::cleaner_of;
 
     #[test]
@@ -114,6 +142,15 @@ mod tests {
             r#"{"params":{"data":"QUJD"}}"#,
         ] {
             assert!(!cleaner.message(posing, None).contains("QUJD"), "{posing}");
+        }
+    }
+
+    #[test]
+    fn a_file_that_holds_a_secret_is_not_passed_on_as_a_blob() {
+        let blob =
+            |bytes: &str| format!(r#"{{"result":{{"contents":[{{"blob":"{}"}}]}}}}"#, BASE64_STANDARD.encode(bytes));
+        for file in ["hunter2-hunter2\n", "K=hunter2-hunter2", "KEY=hunter2-hunter2 and more"] {
+            assert_eq!(cleaner_of("hunter2-hunter2").message(&blob(file), None), blob("[REDACTED:TOKEN]"));
         }
     }
 

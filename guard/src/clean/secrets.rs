@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD_NO_PAD;
+use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use memchr::memmem::Finder;
 
 use super::Cleaner;
@@ -19,16 +19,25 @@ const MIN_BASE64_BYTES: usize = 12;
 pub(super) struct Secrets {
     /// Each spelling, with the name of its secret.
     spellings: Vec<(Finder<'static>, String)>,
+    /// Those of them that are base64.
+    encodings: Vec<(Finder<'static>, String)>,
 }
 
 impl Secrets {
     pub(super) fn new<'a>(secrets: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Self {
-        let spellings = secrets.into_iter().flat_map(|(name, value)| {
-            spellings(value.trim_ascii())
-                .into_iter()
-                .map(move |text| (Finder::new(&text).into_owned(), name.to_owned()))
-        });
-        Self { spellings: spellings.collect() }
+        let mut all = Self { spellings: Vec::new(), encodings: Vec::new() };
+        for (name, value) in secrets {
+            let finder = |text: String| (Finder::new(&text).into_owned(), name.to_owned());
+            all.spellings.extend(spellings(value.trim_ascii()).into_iter().map(finder));
+            all.encodings.extend(encodings(value.trim_ascii()).map(finder));
+        }
+        all
+    }
+
+    /// The base64 that stands in for `base64`, if the bytes that it encodes hold a secret.
+    pub(super) fn redact_encoded(&self, base64: &str) -> Option<String> {
+        let (_, name) = self.encodings.iter().find(|(finder, _)| finder.find(base64.as_bytes()).is_some())?;
+        Some(STANDARD.encode(format!("[REDACTED:{name}]")))
     }
 
     pub(super) fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
@@ -78,12 +87,17 @@ fn spellings(value: &[u8]) -> BTreeSet<String> {
         percent_encoded(value, b"-._~").replace("%20", "+"),
         json,
     ]);
-    spellings.extend((0..3).map(|offset| base64_within(value, offset)).filter(|text| text.len() >= MIN_BASE64_BYTES));
+    spellings.extend(encodings(value));
     // A PEM header is no secret, and the rule for private keys needs to see it.
     let lines = plain.lines().map(str::trim).filter(|line| line.len() >= MIN_LINE_BYTES && !line.starts_with("-----"));
     spellings.extend(lines.map(str::to_owned));
     spellings.insert(plain);
     spellings
+}
+
+fn encodings(value: &[u8]) -> impl Iterator<Item = String> {
+    let offsets = if value.len() < Cleaner::MIN_SECRET_BYTES { 0..0 } else { 0..3 };
+    offsets.map(|offset| base64_within(value, offset)).filter(|text| text.len() >= MIN_BASE64_BYTES)
 }
 
 fn json_escaped(text: &str) -> String {
