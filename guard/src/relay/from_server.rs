@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use sealcask_manifests::GuardSwitch;
 
-use super::{Fate, Guard, MAX_REMEMBERED, Outcome, Pending, Purpose, reassemble};
+use super::{Fate, Guard, MAX_REMEMBERED, MAX_REMEMBERED_BYTES, Outcome, Pending, Purpose, reassemble};
 use crate::Kind;
 use crate::wire::tokens::quote;
 use crate::wire::write::{self, Code};
@@ -81,7 +81,7 @@ impl Guard {
         } else if self.has_client_left {
             (Code::Unavailable, "the client has left")
         } else {
-            if self.asked.len() < MAX_REMEMBERED {
+            if self.asked.len() < MAX_REMEMBERED && id.as_json().len() <= MAX_REMEMBERED_BYTES {
                 self.asked.insert(id.clone());
             }
             return self.cleaned(text, None, None);

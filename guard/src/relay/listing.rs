@@ -8,7 +8,7 @@ use std::time::Instant;
 use sealcask_manifests::GuardSwitch;
 use serde_json::Value;
 
-use super::{Event, Guard, MAX_REMEMBERED};
+use super::{Event, Guard, MAX_REMEMBERED, MAX_REMEMBERED_BYTES};
 use crate::Kind;
 use crate::rules::schema::Schema;
 use crate::wire::{Id, Object, elements, protocol, to_value, write};
@@ -46,6 +46,8 @@ struct Listing {
     id: Id,
     /// What the request that waits for it says of its client, in the revision without `initialize`.
     meta: Option<String>,
+    /// That of the page that was asked for.
+    cursor: Option<String>,
     epoch: u64,
     pages: usize,
     restarts: u32,
@@ -80,7 +82,9 @@ impl Catalogue {
     /// A name that is listed twice is withheld if either definition is.
     fn note(&mut self, name: &str, standing: Standing) {
         let is_withheld = matches!(self.standings.get(name), Some(Standing::Withheld));
-        if !is_withheld && (self.standings.len() < MAX_DEFINITIONS || self.standings.contains_key(name)) {
+        let is_bulky = matches!(standing, Standing::Withheld) && name.len() > MAX_REMEMBERED_BYTES;
+        let has_room = self.standings.len() < MAX_DEFINITIONS && !is_bulky;
+        if !is_withheld && (has_room || self.standings.contains_key(name)) {
             self.standings.insert(name.to_owned(), standing);
         }
     }
@@ -100,7 +104,8 @@ impl Guard {
         let keys = [protocol::META_REVISION, protocol::META_CAPABILITIES, protocol::META_CLIENT];
         let meta = keys.into_iter().fold(Object::default(), |meta, key| meta.with_any(key, theirs.get(key)));
         let meta = meta.get(protocol::META_REVISION).map(|_| meta.to_string());
-        let listing = Listing { id: Id::from(0), meta, epoch: self.catalogue(kind).epoch, pages: 0, restarts: 0 };
+        let listing =
+            Listing { id: Id::from(0), meta, cursor: None, epoch: self.catalogue(kind).epoch, pages: 0, restarts: 0 };
         self.request_page(kind, listing, None);
     }
 
@@ -109,7 +114,7 @@ impl Guard {
         let id = Id::from(format!("sealcask-{:016x}", self.hasher.hash_one(self.own_requests)).as_str());
         let params = Object::default().with_any("cursor", cursor).with_any("_meta", listing.meta.as_deref());
         self.effects.send_to_server(&write::request(&id, &format!("{}/list", kind.key()), params));
-        self.catalogue(kind).listing = Some(Listing { id, ..listing });
+        self.catalogue(kind).listing = Some(Listing { id, cursor: cursor.map(str::to_owned), ..listing });
     }
 
     pub(super) fn abandon_listings(&mut self) {
@@ -139,7 +144,9 @@ impl Guard {
             }
             Ok(page) => {
                 self.judge_page(kind, page, listing.pages == 0, epoch);
-                if let Some(cursor) = page.present("nextCursor").filter(|_| listing.pages < MAX_PAGES) {
+                // A server that gives the cursor that it was sent has no more to say.
+                let next = page.present("nextCursor").filter(|next| listing.cursor.as_deref() != Some(next));
+                if let Some(cursor) = next.filter(|_| listing.pages < MAX_PAGES) {
                     return self.request_page(kind, Listing { pages: listing.pages + 1, ..listing }, Some(cursor));
                 }
             }

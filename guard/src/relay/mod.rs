@@ -29,6 +29,8 @@ use crate::{Cleaner, Kind, LogStream, Pins, Settings};
 const PARTING_PATIENCE: Duration = Duration::from_secs(30);
 /// Bounds each thing that a server can make the guard remember.
 const MAX_REMEMBERED: usize = 1024;
+/// A longer id or name of the server's choosing is not kept, since our memory is under no limit of the jail.
+const MAX_REMEMBERED_BYTES: usize = 1024;
 const MAX_DENIALS: usize = 5;
 const MAX_WARNING_BYTES: usize = 2000;
 
@@ -47,8 +49,8 @@ pub struct Guard {
     held: VecDeque<String>,
     /// The server's requests that have no answer yet.
     asked: BTreeSet<Id>,
-    /// The tool behind each task, so that its result is checked when it comes.
-    tasks: VecDeque<(String, Arc<Definition>)>,
+    /// The tool behind each task, by the hash of the task's id, so that its result is checked when it comes.
+    tasks: VecDeque<(u64, Arc<Definition>)>,
     denials: Vec<String>,
     warned: BTreeSet<u64>,
     /// Random, so that no client can pick an id of the guard's own.

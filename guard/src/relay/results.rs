@@ -1,5 +1,6 @@
 //! A tool's output, whether it comes as the reply to its call or later through a task.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use sealcask_manifests::GuardSwitch;
@@ -26,7 +27,7 @@ impl Guard {
             if self.tasks.len() == MAX_REMEMBERED {
                 self.tasks.pop_front();
             }
-            self.tasks.push_back((task.into_owned(), Arc::clone(tool)));
+            self.tasks.push_back((self.hasher.hash_one(task), Arc::clone(tool)));
         }
         // Whatever else a result claims to be, a client that finds output in it may show that.
         let has_output =
@@ -39,7 +40,7 @@ impl Guard {
     }
 
     pub(super) fn tool_of_task(&self, params: &Object<'_>) -> Option<Arc<Definition>> {
-        let task = params.string("taskId")?;
+        let task = self.hasher.hash_one(params.string("taskId")?);
         self.tasks.iter().rev().find(|(id, _)| *id == task).map(|(_, tool)| Arc::clone(tool))
     }
 

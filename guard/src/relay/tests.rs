@@ -114,6 +114,27 @@ fn a_first_call_waits_for_every_page_of_a_listing_that_the_client_never_sees() {
 }
 
 #[test]
+fn a_listing_ends_when_its_cursor_comes_back() {
+    let mut between = Between::new(Settings::default());
+    let mut sent = only(between.client(call(1, "echo")));
+    for _ in 0..2 {
+        between.server(result(sent["id"].clone(), json!({"tools": [echo()], "nextCursor": ""})));
+        sent = only(between.for_server());
+    }
+    assert_eq!(sent, call(1, "echo"));
+}
+
+#[test]
+fn a_server_cannot_fill_the_guard_with_long_names_and_ids() {
+    let (mut between, long) = (Between::new(Settings::default()), "a".repeat(2 * MAX_REMEMBERED_BYTES));
+    let listing = only(between.client(call(1, &long)));
+    let refusal = only(between.server(result(listing["id"].clone(), json!({"tools": [{"name": long}]}))));
+    assert_eq!(refusal["error"]["code"], Code::Refused as i32);
+    assert_eq!(between.server(json!({"jsonrpc": "2.0", "id": long, "method": "ping"})).len(), 1);
+    assert!(between.guard.tools.standings.is_empty() && between.guard.asked.is_empty());
+}
+
+#[test]
 fn a_list_of_the_client_does_not_disturb_one_that_a_call_waits_for() {
     let mut between = Between::new(Settings::default());
     let listing = only(between.client(call(1, "echo")));

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use sealcask_guard::wire::{Object, protocol, to_value};
 use sealcask_guard::{Cleaner, Kind};
-use sealcask_manifests::{Check, CheckCall, Definitions, Error, ErrorKind, Observed, Profile, Result, View};
+use sealcask_manifests::{Check, CheckCall, Definitions, Error, ErrorKind, Observed, Profile, Result, View, bounds};
 use serde_json::Value;
 
 use super::client::{Asked, Client, PATIENCE, is_refusal};
@@ -164,10 +164,13 @@ fn speaks_stateless(server: &Value) -> bool {
 
 fn pages(client: &mut Client, kind: Kind, patience: Duration) -> Result<Vec<Value>> {
     let method = if kind == Kind::Tool { "tools/list" } else { "prompts/list" };
-    let (mut definitions, mut cursor) = (Vec::new(), None::<String>);
+    let (mut definitions, mut cursor, mut bytes) = (Vec::new(), None::<String>, 0);
     for _ in 0..MAX_PAGES {
         let params = Object::default().with_any("cursor", cursor.as_deref());
         let json = client.request(method, params, patience)?;
+        bytes += json.len() as u64;
+        bounds::check_manifest_bytes(bytes)
+            .map_err(|error| error.context(format!("its list of {} is too long", kind.key())))?;
         let page = Object::parse(&json).unwrap_or_default();
         match page.present(kind.key()).map_or(Some(Value::Array(Vec::new())), to_value) {
             Some(Value::Array(listed)) if listed.iter().all(|definition| definition["name"].is_string()) => {
