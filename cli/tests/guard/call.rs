@@ -29,6 +29,11 @@ fn each_failure_has_its_exit_code_and_its_cause() {
 }
 
 #[test]
+fn a_server_that_answers_a_notification_with_an_error_can_be_called() {
+    rig::user().sealcask(&["call", "moody", "weather", "--", "answers-notifications"]).succeeds().prints("sunny");
+}
+
+#[test]
 fn a_long_result_is_cut_with_a_note() {
     let arguments = json!({"text": "y".repeat(5000)}).to_string();
     let outcome = rig::user().sealcask(&["call", "moody", "echo", &arguments, "--max-result", "1KiB"]).succeeds();

@@ -83,8 +83,10 @@ function answer(method, params) {
 
 async function take({ id, method, params = {}, ...reply }) {
   if (method === "notifications/cancelled") cancelled.push(params.requestId);
+  if (method === "notifications/initialized" && quirk === "answers-notifications") send({ id: null, error: { code: -32601, message: "no such method" } });
   if (method === undefined) awaited.get(id)(reply);
   if (method === undefined || id === undefined) return;
+  if (params._meta?.progressToken) send({ method: "notifications/progress", params: { ...params.arguments, ...params._meta } });
   const result = await answer(method, params);
   const isStateless = params._meta?.["io.modelcontextprotocol/protocolVersion"] === STATELESS;
   const envelope = isStateless ? { resultType: "complete", ttlMs: Date.now() % 1000, cacheScope: "private" } : {};

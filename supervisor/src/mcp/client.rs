@@ -77,6 +77,8 @@ pub(super) struct Client {
     requests: u64,
     /// The reply to the last request.
     reply: Option<Result<String>>,
+    /// Set from our notification until the next reply. Some servers answer one with an error that has no id.
+    has_notified: bool,
     /// Counts the server's `list_changed` notifications.
     pub(super) changes: u64,
     log: String,
@@ -88,7 +90,16 @@ pub(super) struct Asked(&'static str);
 
 impl Client {
     pub(super) fn new(session: Session) -> Self {
-        Self { session, meta: None, requests: 0, reply: None, changes: 0, log: String::new(), shows_log: false }
+        Self {
+            session,
+            meta: None,
+            requests: 0,
+            reply: None,
+            has_notified: false,
+            changes: 0,
+            log: String::new(),
+            shows_log: false,
+        }
     }
 
     pub(super) fn session(&self) -> &Session {
@@ -110,6 +121,7 @@ impl Client {
         let result = self.answer(greeting, Some(patience))?;
         if self.meta.is_none() {
             self.send(&write::notification(protocol::INITIALIZED, "{}"));
+            self.has_notified = true;
         }
         Ok(to_value(&result).unwrap_or_default())
     }
@@ -173,7 +185,10 @@ impl Client {
         self.collect();
         loop {
             match (self.reply.take(), self.session.status()) {
-                (Some(reply), _) => return reply.map_err(|error| error.with("request", method)),
+                (Some(reply), _) => {
+                    self.has_notified = false;
+                    return reply.map_err(|error| error.with("request", method));
+                }
                 (None, Some(status)) => return Err(Error::other(format!("the server exited with status {status}"))),
                 (None, None) if deadline.is_some_and(|deadline| deadline <= Instant::now()) => {
                     let seconds = patience.unwrap_or_default().as_secs();
@@ -222,6 +237,7 @@ impl Client {
         let is_last = |id: &Id| *id == Id::from(self.requests);
         match &message.body {
             Body::Result { id, result } if is_last(id) => self.reply = Some(Ok(result.to_string())),
+            Body::Error { id: None, .. } if self.has_notified => self.has_notified = false,
             Body::Error { id, error } if id.as_ref().is_none_or(is_last) => {
                 self.reply = Some(Err(self.error_of(error)))
             }
