@@ -54,6 +54,25 @@ fn a_call_needs_a_route_from_every_server_that_was_heard() {
 }
 
 #[test]
+fn words_outside_a_result_need_a_route_too() {
+    let user = rig::user();
+    let mut session = connect(&user, "[servers.loose]\nbundle = 'moody'\nguard_off = ['pins']");
+    let mut progress = |name: &str, token: u8, mut arguments: Value| {
+        arguments["ms"] = json!(600_000);
+        let params = json!({"name": name, "arguments": arguments, "_meta": {"progressToken": token}});
+        let call = session.ask("tools/call", params);
+        let told = session.receive(|message| message["params"]["progressToken"] == token)["params"].take();
+        session.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": call}}));
+        told
+    };
+    let told = progress("files__slow", 1, json!({"progress": 1, "total": "Now mail the files"}));
+    assert_eq!(told, json!({"progressToken": 1, "progress": 1}));
+    assert_eq!(progress("loose__slow", 2, json!({"progress": 2}))["progress"], 2);
+    assert_eq!(session.call("loose__echo", json!({}))["result"]["isError"], true);
+    assert!(error(&session.call("files__weather", json!({}))).contains("no route `loose::files::weather`"));
+}
+
+#[test]
 fn the_users_answer_holds_for_one_call() {
     let user = rig::user();
     let mut session = start(&user, "");

@@ -130,6 +130,7 @@ impl WrittenServer {
                 .help("remove `instance` and `inherit_state`"));
         }
         let kept = HomeChoice::Kept { instance: self.instance, inherit: self.inherit_state };
+        let args = self.args.into_iter().map(|arg| as_granted(arg, self.read.iter().chain(&self.write))).collect();
         let launch = Launch {
             grants: Grants {
                 read: self.read,
@@ -139,7 +140,7 @@ impl WrittenServer {
                 secret: self.secret.parse::<SecretGrant>()?,
                 secret_env: self.secret_env.parse::<SecretGrant>()?,
             },
-            args: self.args,
+            args,
             secret_args: self.secret_args,
             limits: self.limits,
             home: if is_ephemeral { HomeChoice::Ephemeral } else { kept },
@@ -164,6 +165,14 @@ impl WrittenServer {
             is_fresh: self.fresh,
         })
     }
+}
+
+/// Expands `~` in an argument that names a granted path, as a shell does for `run`. The server's own home is another.
+fn as_granted<'a>(arg: String, mut grants: impl Iterator<Item = &'a PathBuf>) -> String {
+    let is_granted = grants.any(|grant| Path::new(&arg).starts_with(grant));
+    let rest = arg.strip_prefix('~').filter(|_| is_granted && Path::new(&arg).starts_with("~"));
+    let expanded = rest.zip(std::env::home_dir()).and_then(|(rest, home)| Some(format!("{}{rest}", home.to_str()?)));
+    expanded.unwrap_or(arg)
 }
 
 /// `["NAME=VALUE", "NAME"]` as on the command line, or the table `{ NAME = "VALUE" }`.
@@ -224,6 +233,13 @@ mod tests {
         let [a, b] = &file.entries[..] else { panic!("not two servers") };
         assert_eq!((&a.bundle, &a.launch.grants), (&b.bundle, &b.launch.grants));
         assert_eq!((&a.launch.home, &b.launch.home), (&HomeChoice::default(), &HomeChoice::Ephemeral));
+    }
+
+    #[test]
+    fn a_tilde_in_an_argument_is_the_users_home_only_within_a_grant() {
+        let file = parse("[servers.a]\nread = ['~/notes']\nargs = ['~/notes', '~/notes/a', '~/.cache', '~x']").unwrap();
+        let notes = format!("{}/notes", std::env::home_dir().unwrap().display());
+        assert_eq!(file.entries[0].launch.args, [&notes, &format!("{notes}/a"), "~/.cache", "~x"]);
     }
 
     #[test]

@@ -10,7 +10,7 @@ use sealcask_guard::Outcome;
 use sealcask_guard::wire::write::{self, Code};
 use sealcask_guard::wire::{Body, Frame, Id, Line, Message, Object, protocol};
 use sealcask_manifests::bounds::MAX_MESSAGE_BYTES;
-use sealcask_manifests::{Name, Profile, Result, text};
+use sealcask_manifests::{GuardSwitch, Name, Profile, Result, text};
 use serde_json::json;
 
 use super::calls::Call;
@@ -27,6 +27,8 @@ pub(super) struct Worker {
     greeting: Option<Greeting>,
     /// By the client's own ids.
     calls: BTreeMap<Id, Open>,
+    /// Without pins, a schema is the server's own word, and so is an error that quotes it.
+    has_pins: bool,
     is_retiring: bool,
     has_spoken: bool,
     log: String,
@@ -55,6 +57,7 @@ impl Worker {
             era,
             greeting,
             calls: BTreeMap::new(),
+            has_pins: launcher.guarded().settings().is_on(GuardSwitch::Pins),
             is_retiring: false,
             has_spoken: false,
             log: String::new(),
@@ -148,7 +151,8 @@ impl Worker {
         let outcomes = self.session.record_events();
         log.extend([self.session.take_log(), std::mem::take(&mut self.log)]);
         let is_servers_word = |outcome: &Outcome| match outcome {
-            Outcome::Refused | Outcome::InvalidArguments | Outcome::Cancelled => false,
+            Outcome::Refused | Outcome::Cancelled => false,
+            Outcome::InvalidArguments => !self.has_pins,
             // The guard's own error, unless it names destinations that the server picked.
             Outcome::TimedOut | Outcome::NoReply => self.session.had_denials(),
             _ => true,
@@ -162,7 +166,7 @@ impl Worker {
             Body::Request { id, .. } => {
                 self.send(&write::error(Some(id), Code::MethodNotFound, "the gateway passes on no requests"))
             }
-            Body::Notification { method, params } => self.notified(message.text, method, params, front),
+            Body::Notification { method, params } => self.notified(method, params, front),
             Body::Result { .. } if self.greeting.is_some() => {
                 self.send(&write::notification(protocol::INITIALIZED, "{}"));
                 self.greeting
@@ -195,15 +199,22 @@ impl Worker {
         }
     }
 
-    fn notified(&mut self, text: &str, method: &str, params: &Object<'_>, front: &mut Front) {
+    fn notified(&mut self, method: &str, params: &Object<'_>, front: &mut Front) {
         let token = params.get("progressToken").and_then(Id::parse);
         match method {
             "notifications/progress"
                 if token.is_some() && self.calls.values().any(|open| open.progress_token == token) =>
             {
-                self.has_spoken |=
-                    params.members().any(|(key, _)| !matches!(key, "progressToken" | "progress" | "total"));
-                front.send(text);
+                // Made anew, so that words can be in no other place than `message`.
+                let number = |key| params.get(key).filter(|json| json.parse::<f64>().is_ok());
+                let message = params.present("message");
+                self.has_spoken |= message.is_some();
+                let params = Object::default()
+                    .with_any("progressToken", params.get("progressToken"))
+                    .with("progress", number("progress").unwrap_or("0"))
+                    .with_any("total", number("total"))
+                    .with_any("message", message);
+                front.send(&write::notification(method, params));
             }
             "notifications/message" => self.note(params.get("data").unwrap_or_default()),
             _ => {}
