@@ -100,7 +100,7 @@ impl Chain {
         if std::mem::take(&mut self.summary.torn_bytes) > 0 {
             self.first_fault.get_or_insert(place(Error::mismatch("the line before is unfinished")));
         }
-        let Some(line) = line.strip_suffix(b"\n") else {
+        let Some(line) = line.strip_suffix(b"\n").or_else(|| AuditRecord::is_whole(line).then_some(line)) else {
             self.summary.torn_bytes = line.len() as u64;
             return None;
         };

@@ -53,6 +53,11 @@ impl AuditRecord {
         Ok((line, Link { seq: record.seq, hash }))
     }
 
+    /// Whether `tail`, which has no line feed, goes on to the end of its hash. Then no crash has cut it short.
+    pub(super) fn is_whole(tail: &[u8]) -> bool {
+        memchr::memmem::find(tail, HASH_KEY).is_some() && tail.ends_with(b"\"}")
+    }
+
     /// Checks the bytes of `line`, which has no line feed, and then parses them.
     pub(super) fn parse(line: &[u8]) -> Result<(Self, Link)> {
         let (hashed, stated) = line.split_at(memchr::memmem::rfind(line, HASH_KEY).unwrap_or(0));

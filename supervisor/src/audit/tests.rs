@@ -68,6 +68,18 @@ fn a_line_that_a_crash_cut_short_is_dropped_and_noted() {
 }
 
 #[test]
+fn a_last_line_without_its_line_feed_is_still_checked_and_kept() {
+    for (server, expected) in [(r#""a""#, Ok(2)), (r#""b""#, Err(ErrorKind::Mismatch))] {
+        let (_folder, audit) = log_of(2, ROTATE_BYTES);
+        edit_lines(&audit, |lines| lines[1] = lines[1].trim_end().replace(r#""a""#, server));
+        let count = || verify(&audit).map(|summary| summary.records).map_err(|error| error.kind());
+        assert_eq!(count(), expected);
+        audit.append("a", &AuditEvent::Exit { status: 0 }).unwrap();
+        assert_eq!(count(), expected.map(|records| records + 1));
+    }
+}
+
+#[test]
 fn a_writer_that_died_before_moving_the_head_loses_nothing() {
     for rotate_bytes in [1, ROTATE_BYTES] {
         let (_folder, audit) = log_of(1, rotate_bytes);

@@ -55,7 +55,7 @@ impl Audit {
         let (mut number, mut length, mut torn_bytes, mut last) = (1, 0, 0, Link::START);
         for found in self.file_numbers()?.into_iter().rev() {
             let path = self.file_path(found);
-            let bytes = read_bounded(&path, u64::MAX)?;
+            let bytes = read_lines(&path)?;
             let Some(end) = memchr::memrchr(b'\n', &bytes) else {
                 torn_bytes += bytes.len() as u64;
                 fs::remove_file(&path).cannot("remove", &path)?;
@@ -100,6 +100,16 @@ impl Audit {
         (head.last, head.length) = (link, head.length + line.len() as u64);
         Ok(())
     }
+}
+
+/// A last record that lacks only its line feed gets it, so that an edit to it is not dropped as a crash's remains.
+fn read_lines(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = read_bounded(path, u64::MAX)?;
+    if bytes.rsplit(|byte| *byte == b'\n').next().is_some_and(AuditRecord::is_whole) {
+        open(path).and_then(|file| file.write_all_at(b"\n", bytes.len() as u64)).cannot("write", path)?;
+        bytes.push(b'\n');
+    }
+    Ok(bytes)
 }
 
 fn open(path: &Path) -> io::Result<File> {
