@@ -13,7 +13,7 @@ const CLOCK_SKEW: Duration = Duration::from_secs(15 * 60);
 #[derive(Clone, Debug)]
 pub(crate) struct Authenticated {
     pub signer: Signer,
-    /// By a log or a timestamp authority, or else by the signer.
+    /// The earliest that a log, a timestamp authority or the signer gives.
     pub time: Option<Timestamp>,
 }
 

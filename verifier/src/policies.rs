@@ -121,7 +121,7 @@ impl PolicyFile {
             )
         };
         let stated = envelope.check_statement(image)?;
-        Ok(Authenticated { signer, time: witnessed.or(stated) })
+        Ok(Authenticated { signer, time: signing_time(witnessed, stated) })
     }
 
     fn check_packages(&self, manifest: &Manifest) -> Result<()> {
@@ -140,6 +140,24 @@ impl PolicyFile {
         match &self.path {
             Some(path) => error.with("policy", path.display()),
             None => error,
+        }
+    }
+}
+
+/// Anyone can have an old signature logged or timestamped afresh, so a witness can only make it older.
+fn signing_time(witnessed: Option<Timestamp>, stated: Option<Timestamp>) -> Option<Timestamp> {
+    witnessed.into_iter().chain(stated).min()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn neither_a_later_witness_nor_a_later_claim_renews_a_signature() {
+        let [old, new] = ["2024-01-01T00:00:00Z", "2026-01-01T00:00:00Z"].map(|time| Some(time.parse().unwrap()));
+        for (witnessed, stated) in [(new, old), (old, new), (old, None), (None, old)] {
+            assert_eq!(signing_time(witnessed, stated), old);
         }
     }
 }
