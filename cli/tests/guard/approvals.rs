@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use sealcask_testkit::{Run, User};
+use sealcask_testkit::{McpSession, Run, User};
 use serde_json::{Value, json};
 
 use crate::rig::{self, connect, text};
@@ -92,6 +92,33 @@ fn what_appears_only_in_a_session_can_be_approved_afterwards() {
         .prints("-   \"description\": \"The weather tool\"")
         .prints("+   \"description\": \"Now with wind\"");
     assert_eq!(text(&call_after_change()), "sunny");
+}
+
+#[test]
+fn a_bundle_without_a_check_offers_nothing_until_approved_and_again_after_a_purge() {
+    let user = User::sealing(rig::BINARY);
+    rig::seal(&user, "name = 'moody'\nsource = 'path:.'\n[check]\nskip = 'it needs its database'\n");
+    user.write("gateway.toml", "[servers.moody]");
+    let tool_counts = || {
+        [["run", "moody"], ["gateway", "gateway.toml"]].map(|command| {
+            let mut session = McpSession::start(user.command(command));
+            session.initialize();
+            let count = session.tool_names().len();
+            session.finish().succeeds();
+            count
+        })
+    };
+    let call = || user.sealcask(&["call", "moody.cask", "weather"]);
+
+    assert_eq!(tool_counts(), [0, 0]);
+    user.sealcask(&["approve", "moody", "--yes"]).succeeds().prints("new tool `weather`");
+    assert_eq!(tool_counts(), [rig::TOOL_COUNT; 2]);
+    call().succeeds().prints("sunny");
+
+    user.sealcask(&["call", "moody", "weather", "--", "other-settings"]).exits(113);
+    user.sealcask(&["remove", "moody", "--purge"]).succeeds().says("deleted the approvals");
+    user.sealcask(&["approve", "moody.cask", "--withheld"]).succeeds().says("nothing to approve");
+    call().exits(113).says("sealed without a start-up check");
 }
 
 #[test]

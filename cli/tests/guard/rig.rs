@@ -8,7 +8,7 @@ use sealcask_manifests::Sha256;
 use sealcask_testkit::{McpSession, Run, User, ensure_built, tool, write_file};
 use serde_json::{Value, json};
 
-const BINARY: &str = env!("CARGO_BIN_EXE_sealcask");
+pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_sealcask");
 const SERVER: &str = include_str!("server.js");
 const PACKAGE: &str = r#"{"name": "moody", "version": "1.0.0", "bin": "server.js"}"#;
 const SPEC: &str =
@@ -21,15 +21,20 @@ pub(crate) const TOOL_COUNT: usize = 11;
 pub(crate) fn sealed() -> PathBuf {
     ensure_built(BINARY, &format!("moody-{:.12}", Sha256::of(SERVER.as_bytes()).hex()), |folder| {
         let user = User::sealing(BINARY);
-        for (name, content) in [("server.js", SERVER), ("package.json", PACKAGE), ("sealcask.toml", SPEC)] {
-            user.write(name, content);
-        }
-        user.sealcask(&["lock"]).succeeds();
-        user.sealcask(&["build", "-o", "moody.cask"]).succeeds();
-        user.trust_and_install(&user.path("moody.cask"));
+        seal(&user, SPEC);
         copy(&user.sealcask_home(), &folder.join("home"));
         write_file(&folder.join("sealcask.lock"), user.read("sealcask.lock"));
     })
+}
+
+/// Leaves `moody.cask` in the user's folder, and installs it.
+pub(crate) fn seal(user: &User, spec: &str) {
+    for (name, content) in [("server.js", SERVER), ("package.json", PACKAGE), ("sealcask.toml", spec)] {
+        user.write(name, content);
+    }
+    user.sealcask(&["lock"]).succeeds();
+    user.sealcask(&["build", "-o", "moody.cask"]).succeeds();
+    user.trust_and_install(&user.path("moody.cask"));
 }
 
 pub(crate) fn user() -> User {

@@ -1,7 +1,7 @@
 //! Definitions that this host has accepted beyond the signed ones, for one digest and one set of settings.
 //!
-//! They are trusted, so they live in `config/approvals/DIGEST/SETTINGS.json`. What the guard withheld is the server's
-//! own word, only ever shown for review, and waits in `state/.withheld/DIGEST/SETTINGS`.
+//! They are trusted, so they live in `config/approvals/NAME/DIGEST/SETTINGS.json`. What the guard withheld is the
+//! server's own word, only ever shown for review, and waits in `state/.withheld/NAME/DIGEST/SETTINGS`.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
@@ -66,6 +66,14 @@ impl Approvals {
         let files = fs::read_dir(withheld_folder(places, trusted)).into_iter().flatten().flatten();
         let settings: BTreeSet<OsString> = files.map(|file| file.file_name()).collect();
         settings.iter().map(|settings| Self::at(places, trusted, settings)).collect()
+    }
+
+    /// Deletes what was approved and withheld for any bundle of `name`, and tells whether there was any.
+    pub fn purge(places: &Places, name: &Name) -> Result<bool> {
+        let folders = [approved_under(places, name), withheld_under(places, name)];
+        let existed = folders.iter().any(|folder| folder.exists());
+        folders.iter().try_for_each(|folder| sealcask_jail::remove_tree(folder).cannot("remove", folder))?;
+        Ok(existed)
     }
 
     pub fn read(&self) -> Result<Definitions> {
@@ -147,9 +155,10 @@ impl Approvals {
     }
 
     fn at(places: &Places, trusted: &TrustedManifest, settings: &OsStr) -> Self {
+        let name = &trusted.manifest().name;
         Self {
-            name: trusted.manifest().name.clone(),
-            path: places.config.join("approvals").join(trusted.digest().hex()).join(settings).with_extension("json"),
+            name: name.clone(),
+            path: approved_under(places, name).join(trusted.digest().hex()).join(settings).with_extension("json"),
             withheld_path: withheld_folder(places, trusted).join(settings),
         }
     }
@@ -167,8 +176,16 @@ impl Approvals {
     }
 }
 
+fn approved_under(places: &Places, name: &Name) -> PathBuf {
+    places.config.join("approvals").join(name.as_str())
+}
+
+fn withheld_under(places: &Places, name: &Name) -> PathBuf {
+    places.state.join(".withheld").join(name.as_str())
+}
+
 fn withheld_folder(places: &Places, trusted: &TrustedManifest) -> PathBuf {
-    places.state.join(".withheld").join(trusted.digest().hex())
+    withheld_under(places, &trusted.manifest().name).join(trusted.digest().hex())
 }
 
 fn add<T: PartialEq>(list: &mut Vec<Pinned<T>>, definition: T) {

@@ -6,7 +6,7 @@ use clap::Args;
 use sealcask_bundle::{Names, Store};
 use sealcask_manifests::{ByteSize, Name, Result, Sha256};
 use sealcask_places::Places;
-use sealcask_supervisor::State;
+use sealcask_supervisor::{Approvals, State};
 use sealcask_verifier::Image;
 
 use super::gc;
@@ -16,7 +16,7 @@ use crate::output;
 pub(crate) struct RemoveArgs {
     /// An installed name
     name: Name,
-    /// Also delete the server's home, with every instance of it
+    /// Also delete the server's home, with every instance of it, and its approvals
     #[arg(long)]
     purge: bool,
 }
@@ -25,8 +25,7 @@ impl RemoveArgs {
     pub(super) fn run(self) -> Result<()> {
         let (places, name) = (Places::from_env()?, &self.name);
         let (names, store) = (Names::new(&places), Store::new(&places));
-        if self.purge && State::purge(&places, name)? {
-            output::note(format!("deleted the home of `{name}`"));
+        if self.purge && purge(&places, name)? {
             // A bundle that was removed earlier, or only ever run from its file, has nothing else here.
             if names.get(name)?.is_none() {
                 return Ok(());
@@ -46,6 +45,18 @@ impl RemoveArgs {
         }
         Ok(())
     }
+}
+
+/// Tells whether there was anything to delete.
+fn purge(places: &Places, name: &Name) -> Result<bool> {
+    let mut found = false;
+    for (what, existed) in [("home", State::purge(places, name)?), ("approvals", Approvals::purge(places, name)?)] {
+        if existed {
+            output::note(format!("deleted the {what} of `{name}`"));
+            found = true;
+        }
+    }
+    Ok(found)
 }
 
 /// A bundle too damaged to tell its name is left for `gc`.
