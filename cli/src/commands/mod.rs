@@ -25,7 +25,7 @@ enum Command {
     #[command(flatten)]
     Adopt(adopt::Command),
     #[command(flatten)]
-    Seal(seal::Command),
+    Seal(Box<seal::Command>),
     #[command(flatten)]
     Launch(launch::Command),
     #[command(flatten)]

@@ -19,7 +19,9 @@ METHODS = {
         "capabilities": {"tools": {}},
         "serverInfo": {"name": "caller", "version": "1"},
     },
-    "tools/list": lambda _: {"tools": [{"name": "fetch", "inputSchema": {"type": "object", "properties": {"url": {}}}}]},
+    "tools/list": lambda _: {
+        "tools": [{"name": "fetch", "inputSchema": {"type": "object", "properties": {"url": {}}}}]
+    },
     "tools/call": lambda params: {"content": [{"type": "text", "text": fetch(**params["arguments"])}]},
 }
 
