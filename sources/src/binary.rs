@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use sealcask_manifests::{
-    Checksum, Error, Integrity, Layer, LockedPackage, LockedPlatform, Origin, Platform, Purl, Result, Source, Spec,
-    TreePath, layout,
+    Checksum, Error, Integrity, LockedPackage, LockedPlatform, Origin, Platform, Purl, Result, Source, Spec, TreePath,
+    layout,
 };
 use sealcask_tree::{Content, Node, Tree};
 use url::Url;
 
 use crate::address::{self, Login, Netrc};
 use crate::any_archive::{self, Unpacked};
-use crate::ecosystem::{Layout, Request, Resolved};
+use crate::ecosystem::{Layout, Request, Resolved, app_package};
 use crate::fetch::{Http, HttpSettings, Remote};
 use crate::locking::stale;
 use crate::{Sources, elf, local_file};
@@ -38,19 +38,13 @@ pub(crate) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolv
     }
     // Every platform's file is the same server, so all take their version from `source`.
     let version = Place::parse(&request.spec.source, request.folder)?.version();
+    let purl = Purl::new(ECOSYSTEM, request.spec.name.as_str(), version.as_deref().unwrap_or("0"));
     let package = LockedPackage {
-        purl: Purl::new(ECOSYSTEM, request.spec.name.as_str(), version.as_deref().unwrap_or("0")),
-        layer: Layer::App,
-        path: layout::APP.parse()?,
-        origin: Origin::File,
         file: Some(file),
         hash: Some(Integrity::Sha256(content.sha256())),
         size: Some(content.size()),
-        license: None,
-        dependencies: Default::default(),
-        install_scripts: false,
         native_code: true,
-        built: None,
+        ..app_package(purl, layout::APP.parse()?, Origin::File)
     };
     Ok(Resolved {
         server: package.purl.clone(),

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use sealcask_manifests::{
-    Error, IoContext, Lock, LockedPlatform, Name, Platform, Purl, Result, Source, Spec, VariableName,
+    Error, IoContext, Layer, Lock, LockedPackage, LockedPlatform, Name, Origin, Platform, Purl, Result, Source, Spec,
+    TreePath, VariableName,
 };
 use sealcask_tree::Tree;
 
@@ -58,6 +59,24 @@ impl Layout<'_> {
         Err(Error::other(format!("this {} machine cannot build the bundle for {platform}", Platform::HOST))
             .with("cause", format!("{step} must run {platform} code"))
             .help(format!("build it on a {platform} machine")))
+    }
+}
+
+/// A package of the app, of which nothing more is known yet.
+pub(crate) fn app_package(purl: Purl, path: TreePath, origin: Origin) -> LockedPackage {
+    LockedPackage {
+        purl,
+        layer: Layer::App,
+        path,
+        origin,
+        file: None,
+        hash: None,
+        size: None,
+        license: None,
+        dependencies: Default::default(),
+        install_scripts: false,
+        native_code: false,
+        built: None,
     }
 }
 

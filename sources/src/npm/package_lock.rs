@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use sealcask_manifests::{Error, Integrity, Layer, LockedPackage, Origin, Platform, Purl, Result, Sha256};
+use sealcask_manifests::{Error, Integrity, LockedPackage, Origin, Platform, Purl, Result, Sha256};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -98,20 +98,7 @@ pub(super) fn purl_of(metadata: &PackageJson, unnamed: &str) -> Purl {
 }
 
 pub(super) fn app_package(purl: Purl, location: &str, origin: Origin) -> Result<LockedPackage> {
-    Ok(LockedPackage {
-        purl,
-        layer: Layer::App,
-        path: path_of(location)?,
-        origin,
-        file: None,
-        hash: None,
-        size: None,
-        license: None,
-        dependencies: Default::default(),
-        install_scripts: false,
-        native_code: false,
-        built: None,
-    })
+    Ok(crate::ecosystem::app_package(purl, path_of(location)?, origin))
 }
 
 pub(super) fn leads_outside(name: &str, target: &str) -> Error {

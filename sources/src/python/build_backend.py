@@ -19,7 +19,7 @@ def load_backend(reference: str, search_path: list[str]) -> Any:
 def main(hook: str, output: str, reference: str, *search_path: str) -> None:
     backend = load_backend(reference, list(search_path))
     if hook == "requirements":
-        wanted = getattr(backend, "get_requires_for_build_wheel", list)()
+        wanted: list[str] = getattr(backend, "get_requires_for_build_wheel", list)()
         with open(os.path.join(output, "requirements.txt"), "w", encoding="utf-8") as listing:
             listing.write("\n".join(wanted))
     elif hook == "metadata" and hasattr(backend, "prepare_metadata_for_build_wheel"):

@@ -24,7 +24,7 @@ mod wheel;
 
 use std::path::Path;
 
-use sealcask_manifests::{Error, Layer, LockedPackage, Origin, Result, Source, Spec, layout};
+use sealcask_manifests::{Error, LockedPackage, Origin, Result, Source, Spec, layout};
 
 pub(crate) use self::freshness::check_project;
 use self::index::Indexes;
@@ -32,7 +32,7 @@ pub(crate) use self::lay_out::lay_out;
 use self::project::Project;
 use self::requirement::{Release, Requirement};
 pub(crate) use self::resolve::resolve;
-use crate::Sources;
+use crate::{Sources, ecosystem};
 
 /// Whether the project in `folder` is to be sealed as a Python one. Beside a `package.json`, `runtime` decides.
 pub(crate) fn is_project(spec: &Spec, folder: &Path) -> bool {
@@ -66,18 +66,5 @@ impl<'a> Subject<'a> {
 
 /// A package of the app, with no file chosen yet.
 fn app_package(release: &Release) -> Result<LockedPackage> {
-    Ok(LockedPackage {
-        purl: release.purl(),
-        layer: Layer::App,
-        path: layout::APP.parse()?,
-        origin: Origin::Registry,
-        file: None,
-        hash: None,
-        size: None,
-        license: None,
-        dependencies: Default::default(),
-        install_scripts: false,
-        native_code: false,
-        built: None,
-    })
+    Ok(ecosystem::app_package(release.purl(), layout::APP.parse()?, Origin::Registry))
 }

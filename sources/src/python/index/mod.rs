@@ -158,7 +158,9 @@ impl<'a> Indexes<'a> {
     pub(super) fn without_secrets(&self, text: &str) -> String {
         let logins = self.settings.indexes.iter().filter_map(|index| index.login.as_ref());
         let secrets = logins.map(|login| if login.password.is_empty() { &login.user } else { &login.password });
-        let text = secrets.fold(text.to_owned(), |text, secret| text.replace(secret.as_str(), "****"));
+        let text = secrets
+            .filter(|secret| !secret.is_empty())
+            .fold(text.to_owned(), |text, secret| text.replace(secret.as_str(), "****"));
         let pieces = text.split("://").enumerate().map(|(number, piece)| {
             let authority = piece.split(|next: char| next == '/' || next.is_whitespace()).next().unwrap_or_default();
             &piece[authority.rfind('@').filter(|_| number > 0).map_or(0, |at| at + 1)..]
