@@ -1,0 +1,12 @@
+//! From an npm source to a bundle, through the real binary, the real npm and real runtimes.
+#![allow(clippy::unwrap_used)]
+
+mod awkward;
+mod building;
+mod install_scripts;
+mod main_job;
+mod pins;
+mod projects;
+mod refusals;
+mod specs;
+mod support;
