@@ -11,7 +11,7 @@ use sealcask_tree::{Node, Tree};
 
 use crate::ecosystem::{self, Layout, Purpose};
 use crate::locking::{check_fresh, sort, stale};
-use crate::{Sources, base, elf, forbidden, programs};
+use crate::{Sources, base, both, elf, forbidden, programs};
 
 impl Sources {
     /// Lays out a lock that was just resolved, and adds to it what only the packages' files can tell.
@@ -28,6 +28,9 @@ impl Sources {
     /// The tree that `lock` pins. Every archive is checked against its hash, and the lock against what they hold.
     pub fn lay_out(&self, spec: &Spec, folder: &Path, lock: &Lock, platform: Platform) -> Result<Tree> {
         check_fresh(spec, folder, lock)?;
+        if platform == Platform::HOST && ecosystem::needs_jail(spec, folder) {
+            sealcask_jail::probe()?;
+        }
         let (tree, found) = self.assemble(spec, folder, lock, platform, Purpose::Build)?;
         check_as_locked(locked_for(lock, platform)?, &found)?;
         Ok(tree)
@@ -48,7 +51,8 @@ impl Sources {
         let mut programs = found.packages.extract_if(.., |package| programs::is_program(package)).collect();
         found.entry_point.truncate(found.entry_point.len().saturating_sub(spec.args.len()));
 
-        let base = base::lay_out(self, &base_packages, platform)?;
+        let (base, ()) =
+            both(|| base::lay_out(self, &base_packages, platform), || ecosystem::prepare(self, spec, folder, &found))?;
         let layout = Layout { spec, folder, platform, server: &lock.server, base: &base, purpose };
         let upper = ecosystem::lay_out(self, &layout, &mut found)?;
         let mut tree = base;

@@ -97,6 +97,19 @@ pub(crate) fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut Locke
     }
 }
 
+/// Whether laying out runs anything in the jail.
+pub(crate) fn needs_jail(spec: &Spec, folder: &Path) -> bool {
+    matches!(Kind::of(spec, folder), Kind::Python) || !spec.build_scripts.is_empty()
+}
+
+/// Does the part of [`lay_out`] that need not wait for the base, so that it finds that done.
+pub(crate) fn prepare(sources: &Sources, spec: &Spec, folder: &Path, locked: &LockedPlatform) -> Result<()> {
+    match Kind::of(spec, folder) {
+        Kind::Npm => npm::prepare(sources, locked),
+        Kind::Python | Kind::Binary => Ok(()),
+    }
+}
+
 enum Kind {
     Npm,
     Python,

@@ -10,12 +10,16 @@ const MAX_KEY_BYTES: u64 = 64 << 10;
 const PRIVATE_NAMES: [&str; 6] = [".netrc", ".npmrc", ".pypirc", "uv.toml", Spec::FILE_NAME, Lock::FILE_NAME];
 const PRIVATE_FOLDERS: [&str; 3] = [".aws", ".gnupg", ".ssh"];
 const PRIVATE_ENDINGS: [&str; 8] = [".cask", ".env", ".jks", ".key", ".p12", ".pfx", ".ppk", ".pub"];
+/// How a bundle starts, whatever it was named.
+const BUNDLE_START: &[u8] = b"oci-layout\0";
 const CODE_ENDINGS: [&str; 5] = [".py", ".js", ".mjs", ".cjs", ".ts"];
 
 /// Whether the file at the relative `path` is a secret, or one of sealcask's own files.
 pub(crate) fn is_private(path: &str, content: &Content) -> Result<bool> {
     let is_code = CODE_ENDINGS.iter().any(|ending| path.ends_with(ending));
-    Ok(has_private_name(path) || (!is_code && content.size() <= MAX_KEY_BYTES && holds_private_key(&content.bytes()?)))
+    Ok(has_private_name(path)
+        || content.head(BUNDLE_START.len() as u64)? == BUNDLE_START
+        || (!is_code && content.size() <= MAX_KEY_BYTES && holds_private_key(&content.bytes()?)))
 }
 
 pub(crate) fn has_private_name(path: &str) -> bool {

@@ -77,6 +77,12 @@ fn a_project_is_packed_as_it_would_be_published_less_its_secrets() {
     assert_eq!(own.collect::<BTreeSet<_>>(), published);
 
     user.sealcask(&["lock", "--check"]).succeeds();
+    let pinned = user.read("package-lock.json");
+    let mut moved: Value = serde_json::from_str(&pinned).unwrap();
+    moved["packages"]["node_modules/library"]["version"] = json!("1.1.0");
+    user.write("package-lock.json", moved.to_string());
+    user.sealcask(&["lock", "--check"]).exits(113).says("the project's lockfile has 1.1.0");
+    user.write("package-lock.json", pinned);
     user.write("vendor/vendored.tgz", exporting("vendored", "3.0.0").file("more.js", "").tarball());
     user.sealcask(&["build", "-o", "mine.cask"]).exits(112).says("vendor/vendored.tgz");
     metadata["dependencies"]["library"] = json!("^2");

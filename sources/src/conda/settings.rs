@@ -8,6 +8,7 @@ use sealcask_places::read_bounded;
 use serde_yaml::{Mapping, Value};
 use url::Url;
 
+use crate::address::Netrc;
 use crate::fetch::HttpSettings;
 use crate::host_roots::read_pem;
 use crate::host_settings::{expand_home, expand_variables};
@@ -32,7 +33,13 @@ impl Settings {
             let set = ["MAMBA", "CONDA"].iter().find_map(|tool| variable(&format!("{tool}_{}", key.to_uppercase())));
             keys.extend(set.map(|value| (key.into(), value.into())));
         }
-        Self::from_keys(&Value::Mapping(keys))
+        let mut settings = Self::from_keys(&Value::Mapping(keys))?;
+        if let Some(login) =
+            Netrc::of_this_user()?.login(&settings.channel).filter(|_| settings.channel.username().is_empty())
+        {
+            settings.channel = login.put_in(&settings.channel);
+        }
+        Ok(settings)
     }
 
     fn from_keys(keys: &Value) -> Result<Self> {

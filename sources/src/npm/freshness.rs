@@ -8,14 +8,18 @@ use serde_json::Value;
 use super::app::location_of;
 use super::graph;
 use super::name::{Requirement, satisfies};
-use super::package_json::{Need, PackageJson};
+use super::package_json::{DEPENDENCY_KEYS, Need, PackageJson};
 use super::package_lock::purl_of;
 use super::project::Project;
 use crate::locking::stale;
 
 pub(crate) fn check_project(spec: &Spec, folder: &Path, lock: &Lock) -> Result<()> {
     let Some(project) = Project::named_by(spec, folder)? else { return Ok(()) };
-    let lockfile = project.lockfile()?.unwrap_or_default();
+    // One that is itself behind package.json says nothing, since npm resolved past it.
+    let is_current = |lockfile: &Value| {
+        DEPENDENCY_KEYS.iter().all(|key| lockfile["packages"][""][key] == *project.metadata.get(key))
+    };
+    let lockfile = project.lockfile()?.filter(is_current).unwrap_or_default();
     let overridden = spec.constraints.iter().chain(&spec.with).map(|text| Ok(Requirement::parse(text)?.name));
     let overridden: Vec<String> = overridden.collect::<Result<_>>()?;
     for locked in lock.platforms.values() {

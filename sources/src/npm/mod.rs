@@ -54,6 +54,10 @@ fn telling_part(package: &str) -> String {
     if rest.split('-').all(|word| ["mcp", "server", "cli"].contains(&word)) { package } else { rest }.to_owned()
 }
 
+pub(crate) fn prepare(sources: &Sources, locked: &LockedPlatform) -> Result<()> {
+    node::unpack(sources, &node::pinned_in(locked)).map(drop)
+}
+
 pub(crate) fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut LockedPlatform) -> Result<Tree> {
     let Layout { spec, platform, .. } = *layout;
     let project = Project::named_by(spec, layout.folder)?;

@@ -18,7 +18,8 @@ const NPM_COMMANDS: [(&str, &str); 3] =
     [("node-gyp", "node_modules/node-gyp/bin/node-gyp.js"), ("npm", "bin/npm-cli.js"), ("npx", "bin/npx-cli.js")];
 
 /// What node-gyp and make leave on the way to an addon.
-const LEFTOVER_ENDINGS: [&str; 7] = [".o", ".a", ".mk", "Makefile", "/config.gypi", ".stamp", "/gyp-mac-tool"];
+const LEFTOVER_ENDINGS: [&str; 8] =
+    [".o", ".a", ".ar-file-list", ".mk", "Makefile", "/config.gypi", ".stamp", "/gyp-mac-tool"];
 const LEFTOVER_FOLDERS: [&str; 6] =
     ["/.deps/", "/obj.target/", "/obj/", "/obj.host/", "/node_gyp_bins/", "/__pycache__/"];
 

@@ -9,7 +9,7 @@ use sealcask_sources::Network;
 use serde_json::json;
 
 use super::client_entry::ClientEntry;
-use super::project::working_folder;
+use super::project::{unless_only_later, working_folder};
 use super::spec_args::{SpecArgs, introduce};
 use super::{Project, Sealer, kept_folder};
 use crate::commands::trust::{check_may_seal, install_own, load_policies};
@@ -43,7 +43,8 @@ impl Args {
         }
 
         let (sealer, kept) = (Sealer::new(&places, Network::Online)?, kept_folder(&places, &spec.name));
-        let lock = sealer.lock(&spec, &folder, None).map_err(with_flags_for_keys)?;
+        let earlier = Project::open(&kept).and_then(|project| project.read_lock()).ok().flatten();
+        let lock = unless_only_later(sealer.lock(&spec, &folder, None).map_err(with_flags_for_keys)?, earlier.as_ref());
         let scratch = Scratch::new()?;
         let cask = scratch.path().join("added.cask");
         sealer.build(&spec, &folder, &lock, Platform::HOST, &cask)?;

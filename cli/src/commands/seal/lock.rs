@@ -5,7 +5,7 @@ use sealcask_places::Places;
 use sealcask_sources::Network;
 use serde_json::json;
 
-use super::project::working_folder;
+use super::project::{unless_only_later, working_folder};
 use super::{Project, Sealer};
 use crate::output;
 
@@ -50,20 +50,12 @@ impl Args {
             previous => previous?,
         };
         let sealer = Sealer::new(&Places::from_env()?, Network::Online)?;
-        let mut lock = sealer.lock(&project.spec, &project.folder, previous.as_ref().filter(|_| !self.update))?;
-        if let Some(previous) = previous.as_ref().filter(|previous| differs_only_in_time(previous, &lock)) {
-            lock.resolved_as_of = previous.resolved_as_of;
-        }
+        let lock = sealer.lock(&project.spec, &project.folder, previous.as_ref().filter(|_| !self.update))?;
+        let lock = unless_only_later(lock, previous.as_ref());
         let changed = previous.as_ref() != Some(&lock);
         if changed {
             project.write_lock(&lock)?;
         }
         Ok((lock, changed))
     }
-}
-
-/// An update that finds nothing new leaves the lock, and so the bundle's digest, alone.
-fn differs_only_in_time(previous: &Lock, lock: &Lock) -> bool {
-    previous.resolved_as_of < lock.resolved_as_of
-        && *previous == Lock { resolved_as_of: previous.resolved_as_of, ..lock.clone() }
 }

@@ -24,9 +24,9 @@ pub(crate) use spec_args::spec_for;
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Seal a server, sign it with your own key, install it and print its client entry
-    Add(add::Args),
+    Add(Box<add::Args>),
     /// Write sealcask.toml here, from the catalog where it knows the server
-    Init(init::Args),
+    Init(Box<init::Args>),
     /// Pin every package in sealcask.lock, and check that the server starts
     Lock(lock::Args),
     /// Build the bundle that sealcask.lock pins

@@ -23,6 +23,15 @@ pub(super) fn working_folder() -> Result<PathBuf> {
     std::env::current_dir().cannot("find", "the working folder")
 }
 
+/// `lock`, unless it is `previous` but for the time: finding nothing new must not change the bundle's digest.
+pub(super) fn unless_only_later(lock: Lock, previous: Option<&Lock>) -> Lock {
+    let is_the_same = |previous: &&Lock| {
+        previous.resolved_as_of < lock.resolved_as_of
+            && **previous == Lock { resolved_as_of: previous.resolved_as_of, ..lock.clone() }
+    };
+    previous.filter(is_the_same).cloned().unwrap_or(lock)
+}
+
 impl Project {
     pub(crate) fn open(folder: &Path) -> Result<Self> {
         let file = folder.join(Spec::FILE_NAME);

@@ -6,7 +6,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use sealcask_jail::Scratch;
-use sealcask_manifests::{Definitions, Error, Lock, LockedPackage, Manifest, Platform, Result, Sha256, Spec};
+use sealcask_manifests::{
+    Definitions, Error, Lock, LockedPackage, LockedPlatform, Manifest, Platform, Result, Sha256, Spec,
+};
 use sealcask_places::Places;
 use sealcask_sources::{Network, Progress, Sources};
 use sealcask_supervisor::{Server, Unsigned, check_startup};
@@ -18,8 +20,14 @@ use super::remedies;
 pub(crate) struct Sealer {
     sources: Sources,
     bars: Arc<Bars>,
-    /// The tree that the last lock was made from, by that lock's digest. Building the lock would make it again.
-    last_tree: RefCell<Option<(Sha256, Tree)>>,
+    last_tree: RefCell<Option<LockedTree>>,
+}
+
+/// The tree that a lock was just made from. Building that lock would only make it again.
+struct LockedTree {
+    spec_digest: Sha256,
+    locked: LockedPlatform,
+    tree: Tree,
 }
 
 impl Sealer {
@@ -48,7 +56,9 @@ impl Sealer {
             (None, None) => self.check_on_this_platform(spec, folder)?,
         };
         remedies::warnings(&lock).iter().for_each(|warning| self.bars.warning(warning));
-        *self.last_tree.borrow_mut() = Some(lock.digest()?).zip(host_tree);
+        let remember =
+            |tree| LockedTree { spec_digest: lock.spec_digest, locked: lock.platforms[&Platform::HOST].clone(), tree };
+        self.last_tree.replace(host_tree.map(remember));
         Ok(lock)
     }
 
@@ -77,9 +87,12 @@ impl Sealer {
         lock: &Lock,
         platform: Platform,
     ) -> Result<(Manifest, Tree)> {
-        let lock_digest = lock.digest()?;
         let tree = match self.last_tree.take() {
-            Some((digest, tree)) if digest == lock_digest && platform == Platform::HOST => tree,
+            Some(last)
+                if last.spec_digest == lock.spec_digest && lock.platforms.get(&platform) == Some(&last.locked) =>
+            {
+                last.tree
+            }
             _ => self.sources.lay_out(spec, folder, lock, platform)?,
         };
         let locked = &lock.platforms[&platform];
@@ -89,7 +102,7 @@ impl Sealer {
             version: lock.server.version.clone(),
             resolved_as_of: lock.resolved_as_of,
             platform,
-            lock_digest,
+            lock_digest: lock.digest()?,
             entry_point: locked.entry_point.clone(),
             env: lock.env.clone(),
             permissions: lock.permissions.clone(),
