@@ -38,3 +38,26 @@ fn a_colleague_is_asked_and_builds_the_same_digest() {
     colleague.sealcask(&["call", &pin, "about"]).succeeds().prints("1.0.0");
     assert_eq!(fs::read_to_string(colleague.path("project/team.json")).unwrap(), adopted);
 }
+
+#[test]
+fn an_entry_that_fails_for_a_colleague_is_tried_again_though_another_succeeded() {
+    let desk = Desk::with_notes_installed();
+    let path = desk.path("project/team.json");
+    write_file(&path, json!({"servers": {"notes": npx(&["notes-server", "one"])}}).to_string());
+    desk.sealcask(&["adopt", "--yes", "--shared", "team.json"]).succeeds();
+    // Now it is as for a colleague who has the bundle, and has never seen this config.
+    fs::remove_file(desk.path("sealcask/config/adopted.json")).unwrap();
+    let sound = serde_json::from_slice::<Value>(&fs::read(&path).unwrap()).unwrap()["servers"]["notes"].take();
+    let mut crashing = sound.clone();
+    crashing["args"].as_array_mut().unwrap().push(json!("--crash"));
+    write_file(&path, json!({"servers": {"notes": sound, "other": crashing}}).to_string());
+
+    let adopt = || desk.sealcask(&["adopt", "--yes", "--json", "team.json"]);
+    for _ in 0..2 {
+        let report = adopt().exits(1).says("cannot start with").json();
+        assert_eq!([0, 1].map(|index| &report["entries"][index]["status"]), ["sealed", "unavailable"]);
+    }
+    write_file(&path, json!({"servers": {"notes": sound}}).to_string());
+    adopt().succeeds();
+    desk.sealcask(&["adopt", "team.json"]).succeeds().prints("sealed").never_shows("Start these servers");
+}

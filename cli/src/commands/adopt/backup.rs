@@ -7,7 +7,7 @@ use sealcask_manifests::{Result, Sha256};
 
 use super::config_file::ConfigFile;
 use super::record::{Adopted, Backup, Record};
-use super::sealed_entry::{SealedEntry, pins_of};
+use super::sealed_entry::{Pin, SealedEntry, pins_of};
 
 /// A config as it would be had it never been adopted.
 pub(super) struct Restored {
@@ -42,9 +42,16 @@ pub(super) fn write(record: &mut Record, mut adopted: Adopted, file: &ConfigFile
     if let Some(backup) = adopted.backup.as_mut().filter(|backup| backup.written.contains(&Sha256::of(&current))) {
         backup.written.insert(Sha256::of(&next));
     }
-    adopted.pins = pins_of(new).map(|(_, pin)| pin.digest).collect();
+    let pins =
+        pins_of(new).map(|(_, pin)| pin).filter(|pin| adopted.pins.contains(&pin.digest) || !came_with(file, pin));
+    adopted.pins = pins.map(|pin| pin.digest).collect();
     record.set(adopted)?;
     if current == next { Ok(()) } else { file.replace_with(&next) }
+}
+
+/// Such a pin may be someone else's choice, so a change to another entry must not pass it off as accepted.
+fn came_with(file: &ConfigFile, pin: &Pin) -> bool {
+    file.spec_folder(&pin.name).exists() && pins_of(&file.config).any(|(_, old)| old == *pin)
 }
 
 fn first_backup(record: &Record, file: &ConfigFile, original: &Config) -> Result<Backup> {

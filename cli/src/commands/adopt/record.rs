@@ -25,7 +25,7 @@ struct Stored {
 pub(super) struct Adopted {
     pub path: PathBuf,
     pub shared: bool,
-    /// What it pinned when it was last adopted or updated.
+    /// What it pinned when it was last adopted or updated, less any pin that this user has yet to accept.
     pub pins: BTreeSet<Sha256>,
     /// What each name was pinned to before its last update.
     pub previous: BTreeMap<Name, Sha256>,

@@ -1,8 +1,8 @@
 //! A planned change once its bundle is known, and how it is put to the user.
 
 use sealcask_clients::{CommandLine, Entry, GrantKind, mask_args};
-use sealcask_manifests::Permissions;
 use sealcask_manifests::text::one_line;
+use sealcask_manifests::{Permissions, Sha256};
 
 use super::super::sealed_entry::Pin;
 use super::plan::{Bundle, Change};
@@ -15,6 +15,14 @@ pub(super) struct Proposal {
 }
 
 impl Proposal {
+    /// The digest that the entry pins already, if this proposes to accept it by its lock.
+    pub(super) fn locked_digest(&self) -> Option<Sha256> {
+        match &self.change.bundle {
+            Bundle::Locked(_, pin) => Some(pin.digest),
+            Bundle::Unresolved(_) | Bundle::Installed(_) => None,
+        }
+    }
+
     pub(super) fn pin(&self) -> Option<&Pin> {
         match &self.change.bundle {
             Bundle::Locked(_, pin) | Bundle::Installed(pin) => Some(pin),

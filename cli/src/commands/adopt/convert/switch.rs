@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use sealcask_bundle::Names;
 use sealcask_clients::{Config, GrantChange, GrantKind};
-use sealcask_manifests::{Error, Name, Result};
+use sealcask_manifests::{Error, Name, Result, Sha256};
 use sealcask_places::Places;
 use sealcask_supervisor::{SensitivePaths, State};
 
@@ -83,14 +83,17 @@ impl<'a> Adoption<'a> {
             return Ok(());
         }
         file.check_unchanged()?;
-        let mut proven = Vec::new();
+        let (mut proven, mut failed) = (Vec::new(), Vec::new());
         for proposal in proposals {
             match self.prove(file, &proposal) {
                 Ok(bundle) => proven.push((proposal, bundle)),
-                Err(error) => fail(file, &proposal.change, &error, outcomes),
+                Err(error) => {
+                    fail(file, &proposal.change, &error, outcomes);
+                    failed.extend(proposal.locked_digest());
+                }
             }
         }
-        self.commit(file, &proven, outcomes)
+        self.commit(file, &proven, &failed, outcomes)
     }
 
     fn plan(&mut self, file: &ConfigFile, outcomes: &mut Outcomes) -> Result<Vec<Change>> {
@@ -191,10 +194,11 @@ impl<'a> Adoption<'a> {
         &mut self,
         file: &ConfigFile,
         proven: &[(Proposal, Option<Opened>)],
+        failed: &[Sha256],
         outcomes: &mut Outcomes,
     ) -> Result<()> {
         if proven.is_empty() {
-            return Ok(());
+            return self.record_trials(file, proven, failed);
         }
         file.check_unchanged()?;
         for (proposal, bundle) in proven {
@@ -203,6 +207,7 @@ impl<'a> Adoption<'a> {
                 self.copy_earlier_state(proposal, sealed)?;
             }
         }
+        self.record_trials(file, proven, failed)?;
         let mut after = file.clone();
         after.config = rewritten(file, proven.iter().map(|(proposal, _)| proposal))?;
         write_undoably(&mut self.record, file, &after.config)?;
@@ -211,6 +216,19 @@ impl<'a> Adoption<'a> {
             outcomes.insert(index, outcome_of_sealed(&after, &after.config.entries()[index], proposal.headline()));
         }
         Ok(())
+    }
+
+    /// A pin that the config had already is accepted only if no entry failed with it, so that those are tried again.
+    fn record_trials(
+        &mut self,
+        file: &ConfigFile,
+        proven: &[(Proposal, Option<Opened>)],
+        failed: &[Sha256],
+    ) -> Result<()> {
+        let mut adopted = self.record.about(file);
+        adopted.pins.extend(proven.iter().filter_map(|(proposal, _)| proposal.locked_digest()));
+        adopted.pins.retain(|digest| !failed.contains(digest));
+        if adopted == self.record.about(file) { Ok(()) } else { self.record.set(adopted) }
     }
 
     /// Writes the spec and the lock where they belong, and takes the name unless something else has it.
