@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use sealcask_manifests::Sha256;
-use sealcask_testkit::{McpSession, NpmPackage, NpmRegistry, Outcome, Run, User, ensure_built, write_file};
+use sealcask_testkit::{McpSession, NpmPackage, NpmRegistry, Outcome, Run, User, ensure_built, tool, write_file};
 use serde_json::{Value, json};
 
 use crate::SEALCASK;
@@ -75,7 +75,17 @@ impl Desk {
     }
 
     pub(crate) fn command(&self, args: &[&str]) -> Command {
-        let mut command = self.user.command(args);
+        self.program(SEALCASK.as_ref(), args)
+    }
+
+    /// Runs `script` in the project with mounts of its own, and with sealcask as `$0`.
+    pub(crate) fn with_own_mounts(&self, script: &str) -> Outcome {
+        self.program(&tool("unshare"), &["--map-root-user", "--mount", "sh", "-ec", script, SEALCASK]).run()
+    }
+
+    fn program(&self, program: &Path, args: &[&str]) -> Command {
+        let mut command = Command::new(program);
+        self.user.configure(&mut command).args(args);
         command.current_dir(self.path("project")).env("HOME", self.path("home")).env_remove("XDG_CONFIG_HOME");
         let is_npms = |name: &String| name.to_lowercase().starts_with("npm_config_");
         for name in std::env::vars().map(|(name, _)| name).filter(is_npms) {

@@ -1,4 +1,4 @@
-//! The config as a file: links, modes, other writers, undoing, and being killed.
+//! The config as a file: links, modes, other writers, undoing, being killed, and a full disk.
 
 use std::fs::{self, Permissions};
 use std::io::{BufRead, BufReader, Write};
@@ -117,4 +117,38 @@ fn a_killed_adopt_loses_nothing_and_the_next_run_succeeds() {
     assert_eq!(text_of(desk.start("notes").call("read", json!({"path": "~/notes/a.txt"}))), "hello");
     desk.sealcask(&["adopt", "--undo"]).succeeds();
     assert_eq!(desk.config_text(), before);
+}
+
+/// The disk gains a page after each failure, so that one write after another is the first to find it full.
+#[test]
+fn on_a_full_disk_the_config_stays_whole_and_adopt_succeeds_once_there_is_room() {
+    let desk = Desk::with_notes_installed();
+    desk.write_config(json!({"notes": npx(&["notes-server"])}));
+    let script = r#"config="$HOME/.cursor/mcp.json"; cp "$config" before
+        mkdir disk; mount -t tmpfs -o size=4m none disk
+        for folder in "$SEALCASK_HOME/config" "$HOME/.cursor"; do
+            cp -a "$folder" disk; mount --bind "disk/${folder##*/}" "$folder"
+        done
+        fill() { cat /dev/zero >> disk/filler 2> /dev/null || true; }
+        fill
+        for round in $(seq 20); do
+            "$0" adopt --yes > /dev/null && break || echo "adopt exits $?"
+            cmp before "$config"; "$0" list > /dev/null
+            truncate -s "-$(getconf PAGESIZE)" disk/filler
+        done
+        "$0" check "$config" >&2; cp "$config" after
+        fill
+        "$0" adopt --undo 2> /dev/null || echo "undo exits $?"
+        cmp after "$config"
+        rm disk/filler
+        "$0" adopt --undo >&2; cmp before "$config"
+        find disk -name '*draft*'"#;
+    let outcome = desk
+        .with_own_mounts(script)
+        .succeeds()
+        .says("free some disk space")
+        .says(".cursor/mcp.json\n  cause: No space");
+    let mut failures: Vec<&str> = outcome.stdout.lines().collect();
+    failures.dedup();
+    assert_eq!(failures, ["adopt exits 1", "undo exits 1"]);
 }

@@ -5,6 +5,7 @@ mod container;
 mod faults;
 mod gates;
 mod interop;
+mod interruptions;
 mod keyless;
 mod logins;
 mod manual;

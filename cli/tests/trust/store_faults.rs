@@ -4,9 +4,9 @@ use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, symlink};
 use std::path::Path;
 use std::process::{Child, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use sealcask_testkit::User;
+use sealcask_testkit::{McpSession, User};
 
 use crate::support::{
     RAN, at_version, install, noise, publish, runnable, sh, small, stored_files, user, with_own_mounts,
@@ -132,4 +132,46 @@ fn on_a_full_disk_nothing_is_installed_and_a_retry_keeps_the_finished_blobs() {
     with_own_mounts(&user, script).succeeds().prints("exit 1\n[]\nverified a").says("free some disk space");
     let [before, after] = ["before", "after"].map(|listing| user.read(listing));
     assert_eq!(before.lines().filter(|blob| after.contains(blob.trim())).count(), 5, "{before}\n{after}");
+}
+
+#[test]
+fn gc_needs_no_room_and_makes_some_on_a_full_disk() {
+    let user = user();
+    let digests = [1_u64, 2, 3, 4].map(|version| {
+        let data = noise(version, if version == 1 { 600_000 } else { 1000 });
+        let fixture = at_version(small("a").file("/cask/app/data", data), &version.to_string());
+        publish(&user, &fixture, &format!("{version}.cask"))
+    });
+    let script = format!(
+        r#"cp -a "$SEALCASK_HOME" copy; mount -t tmpfs -o size=8m none "$SEALCASK_HOME"; cp -aT copy "$SEALCASK_HOME"
+        for version in 1 2 3; do "$0" install $version.cask >&2; done
+        cat /dev/zero > "$SEALCASK_HOME/filler" 2> /dev/null || true
+        "$0" install 4.cask || echo "exit $?"
+        "$0" gc
+        "$0" verify a@{}; "$0" verify a@{}
+        "$0" install 4.cask; "$0" verify a@{}"#,
+        digests[1], digests[2], digests[3]
+    );
+    with_own_mounts(&user, &script).succeeds().says("free some disk space").prints("exit 1\nremoved 1 bundle(s)");
+}
+
+#[test]
+fn fifty_launches_at_once_all_run_and_leave_one_valid_audit_chain() {
+    const LAUNCHES: usize = 50;
+    let user = user();
+    install(&user, &runnable("a"));
+    let sessions: Vec<McpSession> = (0..LAUNCHES).map(|_| McpSession::start(user.command(["run", "a"]))).collect();
+    let deadline = Instant::now() + Duration::from_secs(300);
+    while let Some(late) = sessions.iter().find(|session| !session.stderr_so_far().contains(RAN)) {
+        assert!(Instant::now() < deadline, "a server did not start: {}", late.stderr_so_far());
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    std::thread::scope(|scope| {
+        for session in sessions {
+            scope.spawn(move || session.finish().succeeds());
+        }
+    });
+    sh(&user, "audit verify").succeeds();
+    let launches = sh(&user, "audit show --json --kind launch").succeeds().json();
+    assert_eq!(launches.as_array().unwrap().len(), LAUNCHES);
 }
