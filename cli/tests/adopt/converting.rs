@@ -59,9 +59,11 @@ fn the_catalog_adds_its_network_and_says_what_it_cannot_know() {
         "github": {"command": "npx", "args": ["@modelcontextprotocol/server-github"], "env": {"API_TOKEN": "hunter2"}},
         "postgres": {"command": "npx", "args": ["@modelcontextprotocol/server-postgres"], "env": {"PGPASSWORD": "hunter2"}},
         "fetch": {"command": "uvx", "args": ["mcp-server-fetch"]},
+        "markitdown": {"command": "uvx", "args": ["markitdown-mcp"]},
     }));
     let shown = desk.sealcask(&["adopt", "--dry-run"]).succeeds().prints("network  api.github.com:443");
-    shown.prints("--net public").prints("credential (PGPASSWORD) but no known network").never_shows("hunter2");
+    let shown = shown.prints("network  public").prints("Grant documents with --read");
+    shown.prints("credential (PGPASSWORD) but no known network").never_shows("hunter2");
 }
 
 #[test]
