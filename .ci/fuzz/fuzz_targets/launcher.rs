@@ -1,7 +1,7 @@
 //! Any command line is understood or reported, and hiding its secrets keeps its shape.
 #![no_main]
 
-use sealcask_clients::{CommandLine, PackageLaunch, RunArgs, mask_args};
+use sealcask_clients::{CommandLine, PackageLaunch, RunWords, mask_args};
 
 // One word a line.
 libfuzzer_sys::fuzz_target!(|text: &str| {
@@ -12,6 +12,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         Err(reason) => assert!(!reason.is_empty()),
     }
     assert_eq!(mask_args(&line.args).len(), line.args.len());
-    let run = RunArgs::from_words(&line.args);
-    assert_eq!(RunArgs::from_words(&run.to_words()).server_args(), run.server_args());
+    let run = RunWords::from_words(&line.args);
+    assert_eq!(RunWords::from_words(&run.to_words()).server_args(), run.server_args());
 });
