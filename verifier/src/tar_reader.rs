@@ -113,6 +113,15 @@ fn until_nul(field: &[u8]) -> Result<String> {
     String::from_utf8(bytes.to_vec()).map_err(|_| bad_header("has a name that is not UTF-8"))
 }
 
+/// Some readers stop at the first NUL and others drop only the last, and some ignore an empty name.
+fn long_name(bytes: &[u8]) -> Result<String> {
+    let name = bytes.strip_suffix(&[0]).unwrap_or(bytes);
+    if name.is_empty() || name.contains(&0) {
+        return Err(bad_header("has an ambiguous long name"));
+    }
+    until_nul(name)
+}
+
 impl Overrides {
     fn add(&mut self, kind: u8, bytes: &[u8]) -> Result<()> {
         // Readers differ on which of two such headers wins. GNU's long name and long link may go together.
@@ -121,8 +130,8 @@ impl Overrides {
         }
         self.seen.push(kind);
         match kind {
-            b'L' => self.path = Some(until_nul(bytes)?),
-            b'K' => self.target = Some(until_nul(bytes)?),
+            b'L' => self.path = Some(long_name(bytes)?),
+            b'K' => self.target = Some(long_name(bytes)?),
             _ => self.add_pax_records(bytes)?,
         }
         Ok(())

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use sealcask_guard::wire::{Frame, Framer};
+use sealcask_guard::wire::{Frame, Framer, to_value};
 use sealcask_guard::{Cleaner, Guard, Pins, Settings};
 use sealcask_manifests::{Definitions, Observed, Span, json, text};
 use serde_json::{Value, json};
@@ -18,7 +18,13 @@ fn guard() -> Guard {
 }
 
 fn messages(lines: &str) -> impl Iterator<Item = Value> {
-    lines.split_terminator('\n').flat_map(|line| match json::parse(line.as_bytes(), line).unwrap() {
+    // Lone surrogates and numbers past a float's range are JSON too, and pass as they are.
+    let checked = lines.split_terminator('\n').inspect(|line| {
+        if let Err(flaw) = json::check(line.as_bytes(), "it") {
+            assert!(["escape", "unicode", "range"].iter().any(|word| flaw.summary().contains(word)), "{flaw}: {line}");
+        }
+    });
+    checked.filter_map(to_value).flat_map(|value| match value {
         Value::Array(batch) => batch,
         single => vec![single],
     })

@@ -35,12 +35,16 @@ fn script(members: &mut Members) -> &mut Header {
     &mut members[2].0
 }
 
+fn long_name(name: &[u8]) -> (tar::Header, Vec<u8>) {
+    member(EntryType::GNULongName, "././@LongLink", name)
+}
+
 #[test]
 fn a_faithful_repacking_passes() {
     let (user, mut forge) = (user(), Forge::of(&small("a")));
     forge.edit_layer(APP, |members| {
         members[2] = member(EntryType::Regular, "short", &members[2].1);
-        members.insert(2, member(EntryType::GNULongName, "././@LongLink", b"./cask/app/index.js\0"));
+        members.insert(2, long_name(b"./cask/app/index.js\0"));
         members.insert(0, pax("mtime", "1700000000.5"));
     });
     forge.signed().write(&user.path("x.cask"));
@@ -76,11 +80,13 @@ fn a_header_that_readers_take_differently_is_refused() {
         (|members| members.insert(2, pax("GNU.sparse.name", "etc/x")), 114, "overrides its size"),
         (|members| members.insert(2, pax("uid", "65532")), 114, "`uid`"),
         (|members| members.insert(0, member(EntryType::XGlobalHeader, "g", b"")), 114, "special"),
+        (|members| members.insert(2, long_name(b"cask/app/index.js\0x\0")), 114, "ambiguous long name"),
+        (|members| members.insert(2, long_name(b"\0")), 114, "ambiguous long name"),
         (|members| members[0].0.set_size(512), 114, "with content"),
         (
             |members| {
                 members.insert(2, pax("path", "cask/app/index.js"));
-                members.insert(2, member(EntryType::GNULongName, "././@LongLink", b"etc/motd"));
+                members.insert(2, long_name(b"etc/motd"));
             },
             114,
             "overridden twice",
