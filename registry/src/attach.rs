@@ -16,7 +16,6 @@ use crate::Repository;
 use crate::referrers::{MAX_LISTED, digest_of, fallback_tag};
 
 const MAX_ROUNDS: usize = 20;
-const PREDICATE_ANNOTATION: &str = "dev.sigstore.bundle.predicateType";
 
 /// Index entries by the referrer's digest.
 type Entries = BTreeMap<Sha256, Value>;
@@ -24,8 +23,11 @@ type Entries = BTreeMap<Sha256, Value>;
 impl Repository {
     /// Attaches `signature` in the place of any earlier one by the same key.
     pub fn sign(&self, image: &Image, signature: &Signature) -> Result<()> {
-        let (earlier, others): (Vec<_>, Vec<_>) =
-            image.signatures(self)?.into_iter().filter(|it| it != signature).partition(|it| supersedes(signature, it));
+        let (earlier, others): (Vec<_>, Vec<_>) = image
+            .signatures(self)?
+            .into_iter()
+            .filter(|it| it != signature)
+            .partition(|it| it.is_replaced_by(signature));
         check_room(others.len() + 1)?;
         let earlier = earlier.iter().map(|it| it.descriptor().digest).collect();
         self.attach(&image.digest(), std::slice::from_ref(signature), &earlier)?;
@@ -138,15 +140,6 @@ fn check_room(signatures: usize) -> Result<()> {
             .help("delete old signatures from the registry"));
     }
     Ok(())
-}
-
-/// The same key's attestations, and its signatures by other tools, are not ours to remove.
-fn supersedes(newer: &Signature, older: &Signature) -> bool {
-    older.is_replaced_by(newer) && predicate(older) == predicate(newer)
-}
-
-fn predicate(signature: &Signature) -> Value {
-    index_entry(signature.referrer()).1["annotations"][PREDICATE_ANNOTATION].clone()
 }
 
 /// How the specification has an index list a referrer.

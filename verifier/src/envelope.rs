@@ -98,6 +98,11 @@ impl Envelope {
         }
     }
 
+    pub(crate) fn claimed_predicate(&self) -> Option<String> {
+        let statement: Value = json::parse(&self.payload, "its statement").ok()?;
+        statement["predicateType"].as_str().map(str::to_owned)
+    }
+
     /// Checks that the statement, once authenticated, is leave to launch `image`. Gives the time it states, if any.
     pub(crate) fn check_statement(&self, image: &Sha256) -> Result<Option<Timestamp>> {
         let statement: Value = json::parse(&self.payload, "its statement")?;

@@ -66,9 +66,14 @@ impl Signature {
         if older.len() > bounds::MAX_SIGNATURES { Err(too_many()) } else { Ok(older) }
     }
 
-    /// Whether `newer` is by the same signer, and so takes this one's place.
+    /// Whether `newer` is the same key's word on the same matter, and so takes this one's place. That key's
+    /// attestations, and its signatures by other tools, stay.
     pub fn is_replaced_by(&self, newer: &Self) -> bool {
-        self.bundle == newer.bundle || self.claimed_key().is_some_and(|key| newer.claimed_key() == Some(key))
+        let claim = |signature: &Self| {
+            let envelope = Envelope::parse(&signature.bundle).ok()?;
+            Some((envelope.claimed_key?, envelope.claimed_predicate()))
+        };
+        self.bundle == newer.bundle || claim(self).is_some_and(|older| claim(newer) == Some(older))
     }
 
     /// Reads one referrer, if it has the shape of a signature.

@@ -70,6 +70,11 @@ fn an_attestation_is_no_signature_and_outlives_one_by_the_same_key() {
         let check =
             format!("cosign verify-attestation --key release.pub --insecure-ignore-tlog --type cyclonedx {image}");
         program(user, &check).run().succeeds();
+
+        sealcask(user, &format!("pull {url} -o pulled.cask")).succeeds();
+        sealcask(user, "sign pulled.cask --key release.key").succeeds();
+        let pulled = std::fs::read(user.path("pulled.cask")).unwrap();
+        assert!(String::from_utf8_lossy(&pulled).contains("cyclonedx.org/bom"));
     });
 }
 
