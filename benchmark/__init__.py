@@ -1,0 +1,1 @@
+"""Runs sealcask and its rivals in turn, and prints median ratios. See docs/speed.md."""
