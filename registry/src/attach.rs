@@ -16,6 +16,7 @@ use crate::Repository;
 use crate::referrers::{MAX_LISTED, digest_of, fallback_tag};
 
 const MAX_ROUNDS: usize = 20;
+const PREDICATE_ANNOTATION: &str = "dev.sigstore.bundle.predicateType";
 
 /// Index entries by the referrer's digest.
 type Entries = BTreeMap<Sha256, Value>;
@@ -140,6 +141,10 @@ fn check_room(signatures: usize) -> Result<()> {
             .help("delete old signatures from the registry"));
     }
     Ok(())
+}
+
+fn predicate(signature: &Signature) -> Value {
+    index_entry(signature.referrer()).1["annotations"][PREDICATE_ANNOTATION].clone()
 }
 
 /// How the specification has an index list a referrer.
