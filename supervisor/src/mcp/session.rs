@@ -18,6 +18,8 @@ use crate::{AuditEvent, Event, Server};
 const TERM_AFTER: Duration = Duration::from_millis(2500);
 const KILL_AFTER: Duration = Duration::from_secs(4);
 const KILL_AFTER_SIGNAL: Duration = Duration::from_secs(3);
+/// TERM goes by way of the jail's init. If the input ended at once, the exit status would depend on which came first.
+const CLOSE_AFTER_SIGNAL: Duration = Duration::from_secs(1);
 /// Bounds what one launch can add to the audit log by trying ever new destinations.
 const MAX_DESTINATIONS: usize = 256;
 /// How often the relay's and the sampler's events are looked for while nothing else happens.
@@ -55,6 +57,7 @@ pub(crate) struct Session {
     limit_passed: Option<String>,
     has_advised: bool,
     ending: Option<Ending>,
+    open_until: Option<Instant>,
     term_at: Option<Instant>,
     kill_at: Option<Instant>,
     status: Option<u8>,
@@ -89,6 +92,7 @@ impl Session {
             limit_passed: None,
             has_advised: false,
             ending: None,
+            open_until: None,
             term_at: None,
             kill_at: None,
             status: None,
@@ -137,6 +141,7 @@ impl Session {
         self.guard.client_left(now);
         self.feed_server();
         if ending == Ending::Interrupted {
+            self.open_until = Some(now + CLOSE_AFTER_SIGNAL);
             (self.term_at, self.kill_at) = (Some(now), self.kill_at.into_iter().chain([now + KILL_AFTER_SIGNAL]).min());
         }
         self.wind_down(now);
@@ -159,7 +164,7 @@ impl Session {
         }
         let now = Instant::now();
         let next_kill = self.kill_at.filter(|at| *at > now);
-        [self.guard.next_deadline(), self.term_at, next_kill, Some(now + EVENT_INTERVAL)]
+        [self.guard.next_deadline(), self.open_until, self.term_at, next_kill, Some(now + EVENT_INTERVAL)]
             .into_iter()
             .for_each(|at| wait.until(at));
     }
@@ -266,7 +271,8 @@ impl Session {
             self.server.check_limits();
             (self.term_at, self.kill_at) = (Some(now + TERM_AFTER), Some(now + KILL_AFTER));
         }
-        if self.kill_at.is_some() && self.input.backlog() == 0 {
+        self.open_until.take_if(|until| *until <= now);
+        if self.kill_at.is_some() && self.open_until.is_none() && self.input.backlog() == 0 {
             self.input.close();
         }
         if self.term_at.take_if(|at| *at <= now).is_some() {
