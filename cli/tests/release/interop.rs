@@ -73,8 +73,8 @@ fn an_attestation_is_no_signature_and_outlives_one_by_the_same_key() {
 
         sealcask(user, &format!("pull {url} -o pulled.cask")).succeeds();
         sealcask(user, "sign pulled.cask --key release.key").succeeds();
-        let pulled = std::fs::read(user.path("pulled.cask")).unwrap();
-        assert!(String::from_utf8_lossy(&pulled).contains("cyclonedx.org/bom"));
+        let pulled = sealcask(user, "inspect pulled.cask --json").succeeds().json();
+        assert_eq!(pulled["signatures"].as_array().unwrap().len(), 2);
     });
 }
 
