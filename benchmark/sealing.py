@@ -30,7 +30,9 @@ def build(bench: Bench) -> Iterator[Row]:
     rival = bench.folder / "npm-ci"
     if not rival.exists():
         shutil.copytree(bench.root_of("files"), rival, symlinks=True, ignore=shutil.ignore_patterns("app"))
-        bench.run("npm", "install", "--ignore-scripts", "--prefix", rival / "cask/app", FILESYSTEM)
+        # With no addresses in its lockfile, `npm ci` would have to ask the registry.
+        flags = ["--ignore-scripts", "--omit-lockfile-registry-resolved=false"]
+        bench.run("npm", "install", *flags, "--prefix", rival / "cask/app", FILESYSTEM)
 
     def with_sealcask() -> None:
         bench.run(bench.binary, "build", "--offline", "-o", "again.cask", cwd=bench.folder / "files")
