@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import fence, launching, scaling, sealing
+from . import fence, launching, refusing, scaling, sealing
 from .bench import Bench
 from .timing import Row
 
@@ -24,7 +24,7 @@ FENCED: dict[str, Group] = {
     "memory": launching.memory,
     "add": sealing.add,
 }
-OPEN: dict[str, Group] = {"build": sealing.build, "scale": scaling.tenfold}
+OPEN: dict[str, Group] = {"build": sealing.build, "scale": scaling.tenfold, "limits": refusing.refusals}
 NAMES = [*FENCED, *OPEN]
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from .bench import FILESYSTEM, GATEWAY_NAMES, TIME, Bench
-from .session import Call, Session, started, time_to_result
+from .session import Call, Session, started, status_mebibytes, time_to_result
 from .timing import Row, compare, in_turn, seconds_for
 
 CONVERT = Call("convert_time", {"source_timezone": "UTC", "time": "12:00", "target_timezone": "Asia/Tokyo"}, "21:00")
@@ -83,8 +83,7 @@ def gateway(bench: Bench) -> Iterator[Row]:
 def memory(bench: Bench) -> Iterator[Row]:
     with started(sealed_files(bench), bench.env()) as session:
         session.call(read_note(bench))
-        status = Path(f"/proc/{session.pid}/status").read_text()
-        resident = int(status.split("VmRSS:")[1].split()[0]) / 1024
+        resident = status_mebibytes(session.pid, "VmRSS")
         yield Row("The supervisor's memory when idle", "", "resident", resident, 20, " MiB")
         yield Row("The private root, server-filesystem", "", "tmpfs in use", root_in_use(session.pid), 130, " MiB")
     with started([str(bench.binary), "run", "time"], bench.env()) as session:

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 
@@ -39,6 +40,11 @@ class Session:
                 return message.get("result") or message
         raise EOFError(f"the server ended before it answered {method}")
 
+    def refusal_of(self, line: bytes) -> str:
+        self._input.write(line + b"\n")
+        self._input.flush()
+        return str(next(message for message in map(json.loads, self._output) if "error" in message)["error"]["message"])
+
     def call(self, call: Call) -> None:
         result = self.request("tools/call", name=call.tool, arguments=call.arguments)
         if result.get("isError") or call.expected not in result["content"][0]["text"]:
@@ -67,6 +73,10 @@ def started(command: list[str], env: Mapping[str, str]) -> Iterator[Session]:
                 process.communicate(timeout=10)
             except subprocess.TimeoutExpired:
                 os.killpg(process.pid, signal.SIGKILL)
+
+
+def status_mebibytes(pid: int, key: str) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().split(f"{key}:")[1].split()[0]) / 1024
 
 
 def time_to_result(command: list[str], env: Mapping[str, str], call: Call) -> float:

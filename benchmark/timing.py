@@ -19,7 +19,7 @@ class Row:
     unit: str = "×"
 
     def as_markdown(self) -> str:
-        result = f"{self.value:.2f}×" if self.unit == "×" else f"{self.value:.1f}{self.unit}"
+        result = f"{self.value:.{1 if self.unit == ' MiB' else 2}f}{self.unit}"
         met = "yes" if self.value <= self.target else "no"
         return f"| {self.work} | {self.against} | {self.measured} | {result} | {self.target:g}{self.unit} | {met} |"
 
