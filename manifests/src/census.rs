@@ -8,8 +8,11 @@ use serde_json::value::RawValue;
 
 use crate::{Error, Result, bounds};
 
+const STARTS_VALUE: [u8; 3] = *b",[{";
 /// An entry and its six fields.
 const VALUES_PER_FILE: usize = 7;
+/// A manifest of this size and few values is cheap to build, whatever it is then refused for.
+const SMALL_BYTES: usize = 16 << 20;
 
 pub(crate) fn check(manifest: &[u8]) -> Result<()> {
     #[derive(Deserialize)]
@@ -18,13 +21,14 @@ pub(crate) fn check(manifest: &[u8]) -> Result<()> {
         files: &'a RawValue,
     }
     // Every launch comes through here, and this quick overestimate clears all but the largest manifests.
-    if manifest.iter().filter(|byte| starts_value(**byte)).count() <= bounds::MAX_MANIFEST_VALUES.min(bounds::MAX_FILES)
-    {
+    let values_at_most = || STARTS_VALUE.map(|byte| memchr::memchr_iter(byte, manifest).count()).iter().sum::<usize>();
+    if manifest.len() <= SMALL_BYTES && values_at_most() <= bounds::MAX_MANIFEST_VALUES.min(bounds::MAX_FILES) {
         return Ok(());
     }
     let files = serde_json::from_slice(manifest).map_or("[]", |outline: Outline<'_>| outline.files.get());
     let file_count = serde_json::from_str(files).map_or(0, |entries: Vec<IgnoredAny>| entries.len());
     bounds::check_file_count(file_count)?;
+    bounds::check_unpacked_bytes(total_size(files))?;
     let for_files = count_values(files.as_bytes()).min(file_count * VALUES_PER_FILE);
     if count_values(manifest) - for_files > bounds::MAX_MANIFEST_VALUES {
         let limit = bounds::MAX_MANIFEST_VALUES;
@@ -35,8 +39,15 @@ pub(crate) fn check(manifest: &[u8]) -> Result<()> {
     Ok(())
 }
 
-fn starts_value(byte: u8) -> bool {
-    matches!(byte, b',' | b'[' | b'{')
+/// Zero if an entry is malformed, which the parser will say.
+fn total_size(files: &str) -> u64 {
+    #[derive(Deserialize)]
+    struct Sized {
+        #[serde(default)]
+        size: u64,
+    }
+    let entries: Vec<Sized> = serde_json::from_str(files).unwrap_or_default();
+    entries.iter().fold(0, |sum, entry| entry.size.saturating_add(sum))
 }
 
 fn count_values(json: &[u8]) -> usize {
@@ -45,7 +56,7 @@ fn count_values(json: &[u8]) -> usize {
         match byte {
             b'"' => in_string = !in_string,
             b'\\' => _ = bytes.next(),
-            _ => count += usize::from(!in_string && starts_value(*byte)),
+            _ => count += usize::from(!in_string && STARTS_VALUE.contains(byte)),
         }
     }
     count
@@ -54,6 +65,12 @@ fn count_values(json: &[u8]) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_sizes_of_a_large_manifest_are_added_up_before_its_names_are_kept() {
+        let manifest = format!(r#"{{"files":[{{"path":"{}"}},{{"size":{}}}]}}"#, "x".repeat(SMALL_BYTES), 9_u64 << 30);
+        assert!(check(manifest.as_bytes()).unwrap_err().message().contains("8GiB unpacked"));
+    }
 
     #[test]
     fn values_count_and_text_does_not() {

@@ -51,7 +51,10 @@ macro_rules! digest_type {
 
         impl fmt::Display for $type {
             fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(out, "{}:{}", $algorithm, self.hex())
+                let mut digits = [0; 64];
+                hex::encode_to_slice(self.0, &mut digits).map_err(|_| fmt::Error)?;
+                out.write_str(concat!($algorithm, ":"))?;
+                out.write_str(str::from_utf8(&digits).map_err(|_| fmt::Error)?)
             }
         }
 

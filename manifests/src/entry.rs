@@ -147,13 +147,16 @@ pub(crate) fn check_tree(entries: &[Entry]) -> Result<()> {
     bounds::check_file_count(entries.len())?;
     bounds::check_unpacked_bytes(entries.iter().fold(0, |sum, entry| entry.kind.size().saturating_add(sum)))?;
     let mut folders = HashSet::new();
-    let mut previous = None;
+    let (mut previous, mut previous_parent) = (None, None);
     for Entry { path, kind } in entries {
         let flaw = |cause: &str| Err(Error::malformed(format!("the entry `{path}` {cause}")));
         if previous.replace(path).is_some_and(|previous| previous >= path) {
             return flaw("is out of order, or listed twice");
         }
-        if path.parent_str().is_some_and(|parent| !folders.contains(parent)) {
+        if path
+            .parent_str()
+            .is_some_and(|parent| previous_parent.replace(parent) != Some(parent) && !folders.contains(parent))
+        {
             return flaw("is not inside a listed folder");
         }
         if path.is_within(layout::MANIFEST) {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 
 use crate::bounds::MAX_JSON_DEPTH;
@@ -11,8 +11,12 @@ use crate::{Error, Result};
 
 /// Parses `bytes` strictly. `what` names the document in an error, as in "the lock".
 pub fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8], what: &str) -> Result<T> {
-    check(bytes, what)?;
-    serde_json::from_slice(bytes).map_err(|cause| malformed(what, &cause))
+    parse_checking(bytes, what, UniqueKeys::EVERYWHERE)
+}
+
+fn parse_checking<'a, T: Deserialize<'a>>(bytes: &'a [u8], what: &str, keys: UniqueKeys) -> Result<T> {
+    let text = checked_text(bytes, what, keys)?;
+    serde_json::from_str(text).map_err(|cause| malformed(what, &cause))
 }
 
 /// Parses a document whose `format` must be `known`. A later format is reported as such, not by its new fields.
@@ -22,11 +26,25 @@ pub fn parse_format<'a, T: Deserialize<'a>>(
     known: u32,
     format_of: impl Fn(&T) -> u32,
 ) -> Result<T> {
+    of_known_format(parse(bytes, what), bytes, what, known, format_of)
+}
+
+/// Like [`parse`], and quicker: the member `list` is read only by `T`, which must take nothing but flat records there.
+pub(crate) fn parse_with_records<'a, T: Deserialize<'a>>(bytes: &'a [u8], what: &str, list: &'static str) -> Result<T> {
+    parse_checking(bytes, what, UniqueKeys { except_in: Some(list) })
+}
+
+pub(crate) fn of_known_format<T>(
+    parsed: Result<T>,
+    bytes: &[u8],
+    what: &str,
+    known: u32,
+    format_of: impl Fn(&T) -> u32,
+) -> Result<T> {
     #[derive(Deserialize)]
     struct FormatOnly {
         format: u32,
     }
-    let parsed = parse(bytes, what);
     let format = match &parsed {
         Ok(document) => format_of(document),
         Err(_) => serde_json::from_slice(bytes).map_or(known, |only: FormatOnly| only.format),
@@ -44,8 +62,14 @@ pub(crate) fn unknown_format(what: &str, found: u32, known: u32) -> Error {
 
 /// Checks that `bytes` are one JSON value with no duplicate key, within the depth limit.
 pub fn check(bytes: &[u8], what: &str) -> Result<()> {
-    let mut reader = serde_json::Deserializer::from_slice(bytes);
-    UniqueKeys.deserialize(&mut reader).and_then(|()| reader.end()).map_err(|cause| malformed(what, &cause))
+    checked_text(bytes, what, UniqueKeys::EVERYWHERE).map(drop)
+}
+
+fn checked_text<'a>(bytes: &'a [u8], what: &str, keys: UniqueKeys) -> Result<&'a str> {
+    let text = str::from_utf8(bytes).map_err(|cause| malformed(what, &de::Error::custom(cause)))?;
+    let mut reader = serde_json::Deserializer::from_str(text);
+    keys.deserialize(&mut reader).and_then(|()| reader.end()).map_err(|cause| malformed(what, &cause))?;
+    Ok(text)
 }
 
 /// Indented JSON with a final line end.
@@ -90,7 +114,14 @@ fn malformed(what: &str, cause: &serde_json::Error) -> Error {
 #[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
-struct UniqueKeys;
+struct UniqueKeys {
+    /// A member of this object that is passed over.
+    except_in: Option<&'static str>,
+}
+
+impl UniqueKeys {
+    const EVERYWHERE: Self = Self { except_in: None };
+}
 
 impl<'de> DeserializeSeed<'de> for UniqueKeys {
     type Value = ();
@@ -109,9 +140,13 @@ impl<'de> Visitor<'de> for UniqueKeys {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         let mut keys: Vec<Key<'de>> = Vec::with_capacity(8);
-        while let Some(key) = map.next_key()? {
+        while let Some(key) = map.next_key::<Key<'de>>()? {
+            if self.except_in == Some(&key.0) {
+                map.next_value::<IgnoredAny>()?;
+            } else {
+                map.next_value_seed(Self::EVERYWHERE)?;
+            }
             keys.push(key);
-            map.next_value_seed(Self)?;
         }
         keys.sort_unstable();
         match keys.windows(2).find(|pair| pair[0] == pair[1]) {
@@ -121,7 +156,7 @@ impl<'de> Visitor<'de> for UniqueKeys {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        while items.next_element_seed(Self)?.is_some() {}
+        while items.next_element_seed(Self::EVERYWHERE)?.is_some() {}
         Ok(())
     }
 

@@ -47,7 +47,9 @@ impl Manifest {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         bounds::check_manifest_bytes(bytes.len() as u64)?;
         census::check(bytes)?;
-        let manifest = json::parse_format(bytes, "the manifest", Self::FORMAT, |manifest: &Self| manifest.format)?;
+        let parsed = json::parse_with_records(bytes, "the manifest", "files");
+        let manifest =
+            json::of_known_format(parsed, bytes, "the manifest", Self::FORMAT, |manifest: &Self| manifest.format)?;
         manifest.validate().map_err(|error| error.context("the manifest is malformed"))?;
         Ok(manifest)
     }
@@ -126,6 +128,21 @@ mod tests {
         assert!(refusal(|manifest| manifest["extra"] = json!(1)).contains("unknown field `extra`"));
         assert!(refusal(|manifest| manifest["critical"] = json!(["x"])).contains("extension `x`"));
         assert!(refusal(|manifest| *manifest = json!({"new": 1, "format": 2})).contains("format version 2"));
+    }
+
+    #[test]
+    fn a_key_twice_is_refused_wherever_it_is() {
+        let text = sample().to_string();
+        for (once, twice) in [
+            (r#""mode":493"#, r#""mode":493,"m\u006fde":493"#),
+            (r#""target":"y""#, r#""target":null,"target":"y""#),
+            (r#""type":"link""#, r#""type":{"link":null,"link":null}"#),
+            (r#""files":["#, r#""files":[],"files":["#),
+            (r#""env":{}"#, r#""env":{"A":"1","A":"2"}"#),
+            (r#""env":{}"#, r#""env":{},"extensions":{"files":{"a":1,"a":2}}"#),
+        ] {
+            assert!(text.contains(once) && Manifest::parse(text.replace(once, twice).as_bytes()).is_err(), "{twice}");
+        }
     }
 
     #[test]

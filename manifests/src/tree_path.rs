@@ -68,12 +68,14 @@ fn flaw(path: &str) -> Option<&'static str> {
     if path.len() > MAX_PATH_BYTES {
         return Some("it is longer than 4095 bytes");
     }
-    relative.split('/').find_map(|component| match component {
-        ".." => Some("it goes up through `..`"),
-        "" | "." => Some("it is not normalised"),
+    if memchr::memchr(0, path.as_bytes()).is_some() {
+        return Some("it holds a NUL");
+    }
+    relative.as_bytes().split(|byte| *byte == b'/').find_map(|component| match component {
+        b".." => Some("it goes up through `..`"),
+        b"" | b"." => Some("it is not normalised"),
         _ if component.len() > MAX_COMPONENT_BYTES => Some("a name in it is longer than 255 bytes"),
-        _ if component.contains('\0') => Some("it holds a NUL"),
-        _ if component.starts_with(".wh.") => Some("container runtimes read a `.wh.` name as a whiteout"),
+        _ if component.starts_with(b".wh.") => Some("container runtimes read a `.wh.` name as a whiteout"),
         _ => None,
     })
 }

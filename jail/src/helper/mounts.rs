@@ -21,9 +21,18 @@ pub(super) type Detached<'a> = (&'a Mount, Option<OwnedFd>);
 
 /// The tmpfs that a bundle is copied into.
 pub(super) fn empty_root() -> io::Result<OwnedFd> {
-    let options = [("mode", "755"), ("nr_inodes", "0"), ("huge", "within_size")];
+    let huge = if free_huge_pages_go_to_a_hypervisor() { "never" } else { "within_size" };
+    let options = [("mode", "755"), ("nr_inodes", "0"), ("huge", huge)];
     // Huge pages speed up the copy and the runtime's page faults, but a kernel may be built without them.
     new_file_system("tmpfs", &options).or_else(|_| new_file_system("tmpfs", &options[..2]))
+}
+
+/// Then each must be faulted back in, which costs three times as much as small pages that the guest has kept.
+fn free_huge_pages_go_to_a_hypervisor() -> bool {
+    const HUGE_PAGE_ORDER: u32 = 9;
+    // Free blocks of this order and up are handed back. It is out of range if none are, and at zero all pages are.
+    let order = std::fs::read_to_string("/sys/module/page_reporting/parameters/page_reporting_order");
+    order.is_ok_and(|order| order.trim().parse().is_ok_and(|order: u32| (1..=HUGE_PAGE_ORDER).contains(&order)))
 }
 
 pub(super) fn host_tree(path: &Path, lent: &mut Lent) -> io::Result<OwnedFd> {

@@ -1,12 +1,14 @@
 //! Reading and writing pipes without ever blocking on one.
 
 use std::collections::VecDeque;
+use std::io::IoSlice;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::time::Instant;
 
 use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
+use rustix::fs::FileType;
+use rustix::io::{Errno, ReadWriteFlags};
 use rustix::pipe::PIPE_BUF;
 use sealcask_manifests::{IoContext, Result};
 
@@ -95,7 +97,7 @@ impl Source {
 pub(crate) struct Sink {
     /// `None` once either side has closed it.
     fd: Option<OwnedFd>,
-    is_blocking: bool,
+    manner: Manner,
     queue: VecDeque<Vec<u8>>,
     /// How much of the first entry is written.
     written: usize,
@@ -105,12 +107,14 @@ pub(crate) struct Sink {
 impl Sink {
     /// For a descriptor that is ours alone, and non-blocking.
     pub(crate) fn own(fd: OwnedFd) -> Self {
-        Self { fd: Some(fd), is_blocking: false, queue: VecDeque::new(), written: 0, backlog: 0 }
+        Self { fd: Some(fd), manner: Manner::Plain, queue: VecDeque::new(), written: 0, backlog: 0 }
     }
 
     /// For an inherited descriptor. Making it non-blocking would do the same to everyone who shares it.
     pub(crate) fn inherited(fd: OwnedFd) -> Self {
-        Self { is_blocking: true, ..Self::own(fd) }
+        let kind = rustix::fs::fstat(&fd).map(|stat| FileType::from_raw_mode(stat.st_mode));
+        let is_stream = matches!(kind, Ok(FileType::Fifo | FileType::Socket));
+        Self { manner: if is_stream { Manner::NoWait } else { Manner::AfterPoll }, ..Self::own(fd) }
     }
 
     pub(crate) fn is_open(&self) -> bool {
@@ -152,13 +156,7 @@ impl Sink {
 
     fn flush(&mut self) {
         while let (Some(fd), Some(first)) = (&self.fd, self.queue.front()) {
-            let rest = &first[self.written..];
-            // A pipe that reports room takes this much without blocking.
-            let length = if self.is_blocking { rest.len().min(PIPE_BUF) } else { rest.len() };
-            if self.is_blocking && poll(&mut [PollFd::new(fd, PollFlags::OUT)], Some(&Timespec::default())) != Ok(1) {
-                return;
-            }
-            match rustix::io::write(fd, &rest[..length]) {
+            match self.manner.write(fd, &first[self.written..]) {
                 Ok(count) => {
                     self.backlog -= count;
                     self.written += count;
@@ -168,8 +166,61 @@ impl Sink {
                     }
                 }
                 Err(Errno::AGAIN | Errno::INTR) => return,
+                Err(_) if self.manner == Manner::NoWait => self.manner = Manner::AfterPoll,
                 Err(_) => self.close(),
             }
+        }
+    }
+}
+
+/// How a write is kept from blocking.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Manner {
+    /// The descriptor is non-blocking.
+    Plain,
+    /// By a flag on each write, which not every kernel or pipe takes.
+    NoWait,
+    AfterPoll,
+}
+
+impl Manner {
+    fn write(self, fd: &OwnedFd, bytes: &[u8]) -> Result<usize, Errno> {
+        const AT_THE_END: u64 = u64::MAX;
+        match self {
+            Self::Plain => rustix::io::write(fd, bytes),
+            Self::NoWait => rustix::io::pwritev2(fd, &[IoSlice::new(bytes)], AT_THE_END, ReadWriteFlags::NOWAIT),
+            Self::AfterPoll => match poll(&mut [PollFd::new(fd, PollFlags::OUT)], Some(&Timespec::default())) {
+                // A pipe that reports room takes this much without blocking.
+                Ok(1) => rustix::io::write(fd, &bytes[..bytes.len().min(PIPE_BUF)]),
+                _ => Err(Errno::AGAIN),
+            },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use super::*;
+
+    #[test]
+    fn a_blocking_pipe_that_is_full_holds_nothing_up_and_loses_nothing() {
+        for manner in [Manner::NoWait, Manner::AfterPoll] {
+            let (mut reader, writer) = std::io::pipe().unwrap();
+            let (mut sink, text) = (Sink { manner, ..Sink::inherited(writer.into()) }, "0123456".repeat(300_000));
+            sink.send(text.clone());
+            assert!((1..text.len()).contains(&sink.backlog()));
+            let (mut received, mut buffer) = (Vec::new(), [0; 50_000]);
+            while received.len() < text.len() {
+                let count = reader.read(&mut buffer).unwrap();
+                received.extend(&buffer[..count]);
+                sink.flush();
+            }
+            assert!(received == text.as_bytes());
+            drop(reader);
+            sink.send(text);
+            assert!(!sink.is_open());
         }
     }
 }

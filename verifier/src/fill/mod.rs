@@ -13,7 +13,7 @@ use crate::{BlobSource, Image};
 use root::Root;
 
 pub(crate) fn fill(image: &Image, source: &dyn BlobSource, folder: BorrowedFd<'_>) -> Result<OwnedFd> {
-    let root = Root::open_empty(folder)?;
+    let mut root = Root::open_empty(folder)?;
     let entries = &image.manifest().files;
     root.make_folders(entries)?;
     let packs = open_packs(image, source)?;

@@ -3,6 +3,7 @@
 //! Each piece is read into a private buffer, hashed there and written from there. A pack is never mapped or
 //! spliced, so a change to it during the copy cannot come between the check and the use.
 
+use std::cmp::Reverse;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -51,11 +52,13 @@ pub(super) fn read(image: &Image, packs: &[(Layer, File)], root: Option<&Root>) 
     if let Some(root) = root {
         large.iter().try_for_each(|file: &Packed<'_>| root.create(file.entry).map(drop))?;
     }
-    let segments = large.iter().flat_map(|file| {
-        (0..file.size().div_ceil(SEGMENT_BYTES)).map(|number| Job::Segment(*file, number * SEGMENT_BYTES))
-    });
+    // Writes to one file take turns in the kernel. So the workers, who start from both ends, should meet among the
+    // small files: the largest goes in front of those, and the other large ones behind.
+    large.sort_by_key(|file: &Packed<'_>| Reverse(file.size()));
+    let (largest, others) = large.split_at(large.len().min(1));
+    let jobs = segments(largest).chain(small_jobs).chain(segments(others)).collect();
     let buffer = || vec![0; BUFFER_BYTES as usize];
-    let results = workers::run(segments.chain(small_jobs).collect(), buffer, |buffer, job| job.run(buffer, root))?;
+    let results = workers::run(jobs, buffer, |buffer, job| job.run(buffer, root))?;
     let mut subtrees = results.into_iter().flatten();
     large.iter().try_for_each(|file| {
         let own: Vec<_> = subtrees.by_ref().take(file.size().div_ceil(SEGMENT_BYTES) as usize).collect();
@@ -76,6 +79,10 @@ fn locate<'a>(entries: impl Iterator<Item = &'a Entry>, pack: &'a File) -> Resul
         return Err(wrong_length());
     }
     Ok(files)
+}
+
+fn segments<'a>(files: &[Packed<'a>]) -> impl Iterator<Item = Job<'a>> {
+    files.iter().flat_map(|file| (0..file.size()).step_by(SEGMENT_BYTES as usize).map(|from| Job::Segment(*file, from)))
 }
 
 fn group_small<'a>(files: &[Packed<'a>]) -> Vec<Job<'a>> {

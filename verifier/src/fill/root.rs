@@ -11,7 +11,11 @@ const WRITING: OFlags = OFlags::WRONLY.union(OFlags::NOFOLLOW).union(OFlags::CLO
 /// Told its size first, a tmpfs can give a file of at least this size huge pages.
 const HUGE_PAGE_BYTES: u64 = 2 << 20;
 
-pub(super) struct Root(OwnedFd);
+pub(super) struct Root {
+    folder: OwnedFd,
+    /// The mode bits that making an entry is known to set, so that they need no second call.
+    unmasked_bits: u32,
+}
 
 pub(super) struct RootFile(File);
 
@@ -24,22 +28,21 @@ impl Root {
                 return Err(Error::other("the folder to be filled is not empty"));
             }
         }
-        folder.try_clone_to_owned().map(Self).cannot("read", "the private root")
+        Ok(Self { folder: folder.try_clone_to_owned().cannot("read", "the private root")?, unmasked_bits: 0 })
     }
 
-    pub(super) fn make_folders(&self, entries: &[Entry]) -> Result<()> {
+    pub(super) fn make_folders(&mut self, entries: &[Entry]) -> Result<()> {
         for Entry { path, kind } in entries.iter().filter(|entry| matches!(entry.kind, EntryKind::Folder { .. })) {
-            let mode = Mode::from_raw_mode(kind.mode());
-            fs::mkdirat(&self.0, path.relative(), mode)
-                .and_then(|()| fs::chmodat(&self.0, path.relative(), mode, AtFlags::empty()))
-                .cannot("make", path.as_str())?;
+            self.make_folder(path.relative(), kind.mode()).cannot("make", path.as_str())?;
         }
         Ok(())
     }
 
     pub(super) fn make_links(&self, entries: &[Entry]) -> Result<()> {
         entries.iter().try_for_each(|Entry { path, kind }| match kind {
-            EntryKind::Link { target } => fs::symlinkat(target, &self.0, path.relative()).cannot("make", path.as_str()),
+            EntryKind::Link { target } => {
+                fs::symlinkat(target, &self.folder, path.relative()).cannot("make", path.as_str())
+            }
             _ => Ok(()),
         })
     }
@@ -59,20 +62,35 @@ impl Root {
 
     /// Opens a file that [`Self::create`] made.
     pub(super) fn reopen(&self, Entry { path, .. }: &Entry) -> Result<RootFile> {
-        let file = fs::openat(&self.0, path.relative(), WRITING, Mode::empty()).cannot("write", path.as_str())?;
+        let file = fs::openat(&self.folder, path.relative(), WRITING, Mode::empty()).cannot("write", path.as_str())?;
         Ok(RootFile(file.into()))
     }
 
+    fn make_folder(&mut self, path: &str, mode: u32) -> rustix::io::Result<()> {
+        fs::mkdirat(&self.folder, path, Mode::from_raw_mode(mode))?;
+        if self.may_be_masked(mode) {
+            self.unmasked_bits |= fs::statat(&self.folder, path, AtFlags::SYMLINK_NOFOLLOW)?.st_mode & 0o755;
+            fs::chmodat(&self.folder, path, Mode::from_raw_mode(mode), AtFlags::empty())?;
+        }
+        Ok(())
+    }
+
     fn create_at(&self, path: &str, mode: u32) -> rustix::io::Result<File> {
-        let mode = Mode::from_raw_mode(mode);
-        let file = fs::openat(&self.0, path, WRITING | OFlags::CREATE | OFlags::EXCL, mode)?;
-        fs::fchmod(&file, mode).map(|()| file.into())
+        let file = fs::openat(&self.folder, path, WRITING | OFlags::CREATE | OFlags::EXCL, Mode::from_raw_mode(mode))?;
+        if self.may_be_masked(mode) {
+            fs::fchmod(&file, Mode::from_raw_mode(mode))?;
+        }
+        Ok(file.into())
+    }
+
+    fn may_be_masked(&self, mode: u32) -> bool {
+        mode & !self.unmasked_bits != 0
     }
 }
 
 impl From<Root> for OwnedFd {
     fn from(root: Root) -> Self {
-        root.0
+        root.folder
     }
 }
 

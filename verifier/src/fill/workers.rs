@@ -12,8 +12,7 @@ const MAX_WORKERS: usize = 8;
 /// Runs every job, each worker with a `scratch` of its own, and gives the results in the jobs' order.
 /// The first failure stops the rest.
 ///
-/// Half of the workers start from each end of the list. Writes to one file take turns in the kernel, so the pieces
-/// of a large file at one end go fastest beside small files from the other.
+/// Half of the workers start from each end of the list.
 pub(crate) fn run<J: Send, S, T: Send>(
     jobs: Vec<J>,
     scratch: impl Fn() -> S + Sync,
