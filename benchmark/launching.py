@@ -55,10 +55,12 @@ def guarded_calls(bench: Bench) -> Iterator[Row]:
 
     with (
         started([str(bench.binary), "run", "everything"], bench.env()) as guarded,
+        started(["sh", "-c", 'cat | "$@" | cat', "sh", *bench.bare("everything")], bench.env()) as relayed,
         started(bench.bare("everything"), bench.env()) as direct,
     ):
-        ours, theirs = in_turn(bench.rounds, partial(typical_call, guarded), partial(typical_call, direct))
+        ours, least, theirs = in_turn(bench.rounds, *(partial(typical_call, it) for it in [guarded, relayed, direct]))
     yield compare("An `echo` call through the guard", "the same call, direct", ours, theirs, 1.3)
+    yield compare("An `echo` call through `cat` each way", "the same call, direct", least, theirs, None)
 
 
 def gateway(bench: Bench) -> Iterator[Row]:

@@ -15,13 +15,13 @@ class Row:
     against: str
     measured: str
     value: float
-    target: float
+    target: float | None
     unit: str = "×"
 
     def as_markdown(self) -> str:
         result = f"{self.value:.{1 if self.unit == ' MiB' else 2}f}{self.unit}"
-        met = "yes" if self.value <= self.target else "no"
-        return f"| {self.work} | {self.against} | {self.measured} | {result} | {self.target:g}{self.unit} | {met} |"
+        goal = f"{self.target:g}{self.unit} | {'yes' if self.value <= self.target else 'no'}" if self.target else " | "
+        return f"| {self.work} | {self.against} | {self.measured} | {result} | {goal} |"
 
 
 def seconds_for(work: Callable[[], object]) -> float:
@@ -40,7 +40,7 @@ def in_turn(rounds: int, *rivals: Callable[[], float]) -> list[list[float]]:
     return [series[1:] for series in times]
 
 
-def compare(work: str, against: str, ours: list[float], theirs: list[float], target: float) -> Row:
+def compare(work: str, against: str, ours: list[float], theirs: list[float], target: float | None) -> Row:
     """The median of the rounds' ratios, which a slow spell of the machine moves least."""
     ratio = statistics.median(mine / other for mine, other in zip(ours, theirs, strict=True))
     return Row(work, against, f"{spell(statistics.median(ours))} to {spell(statistics.median(theirs))}", ratio, target)

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use crate::{Error, Result, bounds};
+use crate::{Error, Result, bounds, json};
 
 const STARTS_VALUE: [u8; 3] = *b",[{";
 /// An entry and its six fields.
@@ -36,7 +36,8 @@ pub(crate) fn check(manifest: &[u8]) -> Result<()> {
             "the manifest is past the limit of {limit} JSON values besides its files"
         )));
     }
-    Ok(())
+    // Its parser would check this too, but on a copy.
+    json::check(manifest, "the manifest")
 }
 
 /// Zero if an entry is malformed, which the parser will say.

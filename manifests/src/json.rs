@@ -3,20 +3,17 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use crate::bounds::MAX_JSON_DEPTH;
 use crate::{Error, Result};
 
 /// Parses `bytes` strictly. `what` names the document in an error, as in "the lock".
 pub fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8], what: &str) -> Result<T> {
-    parse_checking(bytes, what, UniqueKeys::EVERYWHERE)
-}
-
-fn parse_checking<'a, T: Deserialize<'a>>(bytes: &'a [u8], what: &str, keys: UniqueKeys) -> Result<T> {
-    let text = checked_text(bytes, what, keys)?;
-    serde_json::from_str(text).map_err(|cause| malformed(what, &cause))
+    check(bytes, what)?;
+    serde_json::from_slice(bytes).map_err(|cause| malformed(what, &cause))
 }
 
 /// Parses a document whose `format` must be `known`. A later format is reported as such, not by its new fields.
@@ -29,9 +26,18 @@ pub fn parse_format<'a, T: Deserialize<'a>>(
     of_known_format(parse(bytes, what), bytes, what, known, format_of)
 }
 
-/// Like [`parse`], and quicker: the member `list` is read only by `T`, which must take nothing but flat records there.
-pub(crate) fn parse_with_records<'a, T: Deserialize<'a>>(bytes: &'a [u8], what: &str, list: &'static str) -> Result<T> {
-    parse_checking(bytes, what, UniqueKeys { except_in: Some(list) })
+/// Like [`parse`] in one pass, for a `T` made of records, which take no key twice, and of [`free_form`] members.
+pub(crate) fn parse_records<'a, T: Deserialize<'a>>(bytes: &'a [u8], what: &str) -> Result<T> {
+    let text = str::from_utf8(bytes).map_err(|cause| malformed(what, &de::Error::custom(cause)))?;
+    serde_json::from_str(text).map_err(|cause| malformed(what, &cause))
+}
+
+/// Reads a member of a document that holds maps, and so could have a key twice or nest deeply.
+pub(crate) fn free_form<'de, D: de::Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<T, D::Error> {
+    // The list stands for the document's own level of nesting.
+    let listed = format!("[{}]", Box::<RawValue>::deserialize(from)?);
+    let [member] = parse(listed.as_bytes(), "a member").map_err(|error| de::Error::custom(error.summary()))?;
+    Ok(member)
 }
 
 pub(crate) fn of_known_format<T>(
@@ -62,14 +68,8 @@ pub(crate) fn unknown_format(what: &str, found: u32, known: u32) -> Error {
 
 /// Checks that `bytes` are one JSON value with no duplicate key, within the depth limit.
 pub fn check(bytes: &[u8], what: &str) -> Result<()> {
-    checked_text(bytes, what, UniqueKeys::EVERYWHERE).map(drop)
-}
-
-fn checked_text<'a>(bytes: &'a [u8], what: &str, keys: UniqueKeys) -> Result<&'a str> {
-    let text = str::from_utf8(bytes).map_err(|cause| malformed(what, &de::Error::custom(cause)))?;
-    let mut reader = serde_json::Deserializer::from_str(text);
-    keys.deserialize(&mut reader).and_then(|()| reader.end()).map_err(|cause| malformed(what, &cause))?;
-    Ok(text)
+    let mut reader = serde_json::Deserializer::from_slice(bytes);
+    UniqueKeys.deserialize(&mut reader).and_then(|()| reader.end()).map_err(|cause| malformed(what, &cause))
 }
 
 /// Indented JSON with a final line end.
@@ -114,14 +114,7 @@ fn malformed(what: &str, cause: &serde_json::Error) -> Error {
 #[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
-struct UniqueKeys {
-    /// A member of this object that is passed over.
-    except_in: Option<&'static str>,
-}
-
-impl UniqueKeys {
-    const EVERYWHERE: Self = Self { except_in: None };
-}
+struct UniqueKeys;
 
 impl<'de> DeserializeSeed<'de> for UniqueKeys {
     type Value = ();
@@ -140,13 +133,9 @@ impl<'de> Visitor<'de> for UniqueKeys {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         let mut keys: Vec<Key<'de>> = Vec::with_capacity(8);
-        while let Some(key) = map.next_key::<Key<'de>>()? {
-            if self.except_in == Some(&key.0) {
-                map.next_value::<IgnoredAny>()?;
-            } else {
-                map.next_value_seed(Self::EVERYWHERE)?;
-            }
+        while let Some(key) = map.next_key()? {
             keys.push(key);
+            map.next_value_seed(Self)?;
         }
         keys.sort_unstable();
         match keys.windows(2).find(|pair| pair[0] == pair[1]) {
@@ -156,7 +145,7 @@ impl<'de> Visitor<'de> for UniqueKeys {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        while items.next_element_seed(Self::EVERYWHERE)?.is_some() {}
+        while items.next_element_seed(Self)?.is_some() {}
         Ok(())
     }
 

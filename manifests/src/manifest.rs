@@ -24,15 +24,17 @@ pub struct Manifest {
     /// The program, by its absolute path, and its fixed arguments.
     pub entry_point: Vec<String>,
     /// The whole environment, `PATH` and `HOME` included, before the host's grants.
+    #[serde(deserialize_with = "json::free_form")]
     pub env: BTreeMap<VariableName, String>,
     pub permissions: Permissions,
     pub limits: Limits,
     /// The package that is the server.
     pub server: Purl,
     pub packages: Vec<Package>,
+    #[serde(deserialize_with = "json::free_form")]
     pub definitions: Definitions,
     /// Data that a reader may ignore, unless `critical` names its key.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "json::free_form")]
     pub extensions: BTreeMap<String, Value>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub critical: BTreeSet<String>,
@@ -47,7 +49,7 @@ impl Manifest {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         bounds::check_manifest_bytes(bytes.len() as u64)?;
         census::check(bytes)?;
-        let parsed = json::parse_with_records(bytes, "the manifest", "files");
+        let parsed = json::parse_records(bytes, "the manifest");
         let manifest =
             json::of_known_format(parsed, bytes, "the manifest", Self::FORMAT, |manifest: &Self| manifest.format)?;
         manifest.validate().map_err(|error| error.context("the manifest is malformed"))?;
@@ -143,6 +145,16 @@ mod tests {
         ] {
             assert!(text.contains(once) && Manifest::parse(text.replace(once, twice).as_bytes()).is_err(), "{twice}");
         }
+    }
+
+    #[test]
+    fn the_depth_limit_counts_from_the_document() {
+        let nested = |depth: usize| {
+            let extensions = format!(r#"{{"extensions":{{"a":{}{}}},"#, "[".repeat(depth - 2), "]".repeat(depth - 2));
+            Manifest::parse(sample().to_string().replacen('{', &extensions, 1).as_bytes())
+        };
+        nested(bounds::MAX_JSON_DEPTH - 1).unwrap();
+        assert!(nested(bounds::MAX_JSON_DEPTH).unwrap_err().to_string().contains("128 deep"));
     }
 
     #[test]

@@ -68,7 +68,13 @@ fn flaw(path: &str) -> Option<&'static str> {
     if path.len() > MAX_PATH_BYTES {
         return Some("it is longer than 4095 bytes");
     }
-    if memchr::memchr(0, path.as_bytes()).is_some() {
+    // Every launch reads thousands of paths, and this clears most of them without a branch.
+    let pairs = path.bytes().zip(relative.bytes());
+    let is_odd = |(before, byte): (u8, u8)| (byte == 0) | ((before == b'/') & ((byte == b'/') | (byte == b'.')));
+    if path.len() <= MAX_COMPONENT_BYTES && !path.ends_with('/') && !pairs.fold(false, |any, pair| any | is_odd(pair)) {
+        return None;
+    }
+    if path.contains('\0') {
         return Some("it holds a NUL");
     }
     relative.as_bytes().split(|byte| *byte == b'/').find_map(|component| match component {

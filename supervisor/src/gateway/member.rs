@@ -44,11 +44,11 @@ impl Member {
             let own_name = definition["name"].as_str()?.to_owned();
             let mut renamed = definition.clone();
             renamed["name"] = json!(format!("{name}{SEPARATOR}{own_name}"));
-            Some((own_name, guarded.for_model(&renamed)))
+            Some((own_name, guarded.for_model(renamed)))
         };
         let instructions = guarded.expected_instructions().and_then(|text| {
             let text = json!(format!("For the tools named {name}{SEPARATOR}*:\n{text}"));
-            guarded.for_model(&text).as_str().map(str::to_owned)
+            guarded.for_model(text).as_str().map(str::to_owned)
         });
         Self {
             tools: guarded.expected_tools().filter_map(tool).collect(),

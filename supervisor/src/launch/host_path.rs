@@ -30,14 +30,16 @@ impl HostPath {
 fn follow(path: &Path, links: &mut Vec<PathBuf>) -> PathBuf {
     let mut real = PathBuf::from("/");
     for component in path.components() {
-        let next = step(real.clone(), component);
-        real = match fs::read_link(&next) {
-            Ok(target) if links.len() < MAX_LINKS => {
-                links.push(next);
-                follow(&real.join(target), links)
-            }
-            _ => next,
-        };
+        real = step(real, component);
+        // What `/` and `..` lead to has been followed already.
+        if let Component::Normal(_) = component
+            && let Ok(target) = fs::read_link(&real)
+            && links.len() < MAX_LINKS
+        {
+            let onward = real.with_file_name("").join(target);
+            links.push(real);
+            real = follow(&onward, links);
+        }
     }
     real
 }

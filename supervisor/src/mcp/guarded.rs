@@ -1,5 +1,6 @@
 //! All that the guard of one launch is given: the pins, the host's settings, and where it reports.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -127,8 +128,11 @@ impl Guarded {
     }
 
     /// A pinned definition as the guard would pass it on.
-    pub(crate) fn for_model(&self, definition: &Value) -> Value {
-        to_value(&Cleaner::new(&self.settings, []).show_hidden_in_json(&definition.to_string())).unwrap_or_default()
+    pub(crate) fn for_model(&self, definition: Value) -> Value {
+        match Cleaner::new(&self.settings, []).show_hidden_in_json(&definition.to_string()) {
+            Cow::Borrowed(_) => definition,
+            Cow::Owned(shown) => to_value(&shown).unwrap_or_default(),
+        }
     }
 
     pub(crate) fn record(&self, event: &AuditEvent) {

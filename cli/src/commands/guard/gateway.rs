@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::thread;
 
 use clap::Args;
+use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 use sealcask_manifests::{Error, Result, Sha256};
 use sealcask_places::Places;
 use sealcask_supervisor::{Gateway, GatewayEntry, GatewayFile, Launcher, Member};
@@ -33,19 +33,9 @@ impl GatewayArgs {
 fn check_members(places: &Places, file: &GatewayFile) -> Result<Vec<Member>> {
     let mut by_bundle: BTreeMap<&str, Vec<&GatewayEntry>> = BTreeMap::new();
     file.entries.iter().for_each(|entry| by_bundle.entry(&entry.bundle).or_default().push(entry));
-    let groups: Vec<Vec<&GatewayEntry>> = by_bundle.into_values().collect();
-    let share = groups.len().div_ceil(thread::available_parallelism().map_or(1, usize::from));
-    let check = |groups: &[Vec<&GatewayEntry>]| -> Result<Vec<Vec<Member>>> {
-        groups.iter().map(|entries| members_of_bundle(places, &file.folder, entries)).collect()
-    };
-    let checked: Result<Vec<_>> = thread::scope(|scope| {
-        let threads: Vec<_> = groups.chunks(share).map(|groups| scope.spawn(|| check(groups))).collect();
-        threads
-            .into_iter()
-            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    });
-    Ok(checked?.into_iter().flatten().flatten().collect())
+    let checked: Vec<Result<Vec<Member>>> =
+        by_bundle.par_iter().map(|(_, entries)| members_of_bundle(places, &file.folder, entries)).collect();
+    Ok(checked.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
 /// `entries` all name the same bundle.
