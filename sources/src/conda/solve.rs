@@ -15,7 +15,8 @@ use sealcask_places::{Access, ensure_private_folder, read_bounded, write_atomica
 use serde::{Deserialize, Serialize};
 
 use super::{ECOSYSTEM, Settings, subdir};
-use crate::fetch::causes;
+use crate::address::Login;
+use crate::fetch::{causes, redirects};
 use crate::{Sources, base};
 
 /// How long a solution stands before the channel is asked again.
@@ -106,7 +107,13 @@ impl Index {
         let cannot_start =
             |cause: &dyn std::error::Error| Error::other("cannot set up HTTPS").with("cause", causes(cause));
         let runtime = tokio::runtime::Runtime::new().map_err(|cause| cannot_start(&cause))?;
-        let client = settings.http.builder()?.read_timeout(std::time::Duration::from_secs(60)).build();
+        let has_login = Login::take_from(&mut settings.channel.clone()).is_some();
+        let client = settings
+            .http
+            .builder()?
+            .redirect(redirects(has_login))
+            .read_timeout(std::time::Duration::from_secs(60))
+            .build();
         let client = client.map_err(|cause| cannot_start(&cause))?;
         let gateway = Gateway::builder().with_client(client).with_cache_dir(folder.path()).finish();
         Ok(Self { gateway, runtime: Arc::new(runtime), _folder: Arc::new(folder) })

@@ -3,11 +3,13 @@
 use std::io::{self, Read};
 use std::time::Duration;
 
-use reqwest::blocking::{Client, ClientBuilder, RequestBuilder, Response};
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, RETRY_AFTER};
+use reqwest::blocking::{Client, ClientBuilder, Response};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, LOCATION, RETRY_AFTER};
 use reqwest::{Certificate, Identity, Method, NoProxy, Proxy, StatusCode, redirect};
 use sealcask_manifests::{ByteSize, Error, Result};
 use url::Url;
+
+use crate::address::Login;
 
 const ATTEMPTS: u32 = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -39,7 +41,7 @@ impl HttpSettings {
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("sealcask/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(SILENCE / 4)
-            .redirect(redirect::Policy::custom(follow))
+            .redirect(redirect::Policy::none())
             // An address may hold a token.
             .referer(false)
             .tls_certs_merge(roots)
@@ -56,14 +58,30 @@ impl HttpSettings {
     }
 }
 
-fn follow(attempt: redirect::Attempt<'_>) -> redirect::Action {
-    if attempt.previous().len() > MAX_REDIRECTS {
-        attempt.error("too many redirects")
-    } else if attempt.url().scheme() != "https" && attempt.previous().iter().any(|url| url.scheme() == "https") {
-        attempt.error("redirected from HTTPS to plain HTTP")
-    } else {
-        attempt.follow()
+/// For a client that another library drives. reqwest would send a login along with a second redirect within another
+/// host, so that one is refused.
+pub(crate) fn redirects(has_login: bool) -> redirect::Policy {
+    redirect::Policy::custom(move |attempt| {
+        let (earlier, next) = (attempt.previous(), attempt.url());
+        let is_at_next = |url: Option<&Url>| url.is_some_and(|url| url.origin() == next.origin());
+        match check_redirect(earlier, next) {
+            Ok(()) if has_login && is_at_next(earlier.last()) && !is_at_next(earlier.first()) => {
+                attempt.error("a redirect within another host would take the login there")
+            }
+            Ok(()) => attempt.follow(),
+            Err(cause) => attempt.error(cause),
+        }
+    })
+}
+
+fn check_redirect(earlier: &[Url], next: &Url) -> Result<(), &'static str> {
+    if earlier.len() > MAX_REDIRECTS {
+        return Err("too many redirects");
     }
+    if next.scheme() != "https" && earlier.iter().any(|url| url.scheme() == "https") {
+        return Err("redirected from HTTPS to plain HTTP");
+    }
+    Ok(())
 }
 
 #[derive(Clone)]
@@ -129,7 +147,7 @@ impl Remote {
     }
 
     pub(super) fn length(&self) -> Option<u64> {
-        let response = self.request(Method::HEAD).send().ok().filter(|response| response.status().is_success())?;
+        let response = self.send(&Method::HEAD, "*/*").ok().filter(|response| response.status().is_success())?;
         response.headers().get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok().filter(|length| *length > 0)
     }
 
@@ -161,8 +179,7 @@ impl Remote {
     }
 
     fn open(&self, accept: &str) -> Result<Option<Response>, Failure> {
-        let response = self.request(Method::GET).header(ACCEPT, accept).send();
-        let response = response.map_err(|cause| Failure::Passing(causes(&cause.without_url()), None))?;
+        let response = self.send(&Method::GET, accept).map_err(|cause| Failure::Passing(cause, None))?;
         let status = response.status();
         let answer = format!("the server answered {status}");
         match status {
@@ -179,9 +196,23 @@ impl Remote {
         }
     }
 
-    fn request(&self, method: Method) -> RequestBuilder {
-        let request = self.http.0.request(method, self.url.clone());
-        self.authorization.iter().fold(request, |request, value| request.header(AUTHORIZATION, value))
+    /// Follows redirects, and logs in at the first origin alone.
+    fn send(&self, method: &Method, accept: &str) -> Result<Response, String> {
+        let (mut url, mut earlier) = (self.url.clone(), Vec::new());
+        let in_address = Login::take_from(&mut url).map(|login| login.authorization());
+        let authorization = self.authorization.clone().or(in_address);
+        loop {
+            let request = self.http.0.request(method.clone(), url.clone()).header(ACCEPT, accept);
+            let login = authorization.iter().filter(|_| url.origin() == self.url.origin());
+            let response = login.fold(request, |request, value| request.header(AUTHORIZATION, value)).send();
+            let response = response.map_err(|cause| causes(&cause.without_url()))?;
+            let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
+            let Some(next) = location.and_then(|value| url.join(str::from_utf8(value.as_bytes()).ok()?).ok()) else {
+                return Ok(response);
+            };
+            earlier.push(std::mem::replace(&mut url, next));
+            check_redirect(&earlier, &url)?;
+        }
     }
 
     fn failed(&self, cause: &str) -> Error {
@@ -194,4 +225,45 @@ pub(crate) fn causes(error: &dyn std::error::Error) -> String {
     let chain: Vec<String> =
         std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
     chain.join(": ")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+    use std::sync::mpsc::{Receiver, channel};
+
+    use super::*;
+
+    /// Redirects `/start` to `onward`, and tells of each request whether it had a login.
+    fn host(onward: String) -> (String, Receiver<bool>) {
+        let (listener, (tell, logins)) = (TcpListener::bind("127.0.0.1:0").unwrap(), channel());
+        let start = format!("http://{}/start", listener.local_addr().unwrap());
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+                let request: String = lines.take_while(|line| !line.is_empty()).collect();
+                tell.send(request.to_lowercase().contains("authorization:")).unwrap();
+                let status = if request.contains(" /start ") { "302 Found" } else { "200 OK" };
+                let head = format!("location: {onward}\r\ncontent-length: 2\r\nconnection: close");
+                write!(stream, "HTTP/1.1 {status}\r\n{head}\r\n\r\nok").unwrap();
+            }
+        });
+        (start, logins)
+    }
+
+    #[test]
+    fn a_login_stays_with_its_host_however_often_another_redirects() {
+        let (other, at_other) = host("/end".to_owned());
+        let (own, at_own) = host(other);
+        let with_login = own.replace("://", "://me:secret@");
+        for (url, authorization) in [(&own, Some("Bearer secret".to_owned())), (&with_login, None)] {
+            let http = Http::new(&HttpSettings::default()).unwrap();
+            assert_eq!(Remote { http, url: url.parse().unwrap(), authorization }.get("*/*").unwrap().unwrap(), b"ok");
+        }
+        let driven = ClientBuilder::from(HttpSettings::default().builder().unwrap()).redirect(redirects(true));
+        assert!(driven.build().unwrap().get(with_login).send().unwrap_err().is_redirect());
+        assert_eq!(Vec::from_iter(at_own.try_iter()), [true; 3]);
+        assert_eq!(Vec::from_iter(at_other.try_iter()), [false; 5]);
+    }
 }

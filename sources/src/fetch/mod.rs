@@ -15,7 +15,7 @@ use crate::Sources;
 use crate::memo::Memo;
 use cache::{Cache, Cached};
 use http::Failure;
-pub(crate) use http::{Http, HttpSettings, Remote, causes};
+pub(crate) use http::{Http, HttpSettings, Remote, causes, redirects};
 
 const DEFAULT_MAX_SIZE: ByteSize = ByteSize(2 << 30);
 const CHUNK_BYTES: usize = 128 << 10;
