@@ -13,7 +13,8 @@ use crate::{Content, Node, Spool, Tree};
 
 /// What a tar may spend on one member's headers, which are held in memory.
 const MAX_HEADER_BYTES: u64 = 1 << 20;
-const MAX_LINK_TARGET_BYTES: u64 = 4095;
+/// Of a name, or of a link's target.
+const MAX_PATH_BYTES: usize = 4095;
 
 /// One entry of an archive. Its name is relative, and has no `.`, `..` or doubled slash.
 #[derive(Clone, Copy, Debug)]
@@ -46,11 +47,13 @@ pub struct Unpacker<'a> {
     spool: &'a Spool,
     tree: Tree,
     places: HashMap<String, TreePath>,
+    /// Of every file, and of each hard link again, since it becomes a copy.
+    bytes: u64,
 }
 
 impl<'a> Unpacker<'a> {
     pub fn new(spool: &'a Spool) -> Self {
-        Self { spool, tree: Tree::default(), places: HashMap::new() }
+        Self { spool, tree: Tree::default(), places: HashMap::new(), bytes: 0 }
     }
 
     pub fn add(&mut self, path: TreePath, member: Member<'_>, bytes: impl Read) -> Result<()> {
@@ -63,6 +66,8 @@ impl<'a> Unpacker<'a> {
                 earlier.cloned().ok_or_else(|| refusal(member.name, "is a hard link to a file that is not unpacked"))?
             }
         };
+        self.bytes = self.bytes.saturating_add(node.content().map_or(0, Content::size));
+        bounds::check_unpacked_bytes(self.bytes)?;
         self.places.insert(member.name.to_owned(), path.clone());
         self.tree.insert(path, node)
     }
@@ -99,9 +104,10 @@ pub fn visit_tar(
         tally.count(size)?;
         allowance.set(size + MAX_HEADER_BYTES);
         let raw_name = entry.path_bytes().into_owned();
+        let raw_target = entry.link_name_bytes().unwrap_or_default().into_owned();
+        [&raw_name, &raw_target].into_iter().try_for_each(|path| tally.count_path(path))?;
         let spelling = utf8(&raw_name)?;
         let name = normalise(spelling)?;
-        let raw_target = entry.link_name_bytes().unwrap_or_default().into_owned();
         let earlier;
         let kind = match entry.header().entry_type() {
             EntryType::XGlobalHeader => continue,
@@ -138,7 +144,7 @@ pub fn unpack_zip(
     let (mut unpacker, mut tally) = (Unpacker::new(spool), Tally::default());
     for index in 0..zip.len() {
         let mut file = zip.by_index(index).map_err(damaged)?;
-        tally.count(file.size())?;
+        tally.count(file.size()).and_then(|()| tally.count_path(file.name_raw()))?;
         let spelling = utf8(file.name_raw())?.to_owned();
         let name = normalise(&spelling)?;
         let mode = file.unix_mode().unwrap_or(0);
@@ -148,7 +154,8 @@ pub fn unpack_zip(
             0 | 0o100_000 => MemberKind::File { executable: is_executable(mode), size: file.size() },
             0o040_000 => MemberKind::Folder,
             0o120_000 => {
-                file.by_ref().take(MAX_LINK_TARGET_BYTES + 1).read_to_string(&mut target).map_err(damaged)?;
+                file.by_ref().take(MAX_PATH_BYTES as u64 + 1).read_to_string(&mut target).map_err(damaged)?;
+                tally.count_path(target.as_bytes())?;
                 MemberKind::Link { target: &target }
             }
             _ => return Err(refusal(&name, "is a device, a pipe or another special file")),
@@ -195,9 +202,23 @@ fn damaged(cause: impl Display) -> Error {
 struct Tally {
     members: usize,
     bytes: u64,
+    path_bytes: u64,
 }
 
 impl Tally {
+    /// Names and targets are held in memory, and would have to fit in a manifest.
+    fn count_path(&mut self, path: &[u8]) -> Result<()> {
+        if path.len() > MAX_PATH_BYTES {
+            let start = String::from_utf8_lossy(&path[..100]);
+            return Err(refusal(
+                &format!("{start}…"),
+                &format!("is past the limit of {MAX_PATH_BYTES} bytes for a path"),
+            ));
+        }
+        self.path_bytes += path.len() as u64;
+        bounds::check_manifest_bytes(self.path_bytes)
+    }
+
     fn count(&mut self, size: u64) -> Result<()> {
         self.members += 1;
         self.bytes = self.bytes.saturating_add(size);
@@ -260,6 +281,23 @@ mod tests {
     fn a_hard_link_becomes_a_copy() {
         let tree = unpack_empty(&[("./a//b", EntryType::Regular, ""), ("c", EntryType::Link, "a/./b")]).unwrap();
         assert!(tree.get("/at/c").is_some_and(|copy| Some(copy) == tree.get("/at/a/b")));
+    }
+
+    #[test]
+    fn hard_links_count_towards_the_unpacked_size() {
+        let mut bytes = [header("a", EntryType::Regular, "", 10 << 20).as_bytes(), &vec![0; 10 << 20][..]].concat();
+        bytes.extend((0..900).flat_map(|number| *header(&number.to_string(), EntryType::Link, "a", 0).as_bytes()));
+        assert!(unpack(bytes.as_slice()).unwrap_err().message().contains("8GiB unpacked"));
+    }
+
+    #[test]
+    fn a_long_name_or_target_is_refused_even_if_its_member_is_left_out() {
+        for kind in [EntryType::GNULongName, EntryType::GNULongLink] {
+            let (long, member) = (header("x", kind, "", 4096), header("a", EntryType::Symlink, "b", 0));
+            let bytes = [long.as_bytes(), &[b'a'; 4096][..], member.as_bytes()].concat();
+            let refusal = visit_tar(bytes.as_slice(), |_, _| Ok(ControlFlow::Continue(()))).unwrap_err();
+            assert!(refusal.message().contains("4095 bytes"), "{refusal}");
+        }
     }
 
     #[test]

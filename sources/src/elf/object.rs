@@ -13,6 +13,8 @@ use sealcask_tree::Content;
 const HEADER_BYTES: u64 = 64;
 const MAX_DYNAMIC_BYTES: u64 = 64 << 10;
 const MAX_STRING_BYTES: u64 = 8 << 10;
+/// Any further library goes unchecked until the server starts.
+const MAX_NEEDED: usize = 256;
 
 /// Libraries that only code for musl, Android or a BSD asks for.
 const FOREIGN_LIBRARIES: &[&str] = &["libc.so", "libc.so.7", "libm.so", "liblog.so", "libc++_shared.so"];
@@ -45,12 +47,12 @@ impl Object {
         let Ok(segments) = ProgramHeader::parse(&table, 0, header.e_phnum.into(), context) else { return Ok(None) };
 
         let mut object = Self::default();
-        for segment in &segments {
-            match segment.p_type {
-                PT_INTERP => object.interpreter = Some(string_at(content, segment.p_offset)?),
-                PT_DYNAMIC => object.read_dynamic(content, segment, &segments)?,
-                _ => {}
-            }
+        // The kernel takes the first of the one, and the loader the last of the other.
+        if let Some(segment) = segments.iter().find(|segment| segment.p_type == PT_INTERP) {
+            object.interpreter = Some(string_at(content, segment.p_offset)?);
+        }
+        if let Some(segment) = segments.iter().rfind(|segment| segment.p_type == PT_DYNAMIC) {
+            object.read_dynamic(content, segment, &segments)?;
         }
         Ok(Some(object).filter(|object| !object.needs_another_libc()))
     }
@@ -64,7 +66,7 @@ impl Object {
         for [tag, value] in entries {
             let text = || string_at(content, strings.saturating_add(value));
             match tag {
-                DT_NEEDED => self.needed.push(text()?),
+                DT_NEEDED if self.needed.len() < MAX_NEEDED => self.needed.push(text()?),
                 DT_RPATH => self.rpath = text()?.split(':').map(str::to_owned).collect(),
                 DT_RUNPATH => self.runpath = text()?.split(':').map(str::to_owned).collect(),
                 _ => {}
@@ -110,4 +112,25 @@ fn read_at(content: &Content, offset: u64, length: u64) -> Result<Vec<u8>> {
 fn string_at(content: &Content, offset: u64) -> Result<String> {
     let bytes = read_at(content, offset, MAX_STRING_BYTES)?;
     Ok(String::from_utf8_lossy(bytes.split(|byte| *byte == 0).next().unwrap_or_default()).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use sealcask_tree::Spool;
+
+    use super::*;
+
+    #[test]
+    fn a_table_that_many_headers_share_cannot_swell_in_memory() {
+        const TABLE: u64 = 4096;
+        let words = |words: &[u64]| Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
+        let segment = |kind: u32, offset: u64| words(&[kind.into(), offset, offset, 0, 1 << 20, 1 << 20, 0]);
+        let mut file = std::fs::read("/bin/true").unwrap()[..HEADER_BYTES as usize].to_vec();
+        file[56..58].copy_from_slice(&41_u16.to_le_bytes());
+        file.extend([segment(PT_LOAD, 0), segment(PT_DYNAMIC, TABLE).repeat(40)].concat());
+        file.resize(TABLE as usize, 0);
+        file.extend([words(&[DT_STRTAB, TABLE + 65_536]), words(&[DT_NEEDED, 0]).repeat(4095), vec![b'a'; 9]].concat());
+        let content = Spool::new_in(&std::env::temp_dir()).unwrap().add_bytes(&file).unwrap();
+        assert_eq!(Object::read(&content, Platform::HOST).unwrap().unwrap().needed, ["aaaaaaaaa"; MAX_NEEDED]);
+    }
 }

@@ -1,6 +1,6 @@
 //! One package's tarball, as the tree that npm makes of it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::io::{BufReader, Read};
 
 use flate2::bufread::MultiGzDecoder;
@@ -25,7 +25,7 @@ pub(super) fn unpack(sources: &Sources, package: &LockedPackage, archive: &Conte
             true => Box::new(BufReader::with_capacity(1 << 16, MultiGzDecoder::new(reader))),
             false => Box::new(reader),
         };
-        let mut placer = Placer { folder: &package.path, links: HashSet::new(), ignore_files: HashSet::new() };
+        let mut placer = Placer { folder: &package.path, links: BTreeSet::new(), ignore_files: HashSet::new() };
         let tree = unpack_tar(tar, &sources.spool, |member| placer.place(member))?;
         let metadata = tree.get(&format!("{}/package.json", package.path)).and_then(Node::content);
         let metadata = PackageJson::read(metadata.ok_or_else(|| Error::malformed("it has no package.json"))?)
@@ -55,7 +55,7 @@ fn check_identity(package: &LockedPackage, metadata: &PackageJson) -> Result<()>
 
 struct Placer<'a> {
     folder: &'a TreePath,
-    links: HashSet<String>,
+    links: BTreeSet<String>,
     ignore_files: HashSet<TreePath>,
 }
 
