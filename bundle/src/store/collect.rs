@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::TryLockError;
 use std::io::Read;
 
-use sealcask_manifests::{ErrorKind, IoContext, Result, Sha256};
+use sealcask_manifests::{Error, ErrorKind, IoContext, Result, Sha256};
 use sealcask_places::{AtomicFile, FileLock};
 use sealcask_verifier::oci::{Descriptor, MAX_DOCUMENT_BYTES};
 use serde::{Deserialize, Serialize};
@@ -29,6 +29,14 @@ impl Store {
             return Ok(collected);
         }
         let _alone = FileLock::exclusive(&self.lock_path())?;
+        // Whatever is not a bundle's gets deleted, and behind a link that could be anything.
+        if let Some(link) =
+            ["bundles", "blobs", "packs"].map(|name| self.root.join(name)).iter().find(|it| it.is_symlink())
+        {
+            return Err(Error::mismatch("a folder of the store is a link, so nothing is deleted")
+                .in_file(link)
+                .help("to keep the store on another disk, move and link all of it"));
+        }
         for path in list_folder(&self.root.join("bundles"))? {
             match digest_of(&path).filter(|digest| self.is_whole(digest)) {
                 Some(digest) => self.collect_bundle(digest, &is_unwanted, &mut collected)?,
