@@ -26,7 +26,8 @@ impl Repository {
     pub(crate) fn list_referrers(&self, image: &Sha256) -> Result<Vec<Sha256>> {
         let mut found: BTreeSet<Sha256> = self.ask_api(image)?.iter().flatten().filter_map(digest_of).collect();
         // The tag is read beside the API, for what was attached before the registry had one.
-        let tagged = match self.read_fallback(image) {
+        let tagged = match tagged_entries(image, self.manifest(&fallback_tag(image))?) {
+            // Some registries that have the API take the tag for a digest.
             Err(_) if !found.is_empty() => Vec::new(),
             tagged => tagged?,
         };
@@ -61,17 +62,19 @@ impl Repository {
 
     /// The descriptors under the fallback tag, with every field that other tools wrote.
     pub(crate) fn read_fallback(&self, image: &Sha256) -> Result<Vec<Value>> {
-        let tag = fallback_tag(image);
-        let Some(bytes) = self.manifest(&tag)? else { return Ok(Vec::new()) };
-        let entries = serde_json::from_slice(&bytes).ok().and_then(entries_of).ok_or_else(|| {
-            let found =
-                if Sha256::of(&bytes) == *image { "the image itself" } else { "something that is not an index" };
-            Error::other(format!("the registry answers the signatures' tag with {found}"))
-                .with("tag", &tag)
-                .help("remove that tag; if the registry takes it for a digest, use one that has the referrers API")
-        })?;
-        check_count(&entries).map(|()| entries)
+        tagged_entries(image, self.manifest(&fallback_tag(image))?)
     }
+}
+
+fn tagged_entries(image: &Sha256, under_tag: Option<Vec<u8>>) -> Result<Vec<Value>> {
+    let Some(bytes) = under_tag else { return Ok(Vec::new()) };
+    let entries = serde_json::from_slice(&bytes).ok().and_then(entries_of).ok_or_else(|| {
+        let found = if Sha256::of(&bytes) == *image { "the image itself" } else { "something that is not an index" };
+        Error::other(format!("the registry answers the signatures' tag with {found}"))
+            .with("tag", fallback_tag(image))
+            .help("remove that tag; if the registry takes it for a digest, use one that has the referrers API")
+    })?;
+    check_count(&entries).map(|()| entries)
 }
 
 fn entries_of(mut index: Value) -> Option<Vec<Value>> {

@@ -60,6 +60,12 @@ fn a_registrys_error_is_never_taken_for_an_unsigned_bundle() {
             sealcask(user, &format!("pull {} -o pulled.cask", front.url("demo:1"))).exits(1);
             assert!(!user.path("pulled.cask").exists());
         }
+        let listed = serde_json::json!({"manifests": [{"digest": sealcask_manifests::Sha256::of(b"an SBOM")}]});
+        let front = Front::before(&registry.host, move |request| match request.is("GET", "/referrers/") {
+            true => Some(Message::new(200).body("application/json", listed.to_string())),
+            false => request.is("GET", "/manifests/sha256-").then(|| Message::new(503).header("retry-after", 3600)),
+        });
+        verify(user, &front.url("demo:1")).exits(1).says("503");
         unsigned(user, "bare.cask", |_| {});
         sealcask(user, &format!("push bare.cask {}", registry.url("bare:1"))).succeeds().says("unsigned");
         verify(user, &registry.url("bare:1")).exits(110);
