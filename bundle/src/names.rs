@@ -26,6 +26,8 @@ pub struct Binding {
     previous_release: Option<Release>,
     /// The `oci://` reference that it was installed from.
     pub origin: Option<String>,
+    #[serde(default)]
+    previous_origin: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -105,7 +107,8 @@ impl Names {
             return Err(Error::other(format!("`{name}` has no earlier bundle to return to")));
         };
         let (previous, previous_release) = (Some(current.digest), Some(current.release.clone()));
-        let binding = Binding { digest, release, previous, previous_release, ..current };
+        let (origin, previous_origin) = (current.previous_origin, current.origin);
+        let binding = Binding { format: FORMAT, digest, release, previous, previous_release, origin, previous_origin };
         self.save(name, &binding).map(|()| binding)
     }
 
@@ -119,9 +122,10 @@ impl Names {
         let binding = match self.get(name)? {
             Some(same) if same.digest == digest => Binding { origin: origin.or(same.origin.clone()), ..same },
             replaced => {
+                let previous_origin = replaced.as_ref().and_then(|old| old.origin.clone());
                 let (previous, previous_release) = replaced.map(|old| (old.digest, old.release)).unzip();
                 let release = Release::of(image.manifest());
-                Binding { format: FORMAT, digest, release, previous, previous_release, origin }
+                Binding { format: FORMAT, digest, release, previous, previous_release, origin, previous_origin }
             }
         };
         self.save(name, &binding)

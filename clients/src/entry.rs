@@ -96,6 +96,9 @@ impl Finder {
         }
         for member in node.members() {
             let holds_servers = self.holds_servers(&member.key);
+            if self.is_lone_command(member) {
+                self.push(member, EntryKind::Unclear("it is a shell line that starts a server".into()));
+            }
             self.keys.push(member.key.clone());
             match &member.node.value {
                 Value::Table { .. } if holds_servers => self.take_servers(member.node.members()),
@@ -135,6 +138,12 @@ impl Finder {
             || (key == "servers" && self.keys.last().is_none_or(|parent| parent == "mcp"))
     }
 
+    /// Gemini CLI has a setting for one server outside its table.
+    fn is_lone_command(&self, member: &Member) -> bool {
+        let is_nested = member.key == "serverCommand" && self.keys.last().is_some_and(|parent| parent == "mcp");
+        (is_nested || member.key == "mcpServerCommand") && member.node.scalar().is_some_and(|line| !line.is_empty())
+    }
+
     fn take_servers(&mut self, servers: &[Member]) {
         // Plain JSON has no comments, so people write them as strings among the servers.
         let is_remark =
@@ -157,7 +166,9 @@ fn has_address(entry: &Node) -> bool {
 fn read(entry: &Node) -> Result<EntryKind, String> {
     refuse_repeated_keys(entry)?;
     let Some(command) = entry.member("command") else {
-        return if has_address(entry) {
+        return if entry.member("headersHelper").is_some() {
+            Err("its `headersHelper` is a shell line that runs on this machine".into())
+        } else if has_address(entry) {
             Ok(EntryKind::Remote)
         } else {
             Err("it has neither a command nor a URL, so an extension or another config decides what runs".into())

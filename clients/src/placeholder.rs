@@ -20,7 +20,7 @@ pub struct Surroundings {
     pub home: PathBuf,
     /// The open project, where the config says which that is.
     pub workspace: Option<PathBuf>,
-    /// The entry's own working folder. Without one, it starts in the workspace.
+    /// The folder that the entry starts in, if that is known.
     pub cwd: Option<PathBuf>,
     pub variables: BTreeMap<String, String>,
 }
@@ -32,7 +32,7 @@ enum Piece<'a> {
 }
 
 impl Surroundings {
-    pub fn has_placeholder(&self, text: &str) -> bool {
+    pub(crate) fn has_placeholder(&self, text: &str) -> bool {
         self.pieces(text).iter().any(|piece| matches!(piece, Piece::Placeholder(_)))
     }
 
@@ -60,7 +60,7 @@ impl Surroundings {
         match path.strip_prefix("~") {
             Ok(below) => Some(self.home.join(below)),
             Err(_) if path.is_absolute() => Some(path),
-            Err(_) => Some(self.cwd.as_ref().or(self.workspace.as_ref())?.join(path)),
+            Err(_) => Some(self.cwd.as_ref()?.join(path)),
         }
     }
 
@@ -111,7 +111,7 @@ mod tests {
 
     fn surroundings(dialect: Dialect) -> Surroundings {
         let variables = BTreeMap::from([("V".to_owned(), "v".to_owned())]);
-        Surroundings { dialect, home: "/h".into(), workspace: Some("/w".into()), cwd: None, variables }
+        Surroundings { dialect, home: "/h".into(), workspace: Some("/w".into()), cwd: Some("/w".into()), variables }
     }
 
     #[test]

@@ -68,7 +68,7 @@ impl PrivateKey {
     }
 
     /// The key in cosign's format, which is encrypted even for the empty password.
-    pub fn to_encrypted_pem(&self, password: &[u8]) -> Result<String> {
+    pub(crate) fn to_encrypted_pem(&self, password: &[u8]) -> Result<String> {
         let der = match &self.0 {
             // Without the public half this is PKCS#8 version 1, which every reader knows.
             Secret::Ed25519(key) => KeypairBytes { secret_key: key.to_bytes(), public_key: None }.to_pkcs8_der(),

@@ -76,6 +76,12 @@ impl Places {
     }
 }
 
+/// `path` with this user's home in place of a leading `~`. `None` if it has none, or the user has no home.
+pub fn expand_tilde(path: &Path) -> Option<PathBuf> {
+    let below = path.strip_prefix("~").ok()?;
+    std::env::home_dir().map(|home| if below.as_os_str().is_empty() { home } else { home.join(below) })
+}
+
 /// Makes `folder` and any missing parent, for this user alone.
 pub fn ensure_private_folder(folder: &Path) -> Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder).cannot("make the folder", folder)

@@ -8,5 +8,5 @@ mod read;
 
 pub use atomic::{Access, AtomicFile, write_atomically};
 pub use file_lock::FileLock;
-pub use folders::{Places, ensure_private_folder};
+pub use folders::{Places, ensure_private_folder, expand_tilde};
 pub use read::{read_bounded, read_if_present};

@@ -1,6 +1,5 @@
 //! `binary:` sources: an executable, or an archive that holds one, from a file or an HTTPS address.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use sealcask_manifests::{
@@ -13,7 +12,7 @@ use url::Url;
 use crate::address::{self, Login, Netrc};
 use crate::any_archive::{self, Unpacked};
 use crate::ecosystem::{Layout, Request, Resolved, app_package};
-use crate::fetch::{Http, HttpSettings, Remote};
+use crate::fetch::{Http, HttpSettings, Remote, check_hash};
 use crate::locking::stale;
 use crate::{Sources, elf, local_file};
 
@@ -39,6 +38,12 @@ pub(crate) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolv
     // Every platform's file is the same server, so all take their version from `source`.
     let version = Place::parse(&request.spec.source, request.folder)?.version();
     let purl = Purl::new(ECOSYSTEM, request.spec.name.as_str(), version.as_deref().unwrap_or("0"));
+    // A release at an address never changes, so its first hash stands unless the spec gives another.
+    let mut pins = request.previous.iter().flat_map(|previous| &previous.packages);
+    let pinned = pins.find(|pin| pin.purl == purl && pin.file.as_ref() == Some(&file)).and_then(|pin| pin.hash);
+    if let (Place::Address(_), None, Some(pinned)) = (&place, expected, pinned) {
+        check_hash(&file, &content, pinned)?;
+    }
     let package = LockedPackage {
         file: Some(file),
         hash: Some(Integrity::Sha256(content.sha256())),
@@ -49,7 +54,6 @@ pub(crate) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolv
     Ok(Resolved {
         server: package.purl.clone(),
         resolver: "none".to_owned(),
-        env: BTreeMap::new(),
         locked: LockedPlatform { entry_point: Vec::new(), packages: vec![package], toolchain: Vec::new() },
     })
 }

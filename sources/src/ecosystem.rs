@@ -8,7 +8,7 @@ use sealcask_manifests::{
     Error, IoContext, Layer, Lock, LockedPackage, LockedPlatform, Name, Origin, Platform, Purl, Result, Source, Spec,
     TreePath, VariableName,
 };
-use sealcask_tree::Tree;
+use sealcask_tree::{Content, Tree};
 
 use crate::{Sources, binary, npm, python};
 
@@ -22,13 +22,13 @@ pub(crate) struct Request<'a> {
     pub(crate) as_of: Timestamp,
     /// Pins to keep where the spec allows.
     pub(crate) previous: Option<&'a LockedPlatform>,
+    /// Whether those were made from this very spec.
+    pub(crate) is_same_spec: bool,
 }
 
 pub(crate) struct Resolved {
     pub(crate) server: Purl,
     pub(crate) resolver: String,
-    /// Beyond what every bundle has.
-    pub(crate) env: BTreeMap<VariableName, String>,
     /// The runtime and the app.
     pub(crate) locked: LockedPlatform,
 }
@@ -94,6 +94,29 @@ pub(crate) fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut Locke
         Kind::Npm => npm::lay_out(sources, layout, locked),
         Kind::Python => python::lay_out(sources, layout, locked),
         Kind::Binary => binary::lay_out(sources, layout, locked),
+    }
+}
+
+/// The variables that this kind of server needs, beyond what every bundle has.
+pub(crate) fn variables(spec: &Spec, folder: &Path) -> Result<BTreeMap<VariableName, String>> {
+    match Kind::of(spec, folder) {
+        Kind::Python => python::variables(),
+        Kind::Npm | Kind::Binary => Ok(BTreeMap::new()),
+    }
+}
+
+/// Downloads `server`, a package of `locked`, whatever the cache holds.
+pub(crate) fn fetch_afresh(
+    sources: &Sources,
+    spec: &Spec,
+    folder: &Path,
+    locked: &LockedPlatform,
+    server: &LockedPackage,
+) -> Result<Option<Content>> {
+    match spec.source {
+        Source::Npm(_) => npm::fetch_afresh(sources, folder, locked, server).map(Some),
+        Source::Pypi(_) => python::fetch_afresh(sources, spec, folder, server).map(Some),
+        Source::Path(_) | Source::Binary(_) => Ok(None),
     }
 }
 

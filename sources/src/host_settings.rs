@@ -16,5 +16,5 @@ pub(crate) fn expand_variables(text: &str, variable: impl Fn(&str) -> Option<Str
 }
 
 pub(crate) fn expand_home(path: &str) -> PathBuf {
-    path.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest))).unwrap_or_else(|| path.into())
+    sealcask_places::expand_tilde(path.as_ref()).unwrap_or_else(|| path.into())
 }

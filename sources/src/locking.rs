@@ -6,10 +6,12 @@ use std::path::Path;
 use jiff::{Timestamp, TimestampRound, Unit};
 use sealcask_manifests::layout::{HOME, RUNTIME};
 use sealcask_manifests::{
-    Definitions, Error, Layer, Lock, LockedPlatform, Origin, Platform, Purl, Result, Source, Span, Spec, VariableName,
+    Definitions, Error, Layer, Lock, LockedPackage, LockedPlatform, Origin, Platform, Purl, Result, Source, Span, Spec,
+    VariableName,
 };
 
 use crate::ecosystem::{self, Request, Resolved};
+use crate::fetch::check_hash;
 use crate::{Sources, base, both, programs};
 
 /// Raised whenever the same packages would give another tree.
@@ -29,14 +31,15 @@ impl Sources {
             return Ok(lock.clone());
         }
         let as_of = as_of(spec, Timestamp::now())?;
+        let is_same_spec = previous.map(|previous| previous.spec_digest) == Some(spec.digest()?);
         let mut lock: Option<Lock> = None;
         for platform in platforms {
             let pins = previous.and_then(|previous| pins_to_keep(spec, as_of, previous, platform));
-            let request = Request { spec, folder, platform, as_of, previous: pins.as_ref() };
+            let request = Request { spec, folder, platform, as_of, previous: pins.as_ref(), is_same_spec };
             let resolved = self.resolve_platform(&request)?;
             let lock = match &mut lock {
                 Some(lock) => lock,
-                empty => empty.insert(new_lock(spec, as_of, &resolved)?),
+                empty => empty.insert(new_lock(spec, folder, as_of, &resolved)?),
             };
             lock.platforms.insert(platform, resolved.locked);
         }
@@ -48,6 +51,26 @@ impl Sources {
             lock.resolved_as_of = previous.resolved_as_of.min(as_of);
         }
         Ok(lock)
+    }
+
+    /// Refuses to move from `old` to `new` unless the registry that is set now has the server that `old` pins.
+    ///
+    /// A lock names no registry, so under other settings a private package's name could lead to a stranger's.
+    pub fn check_same_publisher(&self, spec: &Spec, folder: &Path, old: &Lock, new: &Lock) -> Result<()> {
+        let Some((locked, server)) = server_of(old).filter(|_| old.server.name == new.server.name) else {
+            return Ok(());
+        };
+        let Some(hash) = server.hash.filter(|hash| server_of(new).and_then(|(_, new)| new.hash) != Some(*hash)) else {
+            return Ok(());
+        };
+        let label = server.purl.label();
+        let archive = ecosystem::fetch_afresh(self, spec, folder, locked, server);
+        archive.and_then(|archive| archive.map_or(Ok(()), |archive| check_hash(&label, &archive, hash))).map_err(|cause| {
+            Error::refused(format!("the registry that is set here does not give the {label} that was sealed"))
+                .with("cause", cause.message())
+                .help("run this in the folder, and with the registry variables, that the server was sealed with")
+                .help("if that release was withdrawn, seal the server anew with `sealcask add` or `sealcask lock --update`")
+        })
     }
 
     fn resolve_platform(&self, request: &Request<'_>) -> Result<Resolved> {
@@ -71,7 +94,7 @@ pub fn check_fresh(spec: &Spec, folder: &Path, lock: &Lock) -> Result<()> {
         (lock.name != spec.name, "its name is not the spec's"),
         (lock.permissions != spec.permissions, "its permissions are not the spec's"),
         (lock.limits != spec.limits, "its limits are not the spec's"),
-        (spec.env.iter().any(|(name, value)| lock.env.get(name) != Some(value)), "its `env` is not the spec's"),
+        (lock.env != env_of(spec, folder)?, "its `env` is not the spec's"),
         (!spec.platforms.iter().all(|wanted| lock.platforms.contains_key(wanted)), "it lacks one of the platforms"),
         (lock.packing_rules != PACKING_RULES, "it was made by a sealcask that packs by other rules"),
     ];
@@ -91,6 +114,11 @@ pub(crate) fn sort(locked: &mut LockedPlatform) {
     for packages in [&mut locked.packages, &mut locked.toolchain] {
         packages.sort_by(|a, b| (a.layer, &a.path, &a.purl).cmp(&(b.layer, &b.path, &b.purl)));
     }
+}
+
+fn server_of(lock: &Lock) -> Option<(&LockedPlatform, &LockedPackage)> {
+    let locked = lock.platforms.get(&Platform::HOST)?;
+    Some((locked, locked.packages.iter().find(|package| package.purl == lock.server)?))
 }
 
 fn platforms_of(spec: &Spec) -> BTreeSet<Platform> {
@@ -128,12 +156,16 @@ fn app_of(lock: &Lock) -> BTreeSet<&Purl> {
     packages.filter(|package| package.layer == Layer::App).map(|package| &package.purl).collect()
 }
 
-fn new_lock(spec: &Spec, as_of: Timestamp, resolved: &Resolved) -> Result<Lock> {
+fn env_of(spec: &Spec, folder: &Path) -> Result<BTreeMap<VariableName, String>> {
     let mut env = BTreeMap::<VariableName, String>::new();
     for (name, value) in [("HOME", HOME), ("LANG", "C.UTF-8"), ("PATH", &format!("{RUNTIME}/bin"))] {
         env.insert(name.parse()?, value.to_owned());
     }
-    env.extend(resolved.env.clone().into_iter().chain(spec.env.clone()));
+    env.extend(ecosystem::variables(spec, folder)?.into_iter().chain(spec.env.clone()));
+    Ok(env)
+}
+
+fn new_lock(spec: &Spec, folder: &Path, as_of: Timestamp, resolved: &Resolved) -> Result<Lock> {
     Ok(Lock {
         format: Lock::FORMAT,
         name: spec.name.clone(),
@@ -142,7 +174,7 @@ fn new_lock(spec: &Spec, as_of: Timestamp, resolved: &Resolved) -> Result<Lock> 
         resolved_as_of: as_of,
         resolver: resolved.resolver.clone(),
         packing_rules: PACKING_RULES,
-        env,
+        env: env_of(spec, folder)?,
         permissions: spec.permissions.clone(),
         limits: spec.limits,
         platforms: BTreeMap::new(),

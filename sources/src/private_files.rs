@@ -1,8 +1,10 @@
 //! What is never packed from a user's own project, whatever its settings say.
 
+use std::path::{Path, PathBuf};
+
 use memchr::memmem;
 use sealcask_manifests::{Lock, Result, Spec};
-use sealcask_places::AtomicFile;
+use sealcask_places::{AtomicFile, Places};
 use sealcask_tree::Content;
 
 /// Keys are short, and a longer file that mentions one is code or documentation.
@@ -13,6 +15,21 @@ const PRIVATE_ENDINGS: [&str; 8] = [".cask", ".env", ".jks", ".key", ".p12", ".p
 /// How a bundle starts, whatever it was named.
 const BUNDLE_START: &[u8] = b"oci-layout\0";
 const CODE_ENDINGS: [&str; 5] = [".py", ".js", ".mjs", ".cjs", ".ts"];
+
+/// sealcask's own folders, as far as they lie in a project.
+pub(crate) struct OwnFolders(Vec<PathBuf>);
+
+impl OwnFolders {
+    /// `project` has no link in it.
+    pub(crate) fn in_project(places: &Places, project: &Path) -> Self {
+        let real = places.all().into_iter().filter_map(|place| place.canonicalize().ok());
+        Self(real.filter(|place| !project.starts_with(place)).collect())
+    }
+
+    pub(crate) fn hold(&self, real: &Path) -> bool {
+        self.0.iter().any(|place| real.starts_with(place))
+    }
+}
 
 /// Whether the file at the relative `path` is a secret, or one of sealcask's own files.
 pub(crate) fn is_private(path: &str, content: &Content) -> Result<bool> {

@@ -56,8 +56,10 @@ pub(crate) fn is_program(package: &LockedPackage) -> bool {
 pub(crate) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Vec<LockedPackage>> {
     let previous = request.previous.iter().flat_map(|previous| &previous.packages);
     let pinned: Vec<LockedPackage> = previous.filter(|package| is_program(package)).cloned().collect();
-    // An entry with a version or a helper is not a package's name, so it is solved again.
-    if request.spec.programs.iter().all(|name| pinned.iter().any(|package| package.purl.name == *name)) {
+    // An entry with a version or a helper is not a package's name, so a changed spec has it solved again.
+    let is_pinned = |name: &str| pinned.iter().any(|package| package.purl.name == name);
+    let still_holds = request.is_same_spec && Wanted::all_in(request.spec).all(|wanted| is_pinned(wanted.name()));
+    if still_holds || request.spec.programs.iter().all(|entry| is_pinned(entry)) {
         return Ok(needed_by(request.spec, pinned));
     }
     let specs: Vec<&str> = Wanted::all_in(request.spec).map(|wanted| wanted.match_spec).collect();

@@ -35,6 +35,10 @@ pub(crate) fn solve(sources: &Sources, platform: Platform, extra: &[&str]) -> Re
     conda::solve_whole(sources, &specs, platform, PREFIX)
 }
 
+pub(crate) fn has_compiler(packages: &[LockedPackage]) -> bool {
+    packages.iter().any(|package| package.purl.name.starts_with("gcc_impl_"))
+}
+
 /// The toolchain at [`PREFIX`], with `/bin/sh`, `/usr/bin/env` and the compilers' plain names.
 pub(crate) fn unpack(sources: &Sources, packages: &[LockedPackage]) -> Result<Tree> {
     let mut tree = Tree::default();

@@ -75,7 +75,7 @@ impl Server {
     }
 
     /// Gives the pipes to the first caller.
-    pub fn take_pipes(&mut self) -> Option<Pipes> {
+    pub(crate) fn take_pipes(&mut self) -> Option<Pipes> {
         self.pipes.take()
     }
 
@@ -89,7 +89,7 @@ impl Server {
     }
 
     /// What has happened since the last call. A limit that stopped the server is in here before it is gone.
-    pub fn take_events(&self) -> Vec<Event> {
+    pub(crate) fn take_events(&self) -> Vec<Event> {
         self.events.take()
     }
 

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod fixture;
+mod killer;
 mod mcp_session;
 mod npm;
 mod npm_registry;
@@ -13,6 +14,7 @@ mod tools;
 mod user;
 
 pub use fixture::{Fixture, compile_c};
+pub use killer::Killer;
 pub use mcp_session::McpSession;
 pub use npm::{FILESYSTEM_SERVER, sealed_filesystem, sealed_npm};
 pub use npm_registry::{NODE_SERVER, NpmPackage, NpmRegistry};

@@ -16,7 +16,7 @@ pub(crate) const OUR_PREDICATE: &str = "urn:sealcask:signature:v1";
 const COSIGN_PREDICATE: &str = "https://sigstore.dev/cosign/sign/v1";
 
 /// Whether `signature` is `key`'s on `message`: plain Ed25519, or DER ECDSA over SHA-256.
-pub fn key_signed(key: &PublicKey, message: &[u8], signature: &[u8]) -> bool {
+pub(crate) fn key_signed(key: &PublicKey, message: &[u8], signature: &[u8]) -> bool {
     let verified = match key {
         PublicKey::Ed25519(key) => ed25519_dalek::VerifyingKey::from_bytes(key)
             .and_then(|key| key.verify_strict(message, &ed25519_dalek::Signature::from_slice(signature)?)),

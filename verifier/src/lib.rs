@@ -39,7 +39,6 @@ mod tar_reader;
 mod trusted;
 
 pub use cask::Cask;
-pub use envelope::key_signed;
 pub use image::Image;
 pub use policies::{Policies, PolicyFile};
 pub use signature::{Signature, SignedCask};

@@ -33,9 +33,11 @@ fn fails_by(rule: &str, outcome: Outcome) {
 #[test]
 fn pinned_and_remote_entries_pass_offline_and_nothing_is_written() {
     let user = User::new(SEALCASK);
+    let elsewhere = tempfile::Builder::new().prefix("my tools").tempdir().unwrap();
+    std::fs::write(elsewhere.path().join("sealcask"), "").unwrap();
     let servers = json!({
         "plain": sealed(&["--read", "${workspaceFolder}", "--secret-env", "TOKEN"]),
-        "absolute": with(sealed(&[]), "command", json!("/opt/my tools/sealcask")),
+        "absolute": with(sealed(&[]), "command", json!(elsewhere.path().join("sealcask"))),
         "the server's own flags": sealed(&["--", "--allow-sensitive", "--guard-off", "pins"]),
         "no .env in CI": with(sealed(&[]), "envFile", json!("${workspaceFolder}/.env")),
         "web": {"url": "https://mcp.example.com/"},
@@ -59,6 +61,9 @@ fn a_look_alike_does_not_pass() {
         ("unsealed", with(sealed(&[]), "command", json!("./sealcask"))),
         ("unsealed", with(sealed(&[]), "command", json!("${workspaceFolder}/sealcask"))),
         ("unsealed", with(sealed(&[]), "command", json!("/opt/not-sealcask"))),
+        ("unsealed", with(sealed(&[]), "command", json!("/usr/bin/npx a x/sealcask"))),
+        ("unsealed", with(sealed(&[]), "command", json!(user.path("tools/sealcask")))),
+        ("unsealed", json!({"url": "https://mcp.example.com/", "headersHelper": "npx -y a"})),
         ("unpinned", json!({"command": "sealcask", "args": ["run", "a", "--", pin]})),
         ("unpinned", json!({"command": "sealcask", "args": ["run", "--read", pin, "a"]})),
         ("unpinned", json!({"command": "sealcask", "args": ["run", format!("./{pin}")]})),
@@ -78,6 +83,10 @@ fn a_look_alike_does_not_pass() {
     ] {
         println!("{entry}");
         fails_by(rule, check(&user, &entry, &[]));
+    }
+    for settings in [json!({"mcp": {"serverCommand": "npx -y a"}}), json!({"mcpServerCommand": "npx -y a"})] {
+        user.write("settings.json", settings.to_string());
+        fails_by("unsealed", user.sealcask(&["check", "settings.json", "--json"]));
     }
 }
 
@@ -141,6 +150,7 @@ fn a_policy_bounds_grants_and_revokes_digests() {
     for beyond in [["--net", "public"], ["--write", "~/x"], ["--write", "out/../.."], ["--write", "${input:folder}"]] {
         fails_by("ceiling", check(&user, &sealed(&beyond), &policy));
     }
+    fails_by("ceiling", check(&user, &with(sealed(&["--write", "."]), "cwd", json!("${input:folder}")), &policy));
     fails_by("revoked", check(&user, &sealed(&[]), &["--policy", "r.toml"]));
 }
 

@@ -53,6 +53,28 @@ fn a_dry_run_or_a_no_changes_nothing() {
 }
 
 #[test]
+fn a_package_that_may_not_be_the_default_registrys_is_left_alone() {
+    let desk = Desk::new();
+    write_file(&desk.path("project/node_modules/.bin/ours"), "");
+    let mut private = npx(&["notes-server"]);
+    private["env"] = json!({"NPM_CONFIG_REGISTRY": "${NOT_SET_HERE}"});
+    let servers = json!({"local": npx(&["ours"]), "private": private, "versioned": npx(&["ours@1"])});
+    write_file(&desk.path("project/.mcp.json"), json!({"mcpServers": servers}).to_string());
+    let table =
+        desk.sealcask(&["adopt", "--dry-run", "--json"]).succeeds().prints("own copy").prints("own registry").json();
+    assert_eq!([0, 1, 2].map(|row| &table["entries"][row]["status"]), ["unprotected", "unprotected", "planned"]);
+}
+
+#[test]
+fn the_review_shows_every_flag_and_the_file_of_a_secret() {
+    let desk = Desk::new();
+    desk.write_config(json!({"notes": npx(&["notes-server"])}));
+    let grants = ["--grant=notes=secret-env:API_TOKEN=~/.aws/credentials", "--grant=notes=allow-sensitive"];
+    let shown = desk.sealcask(&[&["adopt", "--dry-run"], &grants[..]].concat()).succeeds();
+    shown.prints("secrets  API_TOKEN=~/.aws/credentials").prints("flags    --allow-sensitive\n");
+}
+
+#[test]
 fn the_catalog_adds_its_network_and_says_what_it_cannot_know() {
     let desk = Desk::new();
     desk.write_config(json!({

@@ -4,11 +4,9 @@ use std::fs::{self, Permissions};
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Stdio;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use proptest::prelude::RngExt;
-use proptest::test_runner::{RngAlgorithm, TestRng};
-use sealcask_testkit::{Run, write_file};
+use sealcask_testkit::{Killer, Run, write_file};
 use serde_json::json;
 
 use crate::desk::{CONFIG, Desk, npx, text_of};
@@ -83,40 +81,72 @@ fn undoing_keeps_the_edits_made_since() {
     assert_eq!(desk.entry("web")["url"], "https://b.test");
 }
 
-/// `SEALCASK_TEST_KILLS` asks for more rounds.
+#[test]
+fn undoing_a_renamed_entry_fails_and_keeps_its_original() {
+    let desk = Desk::with_notes_installed();
+    desk.write_config(json!({"notes": npx(&["notes-server", "the-original"])}));
+    desk.sealcask(&["adopt", "--yes"]).succeeds();
+    let has_original = || desk.files_holding("\"npx\"").iter().any(|(file, _)| file.contains("/backups/"));
+    let renamed = desk.entry("notes");
+    desk.write_config(json!({"renamed": renamed}));
+    desk.sealcask(&["adopt", "--undo"]).exits(1).says("still sealed").says("renamed");
+    assert!(has_original());
+    desk.sealcask(&["adopt", "--yes", "--grant=renamed=read:~/notes"]).succeeds().says("the original is");
+    assert!(has_original());
+}
+
+#[test]
+fn a_link_in_a_checkout_does_not_steer_a_write() {
+    let desk = Desk::with_notes_installed();
+    let config = json!({"mcpServers": {"notes": npx(&["notes-server"])}}).to_string();
+    write_file(&desk.path("project/.mcp.json"), config);
+    fs::create_dir_all(desk.path("project/.sealcask/notes")).unwrap();
+    symlink(desk.path("home/notes/a.txt"), desk.path("project/.sealcask/notes/sealcask.lock")).unwrap();
+    desk.sealcask(&["adopt", "--yes"]).exits(113).says("through a link");
+    assert_eq!(fs::read_to_string(desk.path("home/notes/a.txt")).unwrap(), "hello");
+}
+
+/// `SEALCASK_TEST_KILLS` asks for more kills.
 #[test]
 fn a_killed_adopt_loses_nothing_and_the_next_run_succeeds() {
-    let rounds: u32 = std::env::var("SEALCASK_TEST_KILLS").map_or(6, |rounds| rounds.parse().unwrap());
-    let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]);
+    let kills: u32 = std::env::var("SEALCASK_TEST_KILLS").map_or(10, |kills| kills.parse().unwrap());
     let desk = Desk::with_notes_installed();
     let before = desk.write_config(json!({"notes": npx(&["notes-server", "~/notes"])}));
     let started = Instant::now();
     desk.sealcask(&["adopt", "--yes"]).succeeds();
     let (whole_run, after) = (started.elapsed(), desk.config_text());
 
-    for round in 0..rounds {
+    // The writes take milliseconds at the very end, so half of the kills wait for the first of them.
+    let (mut at_any_time, mut while_writing) = (Killer::new(whole_run), Killer::new(Duration::from_millis(4)));
+    let has_backup = || fs::read_dir(desk.path("sealcask/config/backups")).unwrap().count() > 0;
+    while at_any_time.kills() + while_writing.kills() < kills {
         desk.sealcask(&["adopt", "--undo"]).succeeds();
         assert_eq!(desk.config_text(), before);
-        let mut child = desk.command(&["adopt", "--yes"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        if round % 2 == 0 {
-            std::thread::sleep(whole_run.mul_f64(random.random()));
-        } else {
-            // The writes take milliseconds at the very end, so these rounds wait for the first of them.
-            let backups = desk.path("sealcask/config/backups");
-            while fs::read_dir(&backups).unwrap().count() == 0 && child.try_wait().unwrap().is_none() {
-                std::thread::sleep(std::time::Duration::from_micros(200));
-            }
-            std::thread::sleep(std::time::Duration::from_micros(random.random_range(0..4000)));
-        }
-        child.kill().unwrap();
-        child.wait().unwrap();
-        assert!([&before, &after].contains(&&desk.config_text()), "round {round}");
+        let adopt = desk.command(&["adopt", "--yes"]);
+        match at_any_time.kills() <= while_writing.kills() {
+            true => at_any_time.strike(adopt),
+            false => while_writing.strike_once(adopt, has_backup),
+        };
+        assert!([&before, &after].contains(&&desk.config_text()));
         desk.sealcask(&["adopt", "--yes"]).succeeds();
         assert_eq!(desk.config_text(), after);
     }
     assert_eq!(text_of(desk.start("notes").call("read", json!({"path": "~/notes/a.txt"}))), "hello");
     desk.sealcask(&["adopt", "--undo"]).succeeds();
     assert_eq!(desk.config_text(), before);
+}
+
+#[test]
+fn with_a_full_store_adopt_leaves_the_config_and_succeeds_once_there_is_room() {
+    let desk = Desk::new();
+    desk.write_config(json!({"notes": npx(&["notes-server"])}));
+    let script = r#"config="$HOME/.cursor/mcp.json"; cp "$config" before
+        store="$SEALCASK_HOME/store"; mkdir -p "$store"; mount -t tmpfs -o size=30m none "$store"
+        "$0" adopt --yes > /dev/null || echo "adopt exits $?"
+        cmp before "$config"; "$0" list --json
+        mount -o remount,size=500m "$store"
+        "$0" adopt --yes >&2; "$0" check "$config" >&2; "$0" verify notes"#;
+    desk.with_own_mounts(script).succeeds().says("free some disk space").prints("adopt exits 1\n[]\nverified notes");
 }
 
 /// The disk gains a page after each failure, so that one write after another is the first to find it full.

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use sealcask_testkit::{Run, write_file};
+use sealcask_testkit::{NpmRegistry, Run, write_file};
 use serde_json::json;
 
 use crate::desk::{Desk, npx, release, text_of};
@@ -27,6 +27,12 @@ fn an_update_moves_the_name_the_configs_and_the_locks_and_a_rollback_returns_the
     fs::write(&spec, wider).unwrap();
     desk.registry.as_ref().unwrap().publish(&release("notes-server", "2.0.0"));
 
+    let kept = desk.path("sealcask/config/specs/notes/sealcask.toml");
+    let unedited = fs::read_to_string(&kept).unwrap();
+    fs::write(&kept, format!("args = ['mine']\n{unedited}")).unwrap();
+    desk.sealcask(&["update", "--yes"]).exits(1).says("would overwrite");
+    fs::write(&kept, unedited).unwrap();
+
     let rows = desk.sealcask(&["outdated", "--json"]).succeeds().json();
     assert_eq!(["current", "wanted", "latest"].map(|key| &rows[0][key]), ["1.0.0", "1.0.0", "2.0.0"], "{rows}");
 
@@ -50,6 +56,28 @@ fn an_update_moves_the_name_the_configs_and_the_locks_and_a_rollback_returns_the
 }
 
 #[test]
+fn an_update_does_not_take_a_strangers_package_of_the_same_name() {
+    let desk = Desk::with_notes_installed();
+    let before = desk.digest_of("notes");
+    let look_alike = release("notes-server", "1.0.0").file("more.js", "");
+    let other = NpmRegistry::serving([look_alike, release("notes-server", "2.0.0")]);
+    write_file(&desk.path("project/.npmrc"), other.npmrc());
+    desk.sealcask(&["update", "--yes"]).exits(113).says("does not give the npm:notes-server@1.0.0 that was sealed");
+    assert_eq!(desk.digest_of("notes"), before);
+}
+
+#[test]
+fn a_rollback_after_a_second_add_returns_the_spec_too() {
+    let desk = Desk::with_notes_installed();
+    let spec = || fs::read_to_string(desk.path("sealcask/config/specs/notes/sealcask.toml")).unwrap();
+    let first = spec();
+    desk.sealcask(&["add", "npm:notes-server@1", "--name", "notes"]).succeeds();
+    assert_ne!(spec(), first);
+    desk.sealcask(&["rollback", "notes"]).succeeds();
+    assert_eq!(spec(), first);
+}
+
+#[test]
 fn nothing_moves_if_an_entry_fails_with_the_new_release() {
     let desk = Desk::with_notes_installed();
     desk.write_config(json!({"notes": npx(&["notes-server", "--crash-in=2.0.0"])}));
@@ -70,6 +98,12 @@ fn a_pinned_bundle_outlives_its_name_until_the_config_lets_go() {
     desk.sealcask(&["remove", "notes"]).succeeds();
     desk.sealcask(&["gc"]).succeeds().prints("removed 0");
     assert_eq!(running_version(&desk), "1.0.0");
+    let pin = desk.entry("notes")["args"][1].as_str().unwrap().to_owned();
+    write_file(&desk.path("home/gateway.toml"), format!("[servers.notes]\nbundle = '{pin}'\n"));
+    for args in [json!(["gateway", "~/gateway.toml"]), json!(["run", pin, "--net", "${DATABASE}:5432"])] {
+        desk.write_config(json!({"notes": {"command": crate::SEALCASK, "args": args}}));
+        desk.sealcask(&["gc"]).succeeds().prints("removed 0");
+    }
     desk.write_config(json!({}));
     desk.sealcask(&["gc"]).succeeds().prints("removed 1");
 }

@@ -40,6 +40,16 @@ fn an_executable_is_pinned_by_its_hash_and_runs() {
     user.trust_and_install(&user.path("tool.cask"));
     assert_eq!(call(&user, "tool", "run", json!({})), "no git");
 
+    let lock = lock_in(&user.path(""));
+    for (name, value) in [("NODE_OPTIONS", "--import=data:,1"), ("PATH", "/cask/home")] {
+        let mut edited = lock.clone();
+        edited["env"][name] = json!(value);
+        user.write("sealcask.lock", edited.to_string());
+        user.sealcask(&["lock", "--check"]).exits(113).says("`env`");
+        user.sealcask(&["build", "-o", "tool.cask"]).exits(113).says("`env`");
+    }
+    user.write("sealcask.lock", lock.to_string());
+
     user.write("tool-v1.2.3", [static_server(), vec![0]].concat());
     user.sealcask(&["build", "-o", "tool.cask"]).exits(112).says("does not match the lock");
 }
@@ -64,6 +74,10 @@ fn a_download_is_checked_and_its_login_stays_out_of_the_lock() {
     for private in [PASSWORD, "in-the-query", "127.0.0.1"] {
         assert!(!user.read("sealcask.lock").contains(private), "{private}");
     }
+    fs::write(site.path("tool.tar.gz"), tar_gz(&[("tool/server", &static_server())])).unwrap();
+    lock("bin = 'server'\n").exits(112).says("changed since it was pinned");
+    fs::write(site.path("tool.tar.gz"), &archive).unwrap();
+    lock("bin = 'server'\n").succeeds();
     drop(site);
     user.sealcask(&["build", "--offline", "-o", "tool.cask"]).succeeds();
 }
@@ -105,4 +119,11 @@ fn each_platform_has_its_own_file_and_runs_only_there() {
     user.sealcask(&["sign", "tool.cask", "--key", "k.key"]).succeeds();
     user.sealcask(&["trust", "add", "k.pub"]).succeeds();
     user.sealcask(&["run", "tool.cask"]).exits(113).says(&other);
+
+    let mut lock = lock_in(&user.path(""));
+    let theirs = lock["platforms"][&other]["packages"].as_array_mut().unwrap();
+    theirs.iter_mut().find(|package| package["layer"] == "app").unwrap()["built"] = json!({"a.node": Sha256::of(b"")});
+    user.write("sealcask.lock", lock.to_string());
+    user.sealcask(&["lock"]).succeeds();
+    assert_eq!(lock_in(&user.path("")), lock);
 }

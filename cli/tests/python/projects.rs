@@ -139,6 +139,20 @@ fn a_project_that_has_moved_on_needs_a_new_lock() {
 }
 
 #[test]
+fn a_lock_whose_server_is_not_the_specs_is_stale() {
+    let folder = sealed_time(SEALCASK);
+    let user = user_with_spec(&std::fs::read_to_string(folder.join("sealcask.toml")).unwrap());
+    let mut lock = lock_in(&folder);
+    user.write("sealcask.lock", lock.to_string());
+    user.sealcask(&["lock", "--check"]).succeeds();
+    for server in ["pkg:pypi/mcp-server-time@0.1", "pkg:pypi/mcp@1.0"] {
+        lock["server"] = server.into();
+        user.write("sealcask.lock", lock.to_string());
+        user.sealcask(&["lock", "--check"]).exits(113).says("is not what the spec names");
+    }
+}
+
+#[test]
 fn scripts_in_a_workspace_are_sealed_at_the_versions_in_uv_lock() {
     let user = user_with_spec("name = 'app'\nsource = 'path:server'\n");
     let publish = |version| {

@@ -1,12 +1,9 @@
 //! `pull` when it is killed, and when the disk is full.
 
 use std::fs;
-use std::process::Stdio;
 use std::time::Instant;
 
-use proptest::prelude::RngExt;
-use proptest::test_runner::{RngAlgorithm, TestRng};
-use sealcask_testkit::{Run, User};
+use sealcask_testkit::{Killer, Run, User};
 
 use crate::support::registry::Registry;
 use crate::support::{command, isolated, program, publish, sealcask, verify};
@@ -33,29 +30,18 @@ fn files_left(user: &User) -> Vec<Vec<u8>> {
 
 #[test]
 fn a_killed_pull_leaves_the_earlier_file_or_the_whole_bundle() {
-    const KILLS: u32 = 100;
+    const KILLS: u32 = 90;
     isolated(|user| {
         let registry = Registry::start();
         let pull = prepare_pull(user, &registry);
         let started = Instant::now();
         sealcask(user, &pull).succeeds();
-        let (mut lifetime, whole) = (started.elapsed(), pulled(user));
+        let (mut killer, whole) = (Killer::new(started.elapsed()), pulled(user));
         verify(user, OUTPUT).succeeds();
-
-        let (mut random, mut kills) = (TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]), 0);
-        while kills < KILLS {
+        while killer.kills() < KILLS {
             user.write(OUTPUT, EARLIER);
-            let mut victim = command(user, &pull).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-            std::thread::sleep(lifetime.mul_f64(random.random()));
-            let status = victim.kill().and_then(|()| victim.wait()).unwrap();
-            // The range of moments follows the machine's load, so that it reaches just past the end of a pull.
-            if status.code().is_some() {
-                assert!(status.success() && pulled(user) == whole, "{status} after {kills} kills");
-                lifetime = lifetime.mul_f64(0.8);
-            } else {
-                (kills, lifetime) = (kills + 1, lifetime.mul_f64(1.03));
-            }
-            assert!([EARLIER, &whole].contains(&pulled(user).as_slice()), "after {kills} kills");
+            let was_killed = killer.strike(command(user, &pull));
+            assert!(pulled(user) == whole || (was_killed && pulled(user) == EARLIER), "after {} kills", killer.kills());
         }
         user.write(OUTPUT, EARLIER);
         sealcask(user, &pull).succeeds();

@@ -45,5 +45,10 @@ fn an_update_pulls_the_origin_again_and_takes_only_a_trusted_later_release() {
 
         sealcask(user, "rollback demo").succeeds();
         assert_eq!(installed(), first);
+
+        sealcask(user, "install next.cask").succeeds();
+        sealcask(user, "list --json").succeeds().never_shows(&url);
+        sealcask(user, "rollback demo").succeeds();
+        sealcask(user, "list --json").succeeds().prints(&url);
     });
 }

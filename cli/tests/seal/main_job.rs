@@ -10,7 +10,7 @@ use crate::support::{BINARY, app_files, assert_same, image_of, lock_in, tree_of_
 #[test]
 fn an_added_server_serves_the_official_client_from_a_jail() {
     let user = user();
-    let added = user.sealcask(&["add", FILESYSTEM_SERVER, "--name", "files"]).succeeds().says("14 tools");
+    let added = user.sealcask(&["add", FILESYSTEM_SERVER, "--name", "files"]).succeeds().says("14 tool(s)");
     let entry = &added.says("not on your PATH").json()["mcpServers"]["files"];
     assert_eq!(entry["command"], BINARY);
     assert_eq!(lock_in(&user.sealcask_home().join("config/specs/files")).server.version, "2026.8.31");

@@ -34,7 +34,8 @@ fn a_project_is_packed_as_it_would_be_published_less_its_secrets() {
     }
     for (file, text) in [
         (".npmrc", registry.npmrc().as_str()),
-        (".gitignore", "dist"),
+        (".gitignore", "dist\nlocal.json"),
+        ("packages/member/local.json", "{}"),
         ("README.md", ""),
         ("roots.pem", "-----BEGIN CERTIFICATE-----"),
         ("src/server.ts", ""),
@@ -65,6 +66,7 @@ fn a_project_is_packed_as_it_would_be_published_less_its_secrets() {
     user.sealcask(&["build", "-o", "mine.cask"]).succeeds();
     let packed = app_files(image_of(&user.path("mine.cask")).manifest());
     assert_eq!(packed["node_modules/member"], "../packages/member");
+    assert!(packed.contains_key("packages/member/index.js") && !packed.contains_key("packages/member/local.json"));
     std::fs::remove_file(user.path("mine.cask")).unwrap();
     let listing: Value = serde_json::from_str(&npm(&user.path(""), &["pack", "--dry-run", "--json"])).unwrap();
     let mut published: BTreeSet<&str> =

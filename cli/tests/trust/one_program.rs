@@ -141,7 +141,7 @@ fn the_config_and_both_hashes_agree_with_the_manifest() {
         (|forge| forge.config["config"]["Labels"]["io.containers.capabilities"] = json!("ALL"), 114, "label"),
         (|forge| replace_hash(forge, Sha256::of(b"base\n").hex()), 112, "sha256:0000"),
         (|forge| replace_hash(forge, sealcask_manifests::Blake3::of(b"base\n").hex()), 112, "blake3:0000"),
-        (|forge| forge.edit_manifest(|text| text.replacen('{', r#"{"name":"b","#, 1)), 114, "duplicate key"),
+        (|forge| forge.edit_manifest(|text| text.replacen('{', r#"{"name":"b","#, 1)), 114, "duplicate field `name`"),
     ];
     assert_all_refused(cases, |forge, change| change(forge));
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
-use sealcask_testkit::{McpSession, User};
+use sealcask_testkit::{Killer, McpSession, User};
 
 use crate::support::{
     RAN, at_version, install, noise, publish, runnable, sh, small, stored_files, user, with_own_mounts,
@@ -77,6 +77,19 @@ fn verify_notices_damage_to_any_stored_file_and_install_repairs_it() {
 }
 
 #[test]
+fn gc_deletes_nothing_behind_a_link() {
+    for part in ["bundles", "blobs", "packs"] {
+        let user = user();
+        install(&user, &small("a"));
+        let folder = user.sealcask_home().join("store/v1").join(part);
+        fs::rename(&folder, user.path("disk")).and_then(|()| symlink(user.path("disk"), &folder)).unwrap();
+        user.write("disk/photos/a", "mine");
+        sh(&user, "gc").exits(112).says("is a link");
+        assert_eq!(user.read("disk/photos/a"), "mine");
+    }
+}
+
+#[test]
 fn eight_first_installs_at_once_survive_a_kill_and_a_collection() {
     let user = user();
     publish(&user, &small("a").file("/cask/app/large", noise(1, 1 << 20)), "a.cask");
@@ -94,7 +107,7 @@ fn eight_first_installs_at_once_survive_a_kill_and_a_collection() {
 
 #[test]
 fn install_and_gc_killed_at_any_moment_lose_nothing() {
-    const ROUNDS: u32 = 50;
+    const KILLS_EACH: u32 = 50;
     let user = user();
     install(&user, &small("kept"));
     let version =
@@ -102,14 +115,14 @@ fn install_and_gc_killed_at_any_moment_lose_nothing() {
     publish(&user, &version(0), "a.cask");
     let started = Instant::now();
     sh(&user, "install a.cask").succeeds();
-    let lifetime = started.elapsed();
-    for round in 1..=ROUNDS {
-        let digest = publish(&user, &version(round), "a.cask");
-        for (command, share) in [("install a.cask", ROUNDS), ("gc", 2 * ROUNDS)] {
-            let mut victim = start(&user, command);
-            std::thread::sleep(lifetime * round / share);
-            victim.kill().and_then(|()| victim.wait()).unwrap();
+    let (mut of_install, mut of_gc) = (Killer::new(started.elapsed()), Killer::new(started.elapsed()));
+    for round in 1.. {
+        if of_install.kills().min(of_gc.kills()) >= KILLS_EACH {
+            break;
         }
+        let digest = publish(&user, &version(round), "a.cask");
+        of_install.strike(user.command(["install", "a.cask"]));
+        of_gc.strike(user.command(["gc"]));
         sh(&user, "verify a").succeeds();
         assert_whole_or_absent(&user, &format!("a@{digest}"));
         sh(&user, "install a.cask").succeeds();

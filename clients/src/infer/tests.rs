@@ -30,7 +30,7 @@ fn infer(path_use: PathUse, entry: Value) -> Result<Inferred, Reason> {
         dialect: Dialect::Braces,
         home: "/h".into(),
         workspace: Some("/w".into()),
-        cwd: None,
+        cwd: Some("/w".into()),
         variables: variables.into(),
     };
     let launch = &PackageLaunch::parse(&local.command_line).unwrap();

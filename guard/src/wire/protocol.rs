@@ -17,5 +17,5 @@ pub const INITIALIZED: &str = "notifications/initialized";
 pub const DISCOVER: &str = "server/discover";
 pub const CALL_TOOL: &str = "tools/call";
 pub const CANCELLED: &str = "notifications/cancelled";
-pub const SAMPLE: &str = "sampling/createMessage";
+pub(crate) const SAMPLE: &str = "sampling/createMessage";
 pub const ELICIT: &str = "elicitation/create";

@@ -23,7 +23,7 @@ mod tarball;
 use std::path::Path;
 
 use sealcask_manifests::{Error, Layer, LockedPackage, LockedPlatform, Result, Source, Spec};
-use sealcask_tree::Tree;
+use sealcask_tree::{Content, Tree};
 use serde_json::json;
 
 use crate::ecosystem::Layout;
@@ -52,6 +52,16 @@ pub(crate) fn name_of_project(folder: &Path) -> Result<Option<String>> {
 fn telling_part(package: &str) -> String {
     let rest = name::unscoped(package);
     if rest.split('-').all(|word| ["mcp", "server", "cli"].contains(&word)) { package } else { rest }.to_owned()
+}
+
+pub(crate) fn fetch_afresh(
+    sources: &Sources,
+    folder: &Path,
+    locked: &LockedPlatform,
+    package: &LockedPackage,
+) -> Result<Content> {
+    let runtime = node::pinned_in(locked);
+    Registry::new(sources, folder, || node::default_registry(sources, &runtime))?.fetch_unpinned(&package.purl)
 }
 
 pub(crate) fn prepare(sources: &Sources, locked: &LockedPlatform) -> Result<()> {

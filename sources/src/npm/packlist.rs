@@ -43,8 +43,8 @@ const BY_DEFAULT: [&str; 14] = [
 
 const ALWAYS_BY_STEM: [&str; 4] = ["readme", "copying", "license", "licence"];
 
-/// The files and links to publish, relative to `folder`.
-pub(super) fn published(folder: &Path, metadata: &PackageJson) -> Result<BTreeSet<String>> {
+/// The files and links to publish, relative to `folder`. `root` is the project that it is a workspace of, or itself.
+pub(super) fn published(folder: &Path, root: &Path, metadata: &PackageJson) -> Result<BTreeSet<String>> {
     let listed = metadata.get("files").is_array().then(|| metadata.list("files"));
     let mut walk = Walk {
         folder,
@@ -56,6 +56,10 @@ pub(super) fn published(folder: &Path, metadata: &PackageJson) -> Result<BTreeSe
         ignored: vec![rules(folder, BY_DEFAULT)?],
         found: BTreeSet::new(),
     };
+    // `files` replaces these too.
+    for above in folder.ancestors().skip(1).take_while(|above| listed.is_none() && above.starts_with(root)) {
+        walk.ignored.insert(1, ignore_file_in(above)?);
+    }
     walk.visit("")?;
     let entry_files = ["main", "browser"].into_iter().filter_map(|key| metadata.text(key));
     let named = entry_files.chain(listed.into_iter().flatten()).chain(["package.json"]).map(confine);

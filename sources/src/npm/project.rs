@@ -133,13 +133,11 @@ impl Project {
         }
         let on_disk = self.inside(folder)?;
         let mut tree = Tree::default();
-        let our_places = sources.places.all().map(|place| place.canonicalize().ok());
-        let is_ours = |path: &Path| {
-            our_places.iter().flatten().any(|place| path.starts_with(place) && !on_disk.starts_with(place))
-        };
-        for file in packlist::published(&on_disk, &metadata)? {
+        let own_folders = private_files::OwnFolders::in_project(&sources.places, &on_disk);
+        let is_workspace = packlist::workspaces(&self.folder, &self.metadata)?.iter().any(|member| member == folder);
+        for file in packlist::published(&on_disk, if is_workspace { &self.folder } else { &on_disk }, &metadata)? {
             let path = on_disk.join(&file);
-            if is_ours(&path) || private_files::has_private_name(&file) {
+            if own_folders.hold(&path) || private_files::has_private_name(&file) {
                 continue;
             }
             if path.is_symlink() {

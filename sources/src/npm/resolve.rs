@@ -1,7 +1,5 @@
 //! Choosing the server's release, its runtime and every package.
 
-use std::collections::BTreeMap;
-
 use sealcask_manifests::{
     Error, Integrity, Layer, LockedPackage, LockedPlatform, Origin, Platform, Purl, Result, Source,
 };
@@ -54,12 +52,7 @@ pub(crate) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolv
     };
     packages.extend(runtime);
     let toolchain = scripts::toolchain(sources, request)?;
-    Ok(Resolved {
-        server,
-        resolver,
-        env: BTreeMap::new(),
-        locked: LockedPlatform { entry_point: Vec::new(), packages, toolchain },
-    })
+    Ok(Resolved { server, resolver, locked: LockedPlatform { entry_point: Vec::new(), packages, toolchain } })
 }
 
 /// The package at the top of `node_modules` that has `name` there.

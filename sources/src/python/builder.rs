@@ -20,13 +20,12 @@ pub(super) struct Builder<'a> {
     chooser: &'a Chooser<'a>,
     previous: &'a [LockedPackage],
     tools: Vec<LockedPackage>,
-    has_compiler: bool,
     wheels: Vec<LockedPackage>,
 }
 
 impl<'a> Builder<'a> {
     pub(super) fn new(chooser: &'a Chooser<'a>, previous: &'a [LockedPackage]) -> Self {
-        Self { chooser, previous, tools: Vec::new(), has_compiler: false, wheels: Vec::new() }
+        Self { chooser, previous, tools: Vec::new(), wheels: Vec::new() }
     }
 
     /// Asks the package's build backend, in a jail with no network.
@@ -66,9 +65,12 @@ impl<'a> Builder<'a> {
     fn choose_tools(&mut self, source: &SourceTree) -> Result<()> {
         let Chooser { indexes, target, .. } = self.chooser;
         let python = runtime::match_spec(&target.python);
-        if source.needs_compiler() && !self.has_compiler {
+        let pinned_for = Target::of(target.platform, self.previous);
+        if self.tools.is_empty() && pinned_for.is_ok_and(|pinned_for| pinned_for.python == target.python) {
+            self.tools.extend(self.previous.iter().filter(|tool| tool.purl.ecosystem == conda::ECOSYSTEM).cloned());
+        }
+        if source.needs_compiler() && !toolchain::has_compiler(&self.tools) {
             self.tools = toolchain::solve(indexes.sources, target.platform, &[&python])?;
-            self.has_compiler = true;
         } else if self.tools.is_empty() {
             self.tools = conda::solve(indexes.sources, &[&python], target.platform, toolchain::PREFIX)?;
         }

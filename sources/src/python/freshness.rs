@@ -1,4 +1,4 @@
-//! Whether a lock still describes the user's own project, whose files it does not pin.
+//! Whether a lock still describes the spec's package, or the user's own project, whose files it does not pin.
 
 use std::path::Path;
 
@@ -7,13 +7,19 @@ use sealcask_manifests::{Layer, Lock, LockedPackage, Origin, Result, Spec};
 use super::Subject;
 use super::metadata::Metadata;
 use super::project::Project;
-use super::requirement::{self, Release};
+use super::requirement::{self, Release, Requirement};
 use super::target::Target;
 use crate::locking::stale;
 
 /// It is offline and runs nothing, so a project that only its build backend understands is taken as it was locked.
 pub(crate) fn check_project(spec: &Spec, folder: &Path, lock: &Lock) -> Result<()> {
-    let Subject::Project(project) = Subject::open(spec, folder)? else { return Ok(()) };
+    let project = match Subject::open(spec, folder)? {
+        Subject::Project(project) => project,
+        Subject::Published(wanted) if satisfies(&Release::of(&lock.server)?, &wanted) => return Ok(()),
+        Subject::Published(_) => {
+            return Err(stale(format!("its server, {}, is not what the spec names", lock.server.label())));
+        }
+    };
     let uv_lock = project.uv_lock()?;
     for (platform, locked) in &lock.platforms {
         let target = Target::of(*platform, &locked.packages)?;
@@ -36,6 +42,10 @@ pub(crate) fn check_project(spec: &Spec, folder: &Path, lock: &Lock) -> Result<(
     Ok(())
 }
 
+fn satisfies(release: &Release, wanted: &Requirement) -> bool {
+    release.name == wanted.name && requirement::specifiers(wanted).contains(&release.version)
+}
+
 fn check_requirements(
     spec: &Spec,
     project: &Project<'_>,
@@ -50,8 +60,7 @@ fn check_requirements(
     // A requirement that names a file is checked by that file's hash.
     let wanted = metadata.requires.iter().filter_map(|text| requirement::parse(text).ok());
     for wanted in wanted.filter(|wanted| wanted.evaluate_markers(&markers, &[]) && !overruled.contains(&wanted.name)) {
-        let specifiers = requirement::specifiers(&wanted);
-        if !locked.iter().any(|release| release.name == wanted.name && specifiers.contains(&release.version)) {
+        if !locked.iter().any(|release| satisfies(release, &wanted)) {
             return Err(stale(format!("the project now requires {wanted}")));
         }
     }

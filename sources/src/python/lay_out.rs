@@ -97,7 +97,7 @@ impl Installer<'_> {
                 local_file::read_pinned(&project.locate(Path::new(file))?, package, spool)?
             }
             (Origin::Project, Subject::Project(project)) => {
-                return project.distribution(&project.locate(Path::new(file))?, spool);
+                return project.distribution(&project.locate(Path::new(file))?, self.indexes.sources);
             }
             _ => return Err(stale(format!("it does not say where {} comes from", package.purl.label()))),
         };

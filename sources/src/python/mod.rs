@@ -25,19 +25,25 @@ mod wheel;
 use std::path::Path;
 
 use sealcask_manifests::{Error, LockedPackage, Origin, Result, Source, Spec, layout};
+use sealcask_tree::Content;
 
 pub(crate) use self::freshness::check_project;
 use self::index::Indexes;
 pub(crate) use self::lay_out::lay_out;
 use self::project::Project;
 use self::requirement::{Release, Requirement};
-pub(crate) use self::resolve::resolve;
+pub(crate) use self::resolve::{resolve, variables};
 use crate::{Sources, ecosystem};
 
 /// Whether the project in `folder` is to be sealed as a Python one. Beside a `package.json`, `runtime` decides.
 pub(crate) fn is_project(spec: &Spec, folder: &Path) -> bool {
     let asks_for_python = spec.runtime.as_ref().is_some_and(|runtime| runtime.starts_with("python"));
     asks_for_python || (project::has_settings(folder) && !folder.join("package.json").exists())
+}
+
+pub(crate) fn fetch_afresh(sources: &Sources, spec: &Spec, folder: &Path, package: &LockedPackage) -> Result<Content> {
+    let indexes = Subject::open(spec, folder)?.indexes(sources, folder)?;
+    indexes.obtain(package, |remote| sources.fetch_unpinned(&package.purl.label(), &remote()?))
 }
 
 /// The server itself.

@@ -68,7 +68,7 @@ pub(crate) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolv
         ));
     }
     locked.packages.extend(runtime);
-    Ok(Resolved { server: server.purl(), resolver: format!("uv {}", uv::VERSION), env: variables()?, locked })
+    Ok(Resolved { server: server.purl(), resolver: format!("uv {}", uv::VERSION), locked })
 }
 
 /// With no age asked for there is no cut-off, so that an index that gives no dates can be used.
@@ -110,7 +110,7 @@ fn python_version(request: &Request<'_>, subject: &Subject<'_>, newest: &[Offer]
     }
 }
 
-fn variables() -> Result<BTreeMap<VariableName, String>> {
+pub(crate) fn variables() -> Result<BTreeMap<VariableName, String>> {
     let path = format!("{}/bin:{}/bin", layout::APP, layout::RUNTIME);
     let variables = [
         ("PATH", path.as_str()),
@@ -166,7 +166,7 @@ impl<'a> Resolution<'a> {
             Distribution::Wheel(wheel) => Ok(wheel.metadata),
             Distribution::Source(source) => builder.describe(&source),
         };
-        let mut locals = Locals::new(project, &chooser.indexes.sources.spool, chooser.target.markers()?, &mut describe);
+        let mut locals = Locals::new(project, chooser.indexes.sources, chooser.target.markers()?, &mut describe);
         let name = locals.collect(&question.requirements)?;
         question.from_source.remove(&requirement::package_name(project.name())?);
         for (name, local) in locals.found {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 use sealcask_manifests::{Error, IoContext, Result, SecretGrant};
-use sealcask_places::{Places, read_bounded};
+use sealcask_places::{Places, expand_tilde, read_bounded};
 use sealcask_verifier::TrustedManifest;
 
 use super::host_path::HostPath;
@@ -109,11 +109,10 @@ fn absolute(launch: &Launch, written: &Path) -> Result<PathBuf> {
     if written.as_os_str().is_empty() {
         return Err(Error::usage("a granted path is empty").help("check the variable that should hold it"));
     }
-    let path = match written.strip_prefix("~") {
-        Ok(rest) => std::env::home_dir()
-            .ok_or_else(|| Error::other("cannot tell what `~` stands for").help("set HOME, or write the whole path"))?
-            .join(rest),
-        Err(_) => launch.base_folder.as_deref().unwrap_or(Path::new("")).join(written),
+    let path = match written.starts_with("~") {
+        true => expand_tilde(written)
+            .ok_or_else(|| Error::other("cannot tell what `~` stands for").help("set HOME, or write the whole path"))?,
+        false => launch.base_folder.as_deref().unwrap_or(Path::new("")).join(written),
     };
     std::path::absolute(path).cannot("find", written)
 }

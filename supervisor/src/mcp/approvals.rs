@@ -216,7 +216,7 @@ fn settings_digest(launch: &Launch) -> Sha256 {
 }
 
 fn one_spelling(path: &Path, launch: &Launch) -> String {
-    let expanded = path.strip_prefix("~").ok().zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
-    let path = expanded.unwrap_or_else(|| launch.base_folder.clone().unwrap_or_default().join(path));
+    let path = sealcask_places::expand_tilde(path)
+        .unwrap_or_else(|| launch.base_folder.clone().unwrap_or_default().join(path));
     fs::canonicalize(&path).unwrap_or(path).to_string_lossy().into_owned()
 }

@@ -211,7 +211,7 @@ mod tests {
             let (mut sink, text) = (Sink { manner, ..Sink::inherited(writer.into()) }, "0123456".repeat(300_000));
             sink.send(text.clone());
             assert!((1..text.len()).contains(&sink.backlog()));
-            let (mut received, mut buffer) = (Vec::new(), [0; 50_000]);
+            let (mut received, mut buffer) = (Vec::<u8>::new(), [0; 50_000]);
             while received.len() < text.len() {
                 let count = reader.read(&mut buffer).unwrap();
                 received.extend(&buffer[..count]);

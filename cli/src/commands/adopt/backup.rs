@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use sealcask_clients::{CommandLine, Config, Entry, PackageLaunch, RunWords};
-use sealcask_manifests::{Result, Sha256};
+use sealcask_manifests::{IoContext, Result, Sha256};
 
 use super::config_file::ConfigFile;
 use super::record::{Adopted, Backup, Record};
 use super::sealed_entry::{Pin, SealedEntry, pins_of};
+use crate::output;
 
 /// A config as it would be had it never been adopted.
 pub(super) struct Restored {
@@ -27,7 +28,13 @@ pub(super) fn write_undoably(record: &mut Record, file: &ConfigFile, new: &Confi
         let mut backup = match adopted.backup.take() {
             Some(backup) if !record.backup_path(&backup.file).exists() => first_backup(record, file, &file.config)?,
             Some(backup) if backup.written.contains(&current) => backup,
-            Some(backup) => first_backup(record, file, &restore(record, file, &backup)?.config)?,
+            Some(backup) => {
+                let restored = restore(record, file, &backup)?;
+                if !restored.stuck.is_empty() {
+                    set_aside(record, &backup, &restored.stuck)?;
+                }
+                first_backup(record, file, &restored.config)?
+            }
             None => first_backup(record, file, &file.config)?,
         };
         backup.written.extend([current, next]);
@@ -54,6 +61,14 @@ fn came_with(file: &ConfigFile, pin: &Pin) -> bool {
     file.spec_folder(&pin.name).exists() && pins_of(&file.config).any(|(_, old)| old == *pin)
 }
 
+/// The backup is about to be replaced by one that lacks the launchers of the `stuck` entries.
+fn set_aside(record: &Record, backup: &Backup, stuck: &[String]) -> Result<()> {
+    let copy = record.backup_path(&format!("earlier-{}", backup.file));
+    std::fs::copy(record.backup_path(&backup.file), &copy).cannot("write", &copy)?;
+    output::warning(format_args!("`--undo` cannot restore {}; the original is {}", stuck.join(", "), copy.display()));
+    Ok(())
+}
+
 fn first_backup(record: &Record, file: &ConfigFile, original: &Config) -> Result<Backup> {
     Ok(Backup { file: record.keep_copy(file, original)?, written: BTreeSet::new() })
 }
@@ -63,10 +78,17 @@ pub(super) fn restore(record: &Record, file: &ConfigFile, backup: &Backup) -> Re
     if backup.written.contains(&Sha256::of(&file.config.to_bytes())) {
         return Ok(Restored { config: original, keeps_edits: false, stuck: Vec::new() });
     }
+    let is_gone = |old: &Entry| !file.config.entries().iter().any(|entry| entry.is_same(old));
+    let has_lost_a_launcher =
+        original.entries().iter().any(|old| is_gone(old) && launch_before(&original, old).is_some());
     let (mut changes, mut stuck) = (Vec::new(), Vec::new());
     for (index, entry) in file.config.entries().iter().enumerate() {
-        let Some((before, launch)) = launch_before(&original, entry) else { continue };
         let Some(now) = entry.local().filter(|local| SealedEntry::parse(&local.command_line).is_some()) else {
+            continue;
+        };
+        let Some((before, launch)) = launch_before(&original, entry) else {
+            let may_be_renamed = has_lost_a_launcher && !original.entries().iter().any(|old| old.is_same(entry));
+            stuck.extend(may_be_renamed.then(|| entry.name.clone()));
             continue;
         };
         match with_server_args(before, &launch, RunWords::from_words(&now.command_line.args).server_args()) {

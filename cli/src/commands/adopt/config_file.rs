@@ -75,11 +75,13 @@ impl ConfigFile {
         let mut surroundings = Surroundings {
             dialect: self.location.dialect,
             home: self.folders.home.clone(),
+            cwd: project.clone(),
             workspace: project,
-            cwd: None,
             variables: own_variables(),
         };
-        surroundings.cwd = entry.local().and_then(|local| surroundings.resolve_path(local.cwd.as_deref()?));
+        if let Some(cwd) = entry.local().and_then(|local| local.cwd.as_deref()) {
+            surroundings.cwd = surroundings.resolve_path(cwd);
+        }
         surroundings
     }
 
@@ -87,7 +89,8 @@ impl ConfigFile {
     pub(super) fn env_file(&self, local: &Local, surroundings: &Surroundings) -> Result<Option<Vec<(String, String)>>> {
         let Some(spelling) = &local.env_file else { return Ok(None) };
         let workspace = surroundings.workspace.clone().unwrap_or_else(|| self.folders.current.clone());
-        let from_workspace = Surroundings { workspace: Some(workspace), cwd: None, ..surroundings.clone() };
+        let from_workspace =
+            Surroundings { cwd: Some(workspace.clone()), workspace: Some(workspace), ..surroundings.clone() };
         let path = from_workspace.resolve_path(spelling);
         let path =
             path.ok_or_else(|| Error::other(format!("cannot tell which file its `envFile`, `{spelling}`, is")))?;

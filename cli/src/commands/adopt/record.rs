@@ -9,7 +9,7 @@ use sealcask_places::{Access, FileLock, Places, ensure_private_folder, read_if_p
 use serde::{Deserialize, Serialize};
 
 use super::config_file::{ConfigFile, MAX_SIDE_FILE_BYTES};
-use super::sealed_entry::pins_of;
+use super::sealed_entry::needed_digests;
 
 const FORMAT: u32 = 1;
 
@@ -52,7 +52,7 @@ pub(crate) fn pinned_digests(places: &Places) -> Result<BTreeSet<Sha256>> {
     let mut digests = BTreeSet::new();
     for adopted in Record::read(places)?.configs {
         match adopted.open() {
-            Ok(file) => digests.extend(pins_of(&file.config).map(|(_, pin)| pin.digest)),
+            Ok(file) => digests.extend(needed_digests(&file)?),
             // It may be half edited, or on a branch that is not checked out.
             Err(_) => digests.extend(&adopted.pins),
         }

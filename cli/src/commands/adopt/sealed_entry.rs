@@ -1,13 +1,16 @@
 //! Entries that start sealcask, read by the same parser that will read them at launch.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::Path;
 
 use clap::Parser;
 use clap::error::{ContextKind, ContextValue};
 use sealcask_clients::{CommandLine, Config, Entry, RunWords};
-use sealcask_manifests::{Name, Sha256};
+use sealcask_manifests::{Name, Result, Sha256};
+use sealcask_supervisor::GatewayFile;
 
+use super::config_file::ConfigFile;
 use crate::commands::guard::{self, GatewayArgs};
 use crate::commands::launch::{self, RunArgs};
 use crate::commands::trust::BundleRef;
@@ -94,12 +97,27 @@ pub(super) fn pins_of(config: &Config) -> impl Iterator<Item = (usize, Pin)> {
     config.entries().iter().enumerate().filter_map(|(index, entry)| Some((index, Pin::of_entry(entry)?)))
 }
 
+/// Every bundle that the config's entries may start: also through a gateway, or by words that only a client can expand.
+pub(super) fn needed_digests(file: &ConfigFile) -> Result<BTreeSet<Sha256>> {
+    let mut words = Vec::new();
+    for (entry, local) in file.config.entries().iter().filter_map(|entry| Some((entry, entry.local()?))) {
+        words.extend(local.command_line.args.iter().cloned());
+        if let Some(SealedEntry::Gateway(gateway)) = SealedEntry::parse(&local.command_line)
+            && let Some(path) = gateway.file.to_str().and_then(|path| file.surroundings(entry).resolve_path(path))
+            && path.exists()
+        {
+            words.extend(GatewayFile::read(&path)?.entries.into_iter().map(|server| server.bundle));
+        }
+    }
+    Ok(words.iter().filter_map(|word| Pin::of(&word.parse().ok()?)).map(|pin| pin.digest).collect())
+}
+
 fn is_sealcask(command: &str) -> bool {
     let below_anchor = ANCHORS.iter().find_map(|anchor| command.strip_prefix(anchor));
     // `/proc/self/cwd` is the project by another name, and some clients split a command at its spaces.
     let is_fixed = below_anchor.is_some_and(|rest| !rest.contains(['$', ';', '&', '|', '`']) && !rest.contains(".."))
         && !["/proc", "/dev"].iter().any(|system| Path::new(command).starts_with(system))
-        && ![" /", " -", " ."].iter().any(|argument| command.contains(argument));
+        && (!command.contains(char::is_whitespace) || (command.starts_with('/') && Path::new(command).is_file()));
     command == PROGRAM
         || (is_fixed && Path::new(command).ends_with(PROGRAM))
         || std::env::current_exe().is_ok_and(|this_program| this_program == Path::new(command))

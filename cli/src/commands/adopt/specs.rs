@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use sealcask_manifests::{Lock, Platform, Result, Source, Spec, text};
+use sealcask_manifests::{Error, Lock, Platform, Result, Source, Spec, text};
 use sealcask_places::{Access, Places, ensure_private_folder, read_if_present, write_atomically};
 use sealcask_sources::Network;
 use sealcask_verifier::TrustedManifest;
@@ -32,6 +32,7 @@ impl Locked {
 
     /// A spec that is there already keeps its comments.
     pub(super) fn save_in(&self, folder: &Path) -> Result<()> {
+        check_no_link_in_checkout(folder)?;
         let spec_file = folder.join(Spec::FILE_NAME);
         let Some(spec) = read_if_present(&spec_file, MAX_SIDE_FILE_BYTES)?.and_then(|old| self.edited_from(&old))
         else {
@@ -57,6 +58,18 @@ impl Locked {
             None => drop(document.remove("before")),
         }
         Some(old.encode(&document.to_string())).filter(|new| Spec::parse(new).is_ok_and(|new| new == self.spec))
+    }
+}
+
+/// Whoever can commit could otherwise have any file of the user's overwritten.
+fn check_no_link_in_checkout(folder: &Path) -> Result<()> {
+    let Some(specs) = folder.parent().filter(|specs| specs.ends_with(SPECS_FOLDER)) else { return Ok(()) };
+    let paths = [specs.to_owned(), folder.to_owned(), folder.join(Spec::FILE_NAME), folder.join(Lock::FILE_NAME)];
+    match paths.iter().find(|path| path.is_symlink()) {
+        Some(link) => {
+            Err(Error::refused("a shared spec is not written through a link").in_file(link).help("remove it"))
+        }
+        None => Ok(()),
     }
 }
 

@@ -59,7 +59,7 @@ fn undo(record: &mut Record, file: &ConfigFile, backup: &Backup) -> Result<()> {
     }
     file.replace_with(&restored.config.to_bytes())?;
     if !restored.stuck.is_empty() {
-        return Err(Error::other("some entries are still sealed, because their arguments were edited")
+        return Err(Error::other("some entries are still sealed, because their names or arguments were edited")
             .in_file(&file.path)
             .with("entries", restored.stuck.join(", "))
             .with("backup", record.backup_path(&backup.file).display())

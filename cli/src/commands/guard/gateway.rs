@@ -7,7 +7,7 @@ use std::sync::Arc;
 use clap::Args;
 use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 use sealcask_manifests::{Error, Result, Sha256};
-use sealcask_places::Places;
+use sealcask_places::{Places, expand_tilde};
 use sealcask_supervisor::{Gateway, GatewayEntry, GatewayFile, Launcher, Member};
 use sealcask_verifier::BlobSource;
 
@@ -86,10 +86,7 @@ impl PinnedServer {
 
 fn locate(bundle: &str, folder: &Path) -> Result<BundleRef> {
     Ok(match bundle.parse()? {
-        BundleRef::File(path) => {
-            let in_home = path.strip_prefix("~").ok().zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
-            BundleRef::File(in_home.unwrap_or_else(|| folder.join(path)))
-        }
+        BundleRef::File(path) => BundleRef::File(expand_tilde(&path).unwrap_or_else(|| folder.join(path))),
         other => other,
     })
 }

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::client_entry::ClientEntry;
 use super::project::{unless_only_later, working_folder};
 use super::spec_args::{SpecArgs, introduce};
-use super::{Project, Sealer, kept_folder};
+use super::{Project, Sealer, history_folder, kept_folder};
 use crate::commands::trust::{check_may_seal, install_own, load_policies};
 use crate::output;
 
@@ -50,6 +50,7 @@ impl Args {
         sealer.build(&spec, &folder, &lock, Platform::HOST, &cask)?;
         let digest = install_own(&places, &cask)?.digest();
         ensure_private_folder(&kept)?;
+        Project::save(&history_folder(&places, &spec.name, digest), &spec, &lock)?;
         Project::save(&kept, &spec, &lock)?;
 
         let entry = ClientEntry::new(&spec, digest)?;
@@ -60,7 +61,7 @@ impl Args {
             );
         }
         output::note(format_args!(
-            "Added {name} {version}, with {} tools. Paste this into your client's config:",
+            "Added {name} {version}, with {} tool(s). Paste this into your client's config:",
             tools.len()
         ));
         output::report_json(&json!({"mcpServers": {name.as_str(): &entry}}))?;

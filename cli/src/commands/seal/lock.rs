@@ -36,7 +36,7 @@ impl Args {
         let (file, server) = (Lock::FILE_NAME, lock.server.label());
         output::note(match changed {
             true => {
-                format!("Wrote {file}: {server}, {} tools. Next: sealcask build -o {}.cask", tools.len(), lock.name)
+                format!("Wrote {file}: {server}, {} tool(s). Next: sealcask build -o {}.cask", tools.len(), lock.name)
             }
             false => format!("{file} is up to date: {server}"),
         });

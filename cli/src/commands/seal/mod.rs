@@ -17,7 +17,7 @@ use clap::Subcommand;
 use sealcask_manifests::Result;
 
 pub(crate) use client_entry::own_command;
-pub(crate) use project::{Project, kept_folder};
+pub(crate) use project::{Project, history_folder, kept_folder};
 pub(crate) use sealer::Sealer;
 pub(crate) use spec_args::spec_for;
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use sealcask_manifests::bounds::MAX_MANIFEST_BYTES;
-use sealcask_manifests::{Error, IoContext, Lock, Name, Result, Spec};
+use sealcask_manifests::{Error, IoContext, Lock, Name, Result, Sha256, Spec};
 use sealcask_places::{Access, Places, read_if_present, write_atomically};
 use sealcask_sources::check_fresh;
 
@@ -17,6 +17,11 @@ pub(crate) struct Project {
 /// Where the spec and lock of what this user sealed under `name` are kept.
 pub(crate) fn kept_folder(places: &Places, name: &Name) -> PathBuf {
     places.config.join("specs").join(name.as_str())
+}
+
+/// Where the spec and lock of one bundle are kept, for a rollback to it.
+pub(crate) fn history_folder(places: &Places, name: &Name, digest: Sha256) -> PathBuf {
+    kept_folder(places, name).join(digest.hex())
 }
 
 pub(super) fn working_folder() -> Result<PathBuf> {

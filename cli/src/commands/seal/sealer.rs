@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use sealcask_jail::Scratch;
 use sealcask_manifests::{
-    Definitions, Error, Lock, LockedPackage, LockedPlatform, Manifest, Platform, Result, Sha256, Spec,
+    CutOff, Definitions, Error, Lock, LockedPackage, LockedPlatform, Manifest, Platform, Result, Sha256, Spec,
 };
 use sealcask_places::Places;
 use sealcask_sources::{Network, Progress, Sources};
@@ -50,10 +50,11 @@ impl Sealer {
             let tree = self.sources.complete(spec, folder, &mut lock, platform)?;
             host_tree = host_tree.or((platform == Platform::HOST).then_some(tree));
         }
+        previous.into_iter().for_each(|previous| keep_foreign_builds(&mut lock, previous));
         lock.definitions = match (&spec.check.skip, &host_tree) {
             (Some(reason), _) => Definitions { skipped: Some(reason.clone()), ..Definitions::default() },
             (None, Some(tree)) => self.check(spec, &lock, tree)?,
-            (None, None) => self.check_on_this_platform(spec, folder)?,
+            (None, None) => self.check_on_this_platform(spec, folder, &lock)?,
         };
         remedies::warnings(&lock).iter().for_each(|warning| self.bars.warning(warning));
         let remember =
@@ -133,7 +134,7 @@ impl Sealer {
     }
 
     /// A spec for other platforms only still needs definitions, and they do not depend on the CPU.
-    fn check_on_this_platform(&self, spec: &Spec, folder: &Path) -> Result<Definitions> {
+    fn check_on_this_platform(&self, spec: &Spec, folder: &Path, pinned: &Lock) -> Result<Definitions> {
         let mut here = spec.clone();
         here.platforms = BTreeSet::from([Platform::HOST]);
         let explain = |error: Error| {
@@ -143,7 +144,31 @@ impl Sealer {
             ))
         };
         let mut lock = self.sources.resolve(&here, folder, None).map_err(explain)?;
+        if lock.server != pinned.server {
+            here.before = Some(CutOff(pinned.resolved_as_of));
+            lock = self.sources.resolve(&here, folder, None).map_err(explain)?;
+        }
+        if lock.server != pinned.server {
+            let (found, pinned) = (lock.server.label(), pinned.server.label());
+            return Err(explain(Error::other(format!("the check would run {found}, and the lock pins {pinned}"))));
+        }
         let tree = self.sources.complete(&here, folder, &mut lock, Platform::HOST).map_err(explain)?;
         self.check(&here, &lock, &tree)
+    }
+}
+
+/// What building gives on another platform can be learnt only there. It stands while the same inputs are pinned.
+fn keep_foreign_builds(lock: &mut Lock, previous: &Lock) {
+    let inputs = |locked: &LockedPlatform| {
+        let packages = locked.packages.iter().chain(&locked.toolchain);
+        Vec::from_iter(packages.map(|package| (package.purl.clone(), package.path.clone(), package.hash)))
+    };
+    let is_same_spec = lock.spec_digest == previous.spec_digest;
+    for (platform, locked) in lock.platforms.iter_mut().filter(|(platform, _)| **platform != Platform::HOST) {
+        if let Some(old) = previous.platforms.get(platform).filter(|old| is_same_spec && inputs(old) == inputs(locked))
+        {
+            let built = locked.packages.iter_mut().zip(&old.packages).filter(|(_, old)| old.built.is_some());
+            built.for_each(|(package, old)| package.clone_from(old));
+        }
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use sealcask_jail::passwd_home;
 use sealcask_keys::OwnKey;
 use sealcask_manifests::{Error, Policy, Result};
-use sealcask_places::{Places, read_bounded, read_if_present};
+use sealcask_places::{Places, expand_tilde, read_bounded, read_if_present};
 use sealcask_verifier::{Policies, PolicyFile};
 
 pub(super) const MAX_POLICY_BYTES: u64 = 16 << 20;
@@ -38,8 +38,8 @@ fn parse(path: &Path, bytes: &[u8], resolve: fn(&Path) -> Result<PathBuf>) -> Re
 }
 
 fn resolve_for_user(path: &Path) -> Result<PathBuf> {
-    let Ok(in_home) = path.strip_prefix("~") else { return Ok(without_links(path)) };
-    Ok(without_links(&std::env::home_dir().ok_or_else(no_home)?.join(in_home)))
+    let expanded = if path.starts_with("~") { expand_tilde(path).ok_or_else(no_home)? } else { path.to_owned() };
+    Ok(without_links(&expanded))
 }
 
 /// Users control `HOME` and the links in their home, so neither may move the system's ceiling.

@@ -130,6 +130,15 @@ impl<'a> Indexes<'a> {
 
     /// The locked file, with its hash checked.
     pub(super) fn fetch(&self, package: &LockedPackage) -> Result<Content> {
+        self.obtain(package, |remote| self.sources.fetch(package, remote))
+    }
+
+    /// The package's file: from an index on disk, or else as `fetch` gets it, given a way to find its address.
+    pub(super) fn obtain(
+        &self,
+        package: &LockedPackage,
+        fetch: impl FnOnce(&dyn Fn() -> Result<Remote>) -> Result<Content>,
+    ) -> Result<Content> {
         let name = Release::of(&package.purl)?.name;
         let file = package.file.as_deref().and_then(|file| FileName::parse(file, &name)).ok_or_else(|| {
             Error::malformed(format!("the lock names no file of {}", package.purl.label()))
@@ -140,7 +149,7 @@ impl<'a> Indexes<'a> {
         if let Some(path) = on_disk.find(|path| path.is_file()) {
             return local_file::read_pinned(&path, package, &self.sources.spool);
         }
-        self.sources.fetch(package, || {
+        fetch(&|| {
             let offer = self.offers(&name, |offer| offer.name.text == file.text)?.into_iter().next().ok_or_else(|| {
                 Error::other(format!("no index has {}", file.text))
                     .help("check the index in uv.toml or UV_DEFAULT_INDEX; if the release was deleted, run `sealcask lock --update`")

@@ -6,13 +6,15 @@ use std::path::{Path, PathBuf};
 
 use ignore::{DirEntry, WalkBuilder};
 use sealcask_manifests::{Error, IoContext, Result, TreePath, bounds};
+use sealcask_places::Places;
 use sealcask_tree::{Node, Spool, Tree};
 
-use crate::{local_file, private_files};
+use crate::local_file;
+use crate::private_files::{self, OwnFolders};
 
 const NEVER_ENTERED: [&str; 2] = ["__pycache__", "node_modules"];
 
-/// What is in a project, less hidden files, virtual environments and what its own `.gitignore` files name.
+/// What is in a project, less hidden files, virtual environments and what its or its workspace's `.gitignore` files name.
 pub(super) struct Files<'a> {
     /// No link may lead out of this folder.
     boundary: &'a Path,
@@ -20,9 +22,14 @@ pub(super) struct Files<'a> {
 }
 
 impl<'a> Files<'a> {
-    pub(super) fn list(folder: &Path, boundary: &'a Path) -> Result<Self> {
+    pub(super) fn list(folder: &Path, boundary: &'a Path, places: &Places) -> Result<Self> {
+        let (visible, own_folders) = (visible(folder, boundary)?, OwnFolders::in_project(places, folder));
+        let is_left_out = |path: &PathBuf| {
+            let real = path.canonicalize().ok().filter(|real| real.starts_with(boundary));
+            real.is_some_and(|real| !visible.contains(&real) || own_folders.hold(&real))
+        };
         let mut files = Self { boundary, by_name: BTreeMap::new() };
-        for path in walk(folder, boundary)? {
+        for path in walk(folder, boundary)?.into_iter().filter(|path| !is_left_out(path)) {
             let name = path.strip_prefix(folder).ok().and_then(Path::to_str).ok_or_else(|| {
                 Error::malformed(format!("the name of {} is not UTF-8", path.display()))
                     .help("rename it, or list it in .gitignore")
@@ -59,6 +66,17 @@ impl<'a> Files<'a> {
     }
 }
 
+/// What is reached with no link, so that a link or a member of a workspace cannot get around an ignore rule.
+///
+/// A folder that is itself hidden or ignored was asked for by name, and only its own rules count.
+fn visible(folder: &Path, boundary: &Path) -> Result<BTreeSet<PathBuf>> {
+    let mut files = BTreeSet::from_iter(walk(boundary, boundary)?);
+    if !files.iter().any(|file| file.starts_with(folder)) {
+        files.extend(walk(folder, boundary)?);
+    }
+    Ok(files)
+}
+
 /// Every file, and each link that leads nowhere or out of `boundary`, which is an error only if it is to be packed.
 ///
 /// The user's global ignore rules do not count, since a colleague's would differ.
@@ -93,4 +111,31 @@ pub(super) fn walk(folder: &Path, boundary: &Path) -> Result<Vec<PathBuf>> {
 fn may_hold_source(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
     !NEVER_ENTERED.contains(&&*name) && !name.ends_with(".egg-info") && !entry.path().join("pyvenv.cfg").exists()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn no_link_or_workspace_gets_around_what_is_hidden_ignored_or_ours() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        for file in ["a/data/kept", "a/data/token", "a/by-root", "a/.secrets/key", "a/audit/log", "ignored/b/own"] {
+            fs::create_dir_all(root.join(file).parent().unwrap()).unwrap();
+            fs::write(root.join(file), "").unwrap();
+        }
+        fs::write(root.join(".gitignore"), "by-root\nignored").unwrap();
+        fs::write(root.join("a/.gitignore"), "token").unwrap();
+        symlink("data", root.join("a/alias")).unwrap();
+        symlink(".secrets", root.join("a/shown")).unwrap();
+        let [config, store, state, audit, cache] = [(); 5].map(|()| root.join("a/audit"));
+        let places = Places { config, store, state, audit, cache };
+        let names = |project: &str| Vec::from_iter(Files::list(&root.join(project), &root, &places).unwrap().names());
+        assert_eq!(names("a"), ["alias/kept", "data/kept"]);
+        assert_eq!(names("ignored/b"), ["own"]);
+    }
 }

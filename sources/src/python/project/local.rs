@@ -5,17 +5,16 @@ use std::path::{Path, PathBuf};
 
 use pep508_rs::{ExtraName, MarkerEnvironment, MarkerTree, PackageName};
 use sealcask_manifests::{Error, Integrity, LockedPackage, Origin, Result};
-use sealcask_tree::Spool;
 use toml::Value;
 use url::Url;
 
 use super::pyproject::{Pyproject, one_or_many};
 use super::{Project, files};
-use crate::local_file;
 use crate::python::distribution::Distribution;
 use crate::python::metadata::Metadata;
 use crate::python::requirement::{self, Requirement};
 use crate::python::{app_package, index};
+use crate::{Sources, local_file};
 
 pub(in crate::python) struct Local {
     pub(in crate::python) package: LockedPackage,
@@ -28,7 +27,7 @@ pub(in crate::python) struct Local {
 
 pub(in crate::python) struct Locals<'a> {
     project: &'a Project<'a>,
-    spool: &'a Spool,
+    sources: &'a Sources,
     markers: MarkerEnvironment,
     /// Gives the metadata of a distribution, which may mean asking its build backend.
     describe: &'a mut dyn FnMut(Distribution) -> Result<Metadata>,
@@ -40,11 +39,11 @@ pub(in crate::python) struct Locals<'a> {
 impl<'a> Locals<'a> {
     pub(in crate::python) fn new(
         project: &'a Project<'a>,
-        spool: &'a Spool,
+        sources: &'a Sources,
         markers: MarkerEnvironment,
         describe: &'a mut dyn FnMut(Distribution) -> Result<Metadata>,
     ) -> Self {
-        Self { project, spool, markers, describe, found: BTreeMap::new(), pinned: Vec::new() }
+        Self { project, sources, markers, describe, found: BTreeMap::new(), pinned: Vec::new() }
     }
 
     /// Follows requirements from the project and from `further`. Returns the project's name.
@@ -132,12 +131,12 @@ impl<'a> Locals<'a> {
         }
         let path = self.project.locate(path)?;
         let relative = relative_to(&path, &self.project.own.folder);
-        let archive = path.is_file().then(|| local_file::read(&path, self.spool)).transpose()?;
+        let archive = path.is_file().then(|| local_file::read(&path, &self.sources.spool)).transpose()?;
         let distribution = match (&archive, expected) {
             (Some(archive), Some(name)) => {
-                Distribution::unpack(self.project.spec, name.as_ref(), &relative, archive, self.spool)?
+                Distribution::unpack(self.project.spec, name.as_ref(), &relative, archive, &self.sources.spool)?
             }
-            _ => self.project.distribution(&path, self.spool)?,
+            _ => self.project.distribution(&path, self.sources)?,
         };
         let mut metadata = (self.describe)(distribution)?;
         let name = metadata.release.name.clone();

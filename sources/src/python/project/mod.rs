@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use pep440_rs::{Version, VersionSpecifiers};
 use pep508_rs::{MarkerTree, PackageName};
 use sealcask_manifests::{Error, IoContext, Result, Spec, TreePath};
-use sealcask_tree::{Node, Spool};
+use sealcask_tree::Node;
 
 use self::files::Files;
 pub(super) use self::local::Locals;
@@ -23,6 +23,7 @@ use super::entry::SCRIPTS_FOLDER;
 use super::metadata::{self, Metadata};
 use super::source_tree::{SOURCE, SourceTree};
 use super::wheel::{STAGE, Wheel};
+use crate::Sources;
 
 const MARKERS: [&str; 3] = ["pyproject.toml", "setup.py", "requirements.txt"];
 
@@ -126,9 +127,9 @@ impl<'a> Project<'a> {
     }
 
     /// The project, or the one in `folder` that it depends on, as its wheel would have it.
-    pub(super) fn distribution(&self, folder: &Path, spool: &Spool) -> Result<Distribution> {
-        let pyproject = Pyproject::read(folder)?;
-        let files = Files::list(folder, &self.workspace.folder)?;
+    pub(super) fn distribution(&self, folder: &Path, sources: &Sources) -> Result<Distribution> {
+        let (pyproject, spool) = (Pyproject::read(folder)?, &sources.spool);
+        let files = Files::list(folder, &self.workspace.folder, &sources.places)?;
         let is_own = folder == self.own.folder;
         let name = &self.name_of(&pyproject);
         if let Some(need) = pyproject.need_for_backend()? {

@@ -38,6 +38,9 @@ impl Gate {
         let mut faults = match &entry.kind {
             EntryKind::Remote => Vec::new(),
             EntryKind::Unclear(why) => vec![(Rule::Unsealed, why.clone())],
+            EntryKind::Local(local) if file.is_shared && is_the_projects_sealcask(local, &surroundings) => {
+                vec![(Rule::Unsealed, "its `sealcask` is a file of the project, and could be any program".to_owned())]
+            }
             EntryKind::Local(local) => {
                 [self.of_command(local, &surroundings), of_variables(file, local, &surroundings)].concat()
             }
@@ -124,6 +127,15 @@ impl Gate {
             Limits { memory, tmp, home, processes: NonZeroU32::MIN, open_files: NonZeroU32::MIN, ..Limits::default() };
         ceiling.check_limits(&launch.limits.applied_to(least))
     }
+}
+
+/// A project that is the whole home holds every program that its user has installed.
+fn is_the_projects_sealcask(local: &Local, surroundings: &Surroundings) -> bool {
+    let line = &local.command_line;
+    let project = surroundings.workspace.as_ref().filter(|project| !surroundings.home.starts_with(project));
+    let program = surroundings.resolve_path(&line.command).filter(|_| line.command != PROGRAM);
+    program.zip(project).is_some_and(|(program, project)| program.starts_with(project))
+        && SealedEntry::parse(line).is_some()
 }
 
 /// A path that cannot be told stays relative, and so lies inside no folder that a ceiling lists.

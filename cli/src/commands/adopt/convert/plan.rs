@@ -8,7 +8,7 @@ use sealcask_clients::{
     names_a_registry,
 };
 use sealcask_manifests::catalog::{self, CatalogEntry, PathUse};
-use sealcask_manifests::{Error, Name, Spec};
+use sealcask_manifests::{Error, Name, Source, Spec};
 use sealcask_places::Places;
 use sealcask_supervisor::SensitivePaths;
 
@@ -66,7 +66,8 @@ impl Planner<'_> {
         match SealedEntry::parse(&local.command_line) {
             None => self.plan_conversion(index, local, namer).map_err(Outcome::Unprotected),
             Some(SealedEntry::Run(run)) => self.plan_upkeep(index, local, &run.bundle),
-            Some(_) => Err(outcome_of_sealed(self.file, entry, "a gateway".to_owned())),
+            Some(SealedEntry::Gateway(_)) => Err(outcome_of_sealed(self.file, entry, "a gateway".to_owned())),
+            Some(SealedEntry::Other(why)) => Err(Outcome::Unprotected(why)),
         }
     }
 
@@ -78,6 +79,9 @@ impl Planner<'_> {
             return Err(limit);
         }
         let surroundings = self.file.surroundings(entry);
+        if runs_a_local_copy(&launch, &surroundings) {
+            return Err("it runs the project's own copy; name a version, or use `sealcask add path:…`".to_owned());
+        }
         let env_file = self.file.env_file(local, &surroundings).map_err(|error| error.summary())?;
         let from_file = env_file.as_deref().unwrap_or_default();
         let variables: Vec<&(String, String)> = local.env.iter().chain(from_file).chain(&launch.assignments).collect();
@@ -175,7 +179,8 @@ impl Planner<'_> {
             if redirecting_variable(name, self.command) {
                 return Err(format!("it sets {name}, which would apply to sealcask itself; remove that first"));
             }
-            if names_a_registry(name) && surroundings.variables.get(name) != surroundings.expand(value).as_ref() {
+            let is_ours_too = |ours: &String| surroundings.expand(value).is_none_or(|theirs| theirs == *ours);
+            if names_a_registry(name) && !surroundings.variables.get(name).is_some_and(is_ours_too) {
                 return Err(format!("it names its own registry; set {name} to the same value for `sealcask adopt`"));
             }
         }
@@ -220,6 +225,15 @@ pub(super) fn outcome_of_sealed(file: &ConfigFile, entry: &Entry, detail: String
         Some((_, why)) => Outcome::Unprotected(format!("{detail}, but {why}")),
         None => Outcome::Sealed(detail),
     }
+}
+
+/// Given a bare name, these launchers look in the project before they ask a registry, where it may be a stranger's.
+fn runs_a_local_copy(launch: &PackageLaunch, surroundings: &Surroundings) -> bool {
+    let (Source::Npm(name), Some(folder)) = (&launch.source, &surroundings.cwd) else { return false };
+    let has_it = |folder: &Path| {
+        ["node_modules", "node_modules/.bin"].iter().any(|below| folder.join(below).join(name).exists())
+    };
+    !launch.launcher.contains("dlx") && folder.ancestors().any(has_it)
 }
 
 /// It holds nothing of the entry's but what its launcher was told to install.

@@ -1,6 +1,6 @@
 //! A planned change once its bundle is known, and how it is put to the user.
 
-use sealcask_clients::{CommandLine, Entry, GrantKind, mask_args};
+use sealcask_clients::{CommandLine, Entry, GrantChange, GrantKind, mask_args};
 use sealcask_manifests::text::one_line;
 use sealcask_manifests::{Permissions, Sha256};
 
@@ -69,6 +69,7 @@ impl Proposal {
             ("network", network),
             ("env", self.granted(&[GrantKind::Env], &permissions.env)),
             ("secrets", self.granted(&[GrantKind::Secret, GrantKind::SecretEnv], &permissions.secrets)),
+            ("flags", self.other_flags()),
         ];
         let rows =
             rows.into_iter().filter(|(_, values)| !values.is_empty()).map(|(label, values)| (label, values.join(", ")));
@@ -78,9 +79,28 @@ impl Proposal {
         one_line(&format!("{}: {}", entry.name, self.headline())).into_owned() + &lines.collect::<String>()
     }
 
+    /// An entry that came pinned has no diff in which its `--guard-off` or `--allow-sensitive` would show.
+    fn other_flags(&self) -> Vec<String> {
+        use GrantKind::{Env, Net, Read, Secret, SecretEnv, Write};
+        let mut words = self.change.words.clone();
+        for (kind, value) in self.change.words.grants() {
+            if matches!(kind, Read | Write | Net | Env | Secret | SecretEnv) {
+                words.apply(&GrantChange::Remove(kind, value.to_owned()));
+            }
+        }
+        let mut flags = mask_args(words.flags());
+        flags.retain(|word| Some(word) != self.change.old_reference.as_ref());
+        Vec::from_iter((!flags.is_empty()).then(|| flags.join(" ")))
+    }
+
     fn granted(&self, kinds: &[GrantKind], asked: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
         let granted = self.change.words.grants().filter(|(kind, _)| kinds.contains(kind));
-        let mut values = mask_args(&granted.map(|(_, value)| value.to_owned()).collect::<Vec<_>>());
+        // Which file a secret is read from is for the user to judge. Anything else in that place may be the secret.
+        let shown = |(kind, value): (GrantKind, &str)| match kind {
+            GrantKind::Secret | GrantKind::SecretEnv if value.contains(['/', '$']) => vec![value.to_owned()],
+            _ => mask_args(&[value.to_owned()]),
+        };
+        let mut values: Vec<String> = granted.flat_map(shown).collect();
         let more: Vec<String> =
             asked.into_iter().map(|value| value.to_string()).filter(|it| !values.contains(it)).collect();
         values.extend(more);

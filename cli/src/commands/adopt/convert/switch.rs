@@ -11,7 +11,7 @@ use sealcask_supervisor::{SensitivePaths, State};
 use super::super::backup::write_undoably;
 use super::super::config_file::ConfigFile;
 use super::super::record::Record;
-use super::super::sealed_entry::{PROGRAM, pins_of};
+use super::super::sealed_entry::{PROGRAM, needed_digests};
 use super::super::specs::open_trusted;
 use super::super::trial::Trial;
 use super::AdoptArgs;
@@ -20,7 +20,7 @@ use super::plan::{Bundle, Change, Planner, outcome_of_sealed};
 use super::proposal::Proposal;
 use super::sealing::{Sealed, Sealing};
 use super::summary::{Outcome, Summary};
-use crate::commands::seal::{kept_folder, own_command};
+use crate::commands::seal::{history_folder, kept_folder, own_command};
 use crate::commands::trust::Opened;
 use crate::output;
 
@@ -240,6 +240,7 @@ impl<'a> Adoption<'a> {
         let names = Names::new(self.places);
         if names.get(name)?.is_none_or(|binding| self.record.about(file).pins.contains(&binding.digest)) {
             sealed.locked.save_in(&kept_folder(self.places, name))?;
+            sealed.locked.save_in(&history_folder(self.places, name, sealed.pin.digest))?;
             names.bind(&bundle.image, None)?;
         }
         Ok(())
@@ -262,7 +263,7 @@ impl<'a> Adoption<'a> {
 
     /// A config whose entries were sealed by hand is looked after too, by `gc` and `update`.
     fn remember(&mut self, file: &ConfigFile) -> Result<()> {
-        if self.options.dry_run || pins_of(&file.config).next().is_none() {
+        if self.options.dry_run || needed_digests(file)?.is_empty() {
             return Ok(());
         }
         write_undoably(&mut self.record, file, &file.config)

@@ -11,7 +11,8 @@ use sealcask_places::Places;
 use super::super::carry_on;
 use super::super::record::Record;
 use super::super::specs::{Locked, open_trusted};
-use super::subject::{self, Subject, history_folder};
+use super::subject::{self, Subject};
+use crate::commands::seal::history_folder;
 use crate::output;
 
 #[derive(Args)]
@@ -48,7 +49,7 @@ fn previous_of(record: &Record, subject: &Subject) -> Result<Option<Sha256>> {
 fn roll_back(places: &Places, record: &mut Record, subject: &Subject, previous: Sha256) -> Result<()> {
     let pin = subject.pin.with_digest(previous);
     let trusted = open_trusted(places, &pin).map_err(|error| error.context(format!("cannot return to {pin}")))?;
-    let earlier = Locked::read(&history_folder(places, &pin)).ok();
+    let earlier = Locked::read(&history_folder(places, &pin.name, pin.digest)).ok();
     let (mut pinnings, has_specs_beside) =
         (subject.pinnings(record)?, subject.folders.len() > usize::from(subject.binding.is_some()));
     if earlier.is_none() && has_specs_beside {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use sealcask_bundle::{Binding, Names};
 use sealcask_clients::Config;
-use sealcask_manifests::{Name, Result, Sha256, Spec};
+use sealcask_manifests::{Error, Name, Result, Sha256, Spec};
 use sealcask_places::Places;
 
 use super::super::backup;
@@ -12,7 +12,7 @@ use super::super::config_file::ConfigFile;
 use super::super::record::Record;
 use super::super::sealed_entry::{Pin, pins_of};
 use super::super::specs::Locked;
-use crate::commands::seal::kept_folder;
+use crate::commands::seal::{Project, history_folder, kept_folder};
 use crate::commands::trust::load_policies;
 use crate::output;
 
@@ -102,19 +102,27 @@ impl Subject {
         self.configs.iter().filter_map(|path| record.find(path)).map(|adopted| adopted.open().map(pinning)).collect()
     }
 
+    /// Only the first copy of the spec is locked again, and then replaces the others.
+    pub(super) fn check_no_edit_is_lost(&self) -> Result<()> {
+        let Some((first, others)) = self.folders.split_first() else { return Ok(()) };
+        let spec_in = |folder: &PathBuf| Project::open(folder).map(|project| project.spec).ok();
+        match others.iter().find(|other| Locked::read(other).is_err() && spec_in(other) != spec_in(first)) {
+            Some(other) => Err(Error::other("a copy of the spec was edited, and an update would overwrite it")
+                .in_file(&other.join(Spec::FILE_NAME))
+                .help(format!("make the same edit in {}, or take it back", first.join(Spec::FILE_NAME).display()))),
+            None => Ok(()),
+        }
+    }
+
     /// Keeps the spec and the lock under the bundle's digest, for a rollback, and puts `next` in their place.
     pub(super) fn replace_specs(&self, places: &Places, next: Option<&Locked>) -> Result<()> {
         let built_from = self.pin.bundle().open().ok().map(|bundle| bundle.image.manifest().lock_digest);
         let mut candidates = self.folders.iter().filter_map(|folder| Locked::read(folder).ok());
         if let Some(current) = candidates.find(|locked| locked.lock.digest().ok() == built_from) {
-            current.save_in(&history_folder(places, &self.pin))?;
+            current.save_in(&history_folder(places, &self.pin.name, self.pin.digest))?;
         }
         next.map_or(Ok(()), |next| self.folders.iter().try_for_each(|folder| next.save_in(folder)))
     }
-}
-
-pub(super) fn history_folder(places: &Places, pin: &Pin) -> PathBuf {
-    kept_folder(places, &pin.name).join(pin.digest.hex())
 }
 
 impl Pinning {

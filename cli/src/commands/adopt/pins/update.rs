@@ -18,7 +18,7 @@ use super::super::specs::{Locked, Workshop, base_folder};
 use super::super::trial::Trial;
 use super::hold;
 use super::subject::{self, Origin, Pinning, Subject};
-use crate::commands::seal::Project;
+use crate::commands::seal::{Project, history_folder};
 use crate::commands::trust::{BundleRef, Opened, load_policies, store_own};
 use crate::output;
 
@@ -83,7 +83,10 @@ impl Updater<'_> {
     fn update(&mut self, subject: &Subject) -> Result<()> {
         let current = subject.pin.bundle().open()?;
         let candidate = match subject.origin() {
-            Origin::Spec(folder) => self.lock_again(folder, &current.image)?,
+            Origin::Spec(folder) => {
+                subject.check_no_edit_is_lost()?;
+                self.lock_again(folder, &current.image)?
+            }
             Origin::Registry(reference) => self.pull(reference, &current.image)?,
             Origin::Unknown => None,
         };
@@ -103,6 +106,7 @@ impl Updater<'_> {
             output::report(diff.to_text())?;
         }
         let name = &subject.pin.name;
+        pinnings.iter().for_each(|pinning| output::note(format_args!("it is pinned in {}", pinning.file.label())));
         if is_wider {
             output::warning(format_args!("the new `{name}` has wider permissions"));
         }
@@ -121,6 +125,7 @@ impl Updater<'_> {
             self.prove(&pinning, image.digest())?;
         }
         if let CandidateKind::Built { locked, .. } = &candidate.kind {
+            locked.save_in(&history_folder(self.places, &subject.pin.name, image.digest()))?;
             subject.replace_specs(self.places, Some(locked))?;
         }
         for pinning in subject.pinnings(&self.record)? {
@@ -136,8 +141,10 @@ impl Updater<'_> {
     fn lock_again(&self, folder: &Path, current: &Image) -> Result<Option<Candidate>> {
         let project = Project::open(folder)?;
         let folder = base_folder(&project);
+        let (sealer, earlier) = (self.workshop.sealer()?, project.read_lock()?);
         let spec = hold::lifted(&project.spec).filter(|_| self.options.latest).unwrap_or(project.spec);
-        let lock = self.workshop.sealer()?.lock(&spec, &folder, None)?;
+        let lock = sealer.lock(&spec, &folder, None)?;
+        earlier.map_or(Ok(()), |earlier| sealer.sources().check_same_publisher(&spec, &folder, &earlier, &lock))?;
         let locked = Locked { spec, lock, folder };
         let (_, cask) = self.workshop.build(&locked)?;
         let bundle = BundleRef::File(cask.clone()).open()?;
