@@ -62,6 +62,21 @@ fn an_old_lock_outlives_a_breaking_release_and_builds_behind_another_mirror() {
     build().succeeds();
 }
 
+#[test]
+fn an_update_needs_an_index_that_has_the_sealed_release() {
+    let (user, own, strangers) = (User::sealing(crate::SEALCASK), FileServer::http(), FileServer::http());
+    publish_app(&own, &[], "");
+    publish_app(&strangers, &[], "");
+    sealcask(&user, &own, &["add", "pypi:app"]).succeeds();
+    let files =
+        [("app.py", PYTHON_PROBE), ("app-2.0.dist-info/entry_points.txt", "[console_scripts]\napp = app:main\n")];
+    for index in [&own, &strangers] {
+        index.publish("app-2.0-py3-none-any.whl", "2025-02-01", &wheel("app", "2.0", &[], &files));
+    }
+    sealcask(&user, &strangers, &["update", "--yes"]).exits(113).says("pypi:app@1.0 that was sealed");
+    sealcask(&user, &own, &["update", "--yes"]).succeeds().prints("updated to pypi:app@2.0");
+}
+
 fn forget_download(hash: &str) {
     fs::remove_file(sealcask_testkit::test_cache().join("downloads/archives").join(hash.replace(':', "-"))).unwrap();
 }

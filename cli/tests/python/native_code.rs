@@ -7,6 +7,7 @@ use sealcask_testkit::{Run, User, tool};
 use serde_json::json;
 
 use crate::binaries::{SERVER_SOURCE, for_other_platform, static_server};
+use crate::file_server::FileServer;
 use crate::{SEALCASK, call, files_of, tar_gz, user_with_spec};
 
 const SPEC: &str = "name = 'tool'\nsource = 'binary:tool.tar.gz'\n";
@@ -65,9 +66,12 @@ fn a_missing_library_fails_the_lock_unless_it_cannot_matter() {
 
 #[test]
 fn a_program_comes_with_its_libraries_and_without_shell_or_perl() {
-    let user = user_with_spec("name = 'tool'\nsource = 'binary:tool'\nprograms = ['git']\n");
+    let user = user_with_spec("name = 'tool'\nsource = 'binary:tool'\nprograms = ['git=2']\n");
     user.write("tool", static_server());
     user.sealcask(&["lock"]).succeeds();
+    // No choice is remembered for this channel, and it has no package.
+    let empty = FileServer::http();
+    user.command(["lock"]).env("CONDA_CHANNEL_ALIAS", empty.address_with_login("")).run().succeeds().says("up to date");
     user.sealcask(&["build", "-o", "tool.cask"]).succeeds();
     user.trust_and_install(&user.path("tool.cask"));
     assert!(call(&user, "tool", "run", json!({})).starts_with("git version 2."));
