@@ -5,7 +5,7 @@ use std::io::{self, Cursor, Read};
 use tar::{EntryType, Header};
 
 pub(crate) const BLOCK: usize = 512;
-/// What a header's own name and link fields hold. Anything longer goes in a PAX record.
+/// What a header's own name and link fields hold. Anything longer goes in a header before it.
 const FIELD_BYTES: usize = 100;
 
 pub(crate) type Stream<'a> = Box<dyn Read + Send + 'a>;
@@ -64,17 +64,22 @@ impl<'a> Member<'a> {
 }
 
 fn headers(name: &str, kind: EntryType, mode: u32, size: u64, target: &str) -> Cursor<Vec<u8>> {
-    let too_long = [("path", name), ("linkpath", target)].into_iter().filter(|(_, text)| text.len() > FIELD_BYTES);
-    let records: String = too_long.map(|(key, text)| pax_record(key, text)).collect();
-    let mut bytes = Vec::with_capacity(BLOCK);
-    if !records.is_empty() {
-        let length = records.len() as u64;
-        bytes.extend(header("PaxHeader", EntryType::XHeader, 0o644, length, ""));
-        bytes.extend(records.as_bytes());
-        bytes.extend(padding(length));
-    }
+    let texts = [("path", EntryType::GNULongName, name), ("linkpath", EntryType::GNULongLink, target)];
+    let too_long = texts.into_iter().filter(|(.., text)| text.len() > FIELD_BYTES);
+    // Readers differ on a line feed in a PAX record.
+    let mut bytes = if too_long.clone().any(|(.., text)| text.contains('\n')) {
+        too_long.flat_map(|(_, kind, text)| extension("././@LongLink", kind, &format!("{text}\0"))).collect()
+    } else {
+        let records: String = too_long.map(|(key, _, text)| pax_record(key, text)).collect();
+        if records.is_empty() { Vec::new() } else { extension("PaxHeader", EntryType::XHeader, &records) }
+    };
     bytes.extend(header(name, kind, mode, size, target));
     Cursor::new(bytes)
+}
+
+fn extension(name: &str, kind: EntryType, content: &str) -> Vec<u8> {
+    let length = content.len() as u64;
+    [&header(name, kind, 0o644, length, ""), content.as_bytes(), padding(length)].concat()
 }
 
 /// A record starts with its length, which counts its own digits.
@@ -105,6 +110,20 @@ impl<'a, I: Iterator<Item = Stream<'a>>> Read for Concatenation<'a, I> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn another_reader_finds_the_same_long_names_with_or_without_a_line_feed() {
+        let (plain, broken) = ("a".repeat(120), format!("{}\n10 path=b\n", "a".repeat(120)));
+        for (path, target) in [(&plain, &plain), (&broken, &plain), (&plain, &broken)] {
+            let member = Member { path, mode: 0o777, body: Body::Link { target } };
+            let mut archive = tar::Archive::new(stream([member].into_iter()));
+            let entry = archive.entries().unwrap().next().unwrap().unwrap();
+            assert_eq!(
+                (&*entry.path_bytes(), &*entry.link_name_bytes().unwrap()),
+                (path.as_bytes(), target.as_bytes())
+            );
+        }
+    }
 
     #[test]
     fn a_pax_record_counts_itself_where_its_length_gains_a_digit() {

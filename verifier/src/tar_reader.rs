@@ -163,7 +163,9 @@ impl Overrides {
 fn split_pax_record(records: &[u8]) -> Option<(&str, &[u8], &[u8])> {
     let digits = records.iter().take_while(|byte| byte.is_ascii_digit()).count();
     let (record, rest) = records.split_at_checked(str::from_utf8(&records[..digits]).ok()?.parse().ok()?)?;
-    let pair = record.get(digits..)?.strip_prefix(b" ")?.strip_suffix(b"\n")?;
+    let pair = record.get(digits..)?.strip_prefix(b" ")?.strip_suffix(b"\n");
+    // Some readers split records at line feeds, and would take what follows one for a record of its own.
+    let pair = pair.filter(|pair| !pair.contains(&b'\n'))?;
     let (key, value) = pair.split_at(pair.iter().position(|byte| *byte == b'=')?);
     Some((str::from_utf8(key).ok()?, &value[1..], rest))
 }

@@ -78,6 +78,8 @@ fn a_header_that_readers_take_differently_is_refused() {
         (|members| members.insert(2, pax("path", "cask/app/other.js")), 112, "other.js"),
         (|members| members.insert(2, pax("size", "0000")), 114, "overrides its size"),
         (|members| members.insert(2, pax("GNU.sparse.name", "etc/x")), 114, "overrides its size"),
+        (|members| members.insert(2, pax("path", "cask/app/a\nb")), 114, "broken PAX record"),
+        (|members| members.insert(2, pax("mtime", "0\n14 path=etc/x")), 114, "broken PAX record"),
         (|members| members.insert(2, pax("uid", "65532")), 114, "`uid`"),
         (|members| members.insert(0, member(EntryType::XGlobalHeader, "g", b"")), 114, "special"),
         (|members| members.insert(2, long_name(b"cask/app/index.js\0x\0")), 114, "ambiguous long name"),

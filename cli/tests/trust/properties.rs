@@ -192,6 +192,12 @@ fn pack_then_unpack_is_the_identity() {
 }
 
 #[test]
+fn a_long_name_or_target_with_a_line_feed_unpacks_whole() {
+    let long = format!("{}\nb", "a".repeat(120));
+    assert_unpacks_as_packed(&[(format!("/cask/app/{long}"), Leaf::Link(long))].into());
+}
+
+#[test]
 fn files_at_the_edges_of_buffers_and_segments_unpack_whole() {
     const SEGMENT: usize = 2 << 20;
     let large = [256 << 10, (256 << 10) + 1, SEGMENT, SEGMENT + 1, 2 * SEGMENT, 2 * SEGMENT + 1025, 4 * SEGMENT + 1];
