@@ -136,6 +136,8 @@ fn the_allowlist_excuses_only_what_it_names() {
     fails_by("unsealed", check(&user, &json!({"command": "npx", "args": ["x"]}), &["--allowlist", "allow.txt"]));
     fails_by("environment", check(&user, &with(entry, "env", json!({"LD_PRELOAD": "x"})), &["--allow", "a"]));
     fails_by("guard-off", check(&user, &sealed(&["--guard-off", "pins"]), &["--allow", "*"]));
+    let in_project = with(sealed(&["--guard-off", "pins"]), "command", json!(user.path("tools/sealcask")));
+    fails_by("guard-off", check(&user, &in_project, &["--allow", "a"]));
 }
 
 #[test]

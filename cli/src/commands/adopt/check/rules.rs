@@ -38,13 +38,14 @@ impl Gate {
         let mut faults = match &entry.kind {
             EntryKind::Remote => Vec::new(),
             EntryKind::Unclear(why) => vec![(Rule::Unsealed, why.clone())],
-            EntryKind::Local(local) if file.is_shared && is_the_projects_sealcask(local, &surroundings) => {
-                vec![(Rule::Unsealed, "its `sealcask` is a file of the project, and could be any program".to_owned())]
-            }
             EntryKind::Local(local) => {
                 [self.of_command(local, &surroundings), of_variables(file, local, &surroundings)].concat()
             }
         };
+        if file.is_shared && entry.local().is_some_and(|local| is_the_projects_sealcask(local, &surroundings)) {
+            let why = "its `sealcask` is a file of the project, and could be any program";
+            faults.insert(0, (Rule::Unsealed, why.to_owned()));
+        }
         if self.allowlist.iter().any(|rule| rule.allows(entry)) {
             faults.retain(|(rule, _)| !matches!(rule, Rule::Unsealed | Rule::Unpinned));
         }
