@@ -26,7 +26,6 @@ pub struct Binding {
     previous_release: Option<Release>,
     /// The `oci://` reference that it was installed from.
     pub origin: Option<String>,
-    #[serde(default)]
     previous_origin: Option<String>,
 }
 

@@ -94,7 +94,7 @@ impl TryFrom<WireEntry> for Entry {
 }
 
 fn is_link_target(target: &str) -> bool {
-    (1..4096).contains(&target.len()) && !target.contains('\0')
+    (1..=bounds::MAX_PATH_BYTES).contains(&target.len()) && !target.contains('\0')
 }
 
 impl From<Entry> for WireEntry {

@@ -4,9 +4,9 @@ use std::borrow::Borrow;
 use std::fmt;
 use std::str::FromStr;
 
+use crate::bounds::MAX_PATH_BYTES;
 use crate::{Error, Result, serde_as_string};
 
-const MAX_PATH_BYTES: usize = 4095;
 const MAX_COMPONENT_BYTES: usize = 255;
 
 /// An absolute UTF-8 path below the root, with exactly one spelling. A parent sorts before its children.

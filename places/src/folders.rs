@@ -79,7 +79,7 @@ impl Places {
 /// `path` with this user's home in place of a leading `~`. `None` if it has none, or the user has no home.
 pub fn expand_tilde(path: &Path) -> Option<PathBuf> {
     let below = path.strip_prefix("~").ok()?;
-    std::env::home_dir().map(|home| if below.as_os_str().is_empty() { home } else { home.join(below) })
+    std::env::home_dir().map(|home| home.join(below))
 }
 
 /// Makes `folder` and any missing parent, for this user alone.

@@ -6,6 +6,7 @@ use std::fmt::Display;
 use std::io::{self, BufReader, Read};
 use std::ops::ControlFlow;
 
+use sealcask_manifests::bounds::MAX_PATH_BYTES;
 use sealcask_manifests::{Error, Result, TreePath, bounds};
 use tar::EntryType;
 
@@ -13,8 +14,6 @@ use crate::{Content, Node, Spool, Tree};
 
 /// What a tar may spend on one member's headers, which are held in memory.
 const MAX_HEADER_BYTES: u64 = 1 << 20;
-/// Of a name, or of a link's target.
-const MAX_PATH_BYTES: usize = 4095;
 
 /// One entry of an archive. Its name is relative, and has no `.`, `..` or doubled slash.
 #[derive(Clone, Copy, Debug)]

@@ -15,6 +15,7 @@ use super::package_lock::{leads_outside, purl_of};
 use super::packlist;
 use super::tarball::Unpacked;
 use crate::locking::stale;
+use crate::memo::Memo;
 use crate::{Sources, local_file, private_files};
 
 const LOCKFILES: [&str; 2] = ["npm-shrinkwrap.json", "package-lock.json"];
@@ -25,6 +26,7 @@ pub(super) struct Project {
     /// With no link in it.
     pub(super) folder: PathBuf,
     pub(super) metadata: PackageJson,
+    workspaces: Memo<(), Vec<String>>,
 }
 
 /// What npm must see of a project to resolve it, by path relative to the project.
@@ -49,7 +51,7 @@ impl Project {
             return Err(Error::other(format!("{} has neither a package.json nor a pyproject.toml", folder.display()))
                 .help("name the project's own folder after `path:`"));
         }
-        let project = Self { folder, metadata: PackageJson::default() };
+        let project = Self { folder, metadata: PackageJson::default(), workspaces: Memo::default() };
         Ok(Self { metadata: project.metadata_in("")?, ..project })
     }
 
@@ -81,8 +83,7 @@ impl Project {
     }
 
     pub(super) fn members(&self) -> Result<Members> {
-        let mut members =
-            Members { workspaces: packlist::workspaces(&self.folder, &self.metadata)?, ..Members::default() };
+        let mut members = Members { workspaces: self.workspaces()?, ..Members::default() };
         let mut pending: Vec<String> = members.workspaces.iter().cloned().chain([String::new()]).collect();
         while let Some(folder) = pending.pop() {
             let metadata = self.metadata_in(&folder)?;
@@ -101,6 +102,11 @@ impl Project {
         members.tarballs.sort();
         members.tarballs.dedup();
         Ok(members)
+    }
+
+    /// Finding them walks the whole project.
+    fn workspaces(&self) -> Result<Vec<String>> {
+        self.workspaces.get((), || packlist::workspaces(&self.folder, &self.metadata))
     }
 
     /// A tarball may itself depend on its neighbours.
@@ -134,7 +140,7 @@ impl Project {
         let on_disk = self.inside(folder)?;
         let mut tree = Tree::default();
         let own_folders = private_files::OwnFolders::in_project(&sources.places, &on_disk);
-        let is_workspace = packlist::workspaces(&self.folder, &self.metadata)?.iter().any(|member| member == folder);
+        let is_workspace = self.workspaces()?.iter().any(|member| member == folder);
         for file in packlist::published(&on_disk, if is_workspace { &self.folder } else { &on_disk }, &metadata)? {
             let path = on_disk.join(&file);
             if own_folders.hold(&path) || private_files::has_private_name(&file) {

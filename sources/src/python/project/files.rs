@@ -23,13 +23,14 @@ pub(super) struct Files<'a> {
 
 impl<'a> Files<'a> {
     pub(super) fn list(folder: &Path, boundary: &'a Path, places: &Places) -> Result<Self> {
-        let (visible, own_folders) = (visible(folder, boundary)?, OwnFolders::in_project(places, folder));
+        let own = walk(folder, boundary)?;
+        let (visible, own_folders) = (visible(folder, &own, boundary)?, OwnFolders::in_project(places, folder));
         let is_left_out = |path: &PathBuf| {
             let real = path.canonicalize().ok().filter(|real| real.starts_with(boundary));
             real.is_some_and(|real| !visible.contains(&real) || own_folders.hold(&real))
         };
         let mut files = Self { boundary, by_name: BTreeMap::new() };
-        for path in walk(folder, boundary)?.into_iter().filter(|path| !is_left_out(path)) {
+        for path in own.into_iter().filter(|path| !is_left_out(path)) {
             let name = path.strip_prefix(folder).ok().and_then(Path::to_str).ok_or_else(|| {
                 Error::malformed(format!("the name of {} is not UTF-8", path.display()))
                     .help("rename it, or list it in .gitignore")
@@ -69,10 +70,10 @@ impl<'a> Files<'a> {
 /// What is reached with no link, so that a link or a member of a workspace cannot get around an ignore rule.
 ///
 /// A folder that is itself hidden or ignored was asked for by name, and only its own rules count.
-fn visible(folder: &Path, boundary: &Path) -> Result<BTreeSet<PathBuf>> {
-    let mut files = BTreeSet::from_iter(walk(boundary, boundary)?);
+fn visible(folder: &Path, own: &[PathBuf], boundary: &Path) -> Result<BTreeSet<PathBuf>> {
+    let mut files = if folder == boundary { BTreeSet::new() } else { BTreeSet::from_iter(walk(boundary, boundary)?) };
     if !files.iter().any(|file| file.starts_with(folder)) {
-        files.extend(walk(folder, boundary)?);
+        files.extend(own.iter().cloned());
     }
     Ok(files)
 }
