@@ -1,7 +1,7 @@
 //! The verdict on a connection's first bytes does not depend on how many of them have arrived.
 #![no_main]
 
-#[path = "../../../supervisor/src/relay/tls_hello.rs"]
+#[path = "../../../launch/supervisor/src/relay/tls_hello.rs"]
 mod tls_hello;
 
 use tls_hello::{Opening, classify};

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-TESTDATA = Path(__file__).parent.parent / "testdata"
+TESTDATA = Path(__file__).parents[2] / "testdata"
 PUBLIC_KEY = TESTDATA / "keys/first.pub"
 IMAGE = "application/vnd.oci.image.manifest.v1+json"
 SIGNATURE = "application/vnd.dev.sigstore.bundle.v0.3+json"

@@ -19,7 +19,7 @@ const SPARE_ID: u32 = 61_234;
 fn main() {
     sealcask_jail::run_helper_if_asked();
     let root = Scratch::new().unwrap();
-    compile_c(include_str!("../../cli/tests/jail/programs/probe.c"), &root.path().join("probe"));
+    compile_c(include_str!("../../../cli/tests/jail/programs/probe.c"), &root.path().join("probe"));
     only_a_resolver_has_the_network_and_neither_has_the_hosts_sockets(&root);
     a_step_writes_only_to_its_work_folder_and_with_a_fixed_umask(&root);
     a_failing_program_is_an_output_and_a_missing_one_an_error(&root);

@@ -2,11 +2,11 @@
 #![no_main]
 #![allow(dead_code)]
 
-#[path = "../../../supervisor/src/relay/allowlist.rs"]
+#[path = "../../../launch/supervisor/src/relay/allowlist.rs"]
 mod allowlist;
-#[path = "../../../supervisor/src/relay/denial.rs"]
+#[path = "../../../launch/supervisor/src/relay/denial.rs"]
 mod denial;
-#[path = "../../../supervisor/src/relay/names.rs"]
+#[path = "../../../launch/supervisor/src/relay/names.rs"]
 mod names;
 
 use denial::Denial;
