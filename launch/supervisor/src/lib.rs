@@ -12,11 +12,9 @@ mod state;
 
 pub use audit::{Audit, AuditEvent, AuditRecord, AuditSummary, Decision};
 pub use events::Event;
-pub use gateway::{Gateway, GatewayEntry, GatewayFile, Member};
-pub use launch::{Explanation, HomeChoice, Launch, Plan, Secret, SensitivePaths};
-pub use limits::LimitOverrides;
+pub use gateway::{Gateway, GatewayFile, Member};
+pub use launch::{Explanation, Plan, Secret, SensitivePaths};
 pub use mcp::{Approvals, Launcher, TrustedBundle, Unapproved, check_startup};
-pub use sealcask_guard::Settings as GuardSettings;
 pub use sealcask_jail::Pipes;
 pub use server::{Server, Unsigned};
 pub use state::State;

@@ -26,4 +26,4 @@ pub use env_file::parse_env_file;
 pub use infer::{Disk, Evidence, Inferred, names_a_registry};
 pub use launcher::{PackageLaunch, Reason};
 pub use placeholder::{Dialect, Surroundings};
-pub use run_words::{GrantChange, GrantKind, RunWords};
+pub use run_words::{GrantChange, RunWords};

@@ -3,50 +3,19 @@
 use std::ops::Range;
 use std::str::FromStr;
 
-use sealcask_manifests::{EnvGrant, Error, NetRule, Result, SecretGrant, text};
+use sealcask_manifests::{EnvGrant, Error, Result, text};
+use sealcask_options::Flag;
 
 use crate::credential::is_secret_variable;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GrantKind {
-    Read,
-    Write,
-    Net,
-    Env,
-    Secret,
-    SecretEnv,
-    SecretArg,
-    Cwd,
-    Instance,
-    AllowSensitive,
-}
-
-const FLAGS: [(&str, GrantKind); 10] = [
-    ("read", GrantKind::Read),
-    ("write", GrantKind::Write),
-    ("net", GrantKind::Net),
-    ("env", GrantKind::Env),
-    ("secret-env", GrantKind::SecretEnv),
-    ("secret-arg", GrantKind::SecretArg),
-    ("secret", GrantKind::Secret),
-    ("cwd", GrantKind::Cwd),
-    ("instance", GrantKind::Instance),
-    ("allow-sensitive", GrantKind::AllowSensitive),
-];
-
-impl GrantKind {
-    fn flag(self) -> String {
-        FLAGS.iter().filter(|(_, kind)| *kind == self).map(|(name, _)| format!("--{name}")).collect()
-    }
-
-    /// What a grant is about. Of two grants about the same thing, the later replaces the earlier.
-    fn subject(self, value: &str) -> (Self, String) {
-        match self {
-            Self::Read | Self::Write => (Self::Read, value.trim_end_matches('/').to_owned()),
-            Self::Env | Self::Secret | Self::SecretEnv => (Self::Env, value.split('=').take(1).collect()),
-            Self::Net | Self::SecretArg => (self, value.to_ascii_lowercase()),
-            Self::Cwd | Self::Instance | Self::AllowSensitive => (self, String::new()),
-        }
+/// What a grant is about. Of two grants about the same thing, the later replaces the earlier.
+fn subject(flag: Flag, value: &str) -> (Flag, String) {
+    match flag {
+        Flag::READ | Flag::WRITE => (Flag::READ, value.trim_end_matches('/').to_owned()),
+        Flag::ENV | Flag::SECRET | Flag::SECRET_ENV => (Flag::ENV, value.split('=').take(1).collect()),
+        Flag::NET => (flag, value.to_ascii_lowercase()),
+        _ if flag.is_repeatable() => (flag, value.to_owned()),
+        _ => (flag, String::new()),
     }
 }
 
@@ -78,35 +47,36 @@ impl RunWords {
         self.server.as_deref().unwrap_or_default()
     }
 
-    /// Everything between `run` and `--`.
-    pub fn flags(&self) -> &[String] {
-        self.own.get(1..).unwrap_or_default()
+    /// Everything between `run` and `--` but the bundle.
+    pub fn flags(&self) -> Vec<String> {
+        let bundle = self.bundle_index();
+        self.own.iter().enumerate().skip(1).filter(|(index, _)| Some(*index) != bundle).map(|it| it.1.clone()).collect()
     }
 
-    /// Names the bundle, in place of the word `old` if that is there.
-    pub fn pin(&mut self, old: Option<&str>, new: String) {
-        match self.own.iter_mut().find(|word| Some(word.as_str()) == old) {
-            Some(word) => *word = new,
-            None => self.own.insert(self.own.len().min(1), new),
+    /// Names the bundle, in place of any that is named.
+    pub fn pin(&mut self, reference: String) {
+        match self.bundle_index() {
+            Some(index) => self.own[index] = reference,
+            None => self.own.insert(self.own.len().min(1), reference),
         }
     }
 
-    /// Every grant, in order, with an empty value for a flag that takes none.
-    pub fn grants(&self) -> impl Iterator<Item = (GrantKind, &str)> {
-        (0..self.own.len()).filter_map(|index| self.grant_at(index)).map(|(kind, value, _)| (kind, value))
+    /// Every option, in order, with an empty value for a flag that takes none.
+    pub fn grants(&self) -> impl Iterator<Item = (Flag, &str)> {
+        self.options().map(|(flag, value, _)| (flag, value))
     }
 
     /// Adds a grant, in place of any other about the same path, variable or destination.
-    pub fn grant(&mut self, kind: GrantKind, value: &str) {
-        if self.grants().any(|grant| grant == (kind, value)) {
+    pub fn grant(&mut self, flag: Flag, value: &str) {
+        if self.grants().any(|grant| grant == (flag, value)) {
             return;
         }
-        let words = match kind {
-            GrantKind::AllowSensitive => vec![kind.flag()],
-            _ if value.starts_with('-') => vec![format!("{}={value}", kind.flag())],
-            _ => vec![kind.flag(), value.to_owned()],
+        let words = match flag.takes_value() {
+            false => vec![flag.to_string()],
+            true if value.starts_with('-') => vec![format!("{flag}={value}")],
+            true => vec![flag.to_string(), value.to_owned()],
         };
-        let place = self.find(kind, value).unwrap_or(self.own.len()..self.own.len());
+        let place = self.find(flag, value).unwrap_or(self.own.len()..self.own.len());
         self.own.splice(place, words);
     }
 
@@ -119,7 +89,7 @@ impl RunWords {
                 }
             }
             GrantChange::NoNetwork => {
-                let destinations = self.grants().filter(|(kind, _)| *kind == GrantKind::Net);
+                let destinations = self.grants().filter(|(kind, _)| *kind == Flag::NET);
                 let removals: Vec<_> =
                     destinations.map(|(kind, rule)| GrantChange::Remove(kind, rule.into())).collect();
                 removals.iter().for_each(|removal| self.apply(removal));
@@ -127,18 +97,28 @@ impl RunWords {
         }
     }
 
-    fn find(&self, kind: GrantKind, value: &str) -> Option<Range<usize>> {
-        let mut grants = (0..self.own.len()).filter_map(|index| self.grant_at(index));
-        grants.find(|(other, its_value, _)| other.subject(its_value) == kind.subject(value)).map(|(.., place)| place)
+    fn find(&self, flag: Flag, value: &str) -> Option<Range<usize>> {
+        let wanted = subject(flag, value);
+        self.options().find(|(other, its_value, _)| subject(*other, its_value) == wanted).map(|(.., place)| place)
     }
 
-    fn grant_at(&self, index: usize) -> Option<(GrantKind, &str, Range<usize>)> {
+    /// The one word that is neither a flag nor a flag's value.
+    fn bundle_index(&self) -> Option<usize> {
+        let is_value = |index: &usize| self.option_at(index - 1).is_some_and(|(.., place)| place.contains(index));
+        (1..self.own.len()).find(|index| !self.own[*index].starts_with('-') && !is_value(index))
+    }
+
+    fn options(&self) -> impl Iterator<Item = (Flag, &str, Range<usize>)> {
+        (0..self.own.len()).filter_map(|index| self.option_at(index))
+    }
+
+    fn option_at(&self, index: usize) -> Option<(Flag, &str, Range<usize>)> {
         let word = self.own[index].strip_prefix("--")?;
         let (name, attached) = word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
-        let (_, kind) = FLAGS.iter().find(|(known, _)| *known == name)?;
-        match attached.or((*kind == GrantKind::AllowSensitive).then_some("")) {
-            Some(value) => Some((*kind, value, index..index + 1)),
-            None => Some((*kind, self.own.get(index + 1)?, index..index + 2)),
+        let flag = Flag::named(name)?;
+        match attached.or((!flag.takes_value()).then_some("")) {
+            Some(value) => Some((flag, value, index..index + 1)),
+            None => Some((flag, self.own.get(index + 1)?, index..index + 2)),
         }
     }
 }
@@ -147,9 +127,9 @@ impl RunWords {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum GrantChange {
     /// `write:PATH`, or as `run` spells it, `--write PATH`.
-    Add(GrantKind, String),
+    Add(Flag, String),
     /// `no-write:PATH`
-    Remove(GrantKind, String),
+    Remove(Flag, String),
     /// `net:none`
     NoNetwork,
 }
@@ -160,37 +140,29 @@ impl FromStr for GrantChange {
     fn from_str(text: &str) -> Result<Self> {
         let bare = text.trim().trim_start_matches('-');
         let (name, value) = bare.split_once([':', '=', ' ']).unwrap_or((bare, ""));
-        let (is_removal, name) = name.strip_prefix("no-").map_or((false, name), |name| (true, name));
-        let Some((_, kind)) = FLAGS.iter().find(|(known, _)| *known == name) else {
+        let removed = name.strip_prefix("no-").and_then(Flag::named);
+        let Some(flag) = removed.or(Flag::named(name)) else {
             let error = Error::usage(format!("`{name}` is not a kind of grant"));
-            return Err(match text::nearest(name, FLAGS.map(|(known, _)| known)) {
+            return Err(match text::nearest(name.trim_start_matches("no-"), Flag::names()) {
                 Some(known) => error.help(format!("did you mean `{known}`?")),
                 None => error.help("write `read:PATH`, `write:PATH`, `net:HOST:PORT`, `env:NAME` or `secret-env:NAME`"),
             });
         };
-        match (kind, value.trim()) {
-            (GrantKind::Net, "none") => Ok(Self::NoNetwork),
-            (GrantKind::Net, "") if is_removal => Ok(Self::NoNetwork),
-            (_, value) if is_removal => Ok(Self::Remove(*kind, value.to_owned())),
-            (_, value) => check_value(*kind, value).map(|()| Self::Add(*kind, value.to_owned())),
+        match (flag, value.trim(), removed.is_some()) {
+            (Flag::NET, "none", _) | (Flag::NET, "", true) => Ok(Self::NoNetwork),
+            (_, value, true) => Ok(Self::Remove(flag, value.to_owned())),
+            (_, value, false) => check_value(flag, value).map(|()| Self::Add(flag, value.to_owned())),
         }
     }
 }
 
-fn check_value(kind: GrantKind, value: &str) -> Result<()> {
-    match kind {
-        GrantKind::AllowSensitive if value.is_empty() => Ok(()),
-        GrantKind::AllowSensitive => Err(Error::usage("`allow-sensitive` takes no value")),
-        _ if value.is_empty() => Err(Error::usage(format!("`{}` needs a value", kind.flag()))),
-        GrantKind::Net => value.parse::<NetRule>().map(drop),
-        GrantKind::Secret | GrantKind::SecretEnv => value.parse::<SecretGrant>().map(drop),
-        GrantKind::Env => match value.parse()? {
-            EnvGrant { name, value: Some(value) } if is_secret_variable(name.as_str(), &value) => Err(Error::usage(
-                format!("the value of {name} looks like a credential, and would be on a command line"),
-            )
-            .help(format!("set it in the entry's `env`, and grant `secret-env:{name}`"))),
-            _ => Ok(()),
-        },
+fn check_value(flag: Flag, value: &str) -> Result<()> {
+    flag.check(value)?;
+    match value.parse() {
+        Ok(EnvGrant { name, value: Some(value) }) if flag == Flag::ENV && is_secret_variable(name.as_str(), &value) => {
+            Err(Error::usage(format!("the value of {name} looks like a credential, and would be on a command line"))
+                .help(format!("set it in the entry's `env`, and grant `secret-env:{name}`")))
+        }
         _ => Ok(()),
     }
 }
@@ -214,6 +186,15 @@ mod tests {
         );
         assert_eq!(changed(args, &["net:a.test:1", "write:/p/"]), args);
         assert_eq!(changed("run a --net a.test:1 --net=public", &["net:none"]), "run a");
+    }
+
+    #[test]
+    fn the_pin_replaces_the_bundle_and_no_flags_value() {
+        for flags in ["--instance notes", "--deny-tool notes --no-sampling", "--cwd=notes", "--ephemeral"] {
+            let mut words = RunWords::from_words(&shlex::split(&format!("run {flags} notes -- notes")).unwrap());
+            words.pin("notes@1".to_owned());
+            assert_eq!(words.to_words().join(" "), format!("run {flags} notes@1 -- notes"));
+        }
     }
 
     #[test]

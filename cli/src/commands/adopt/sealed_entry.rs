@@ -77,7 +77,7 @@ impl Pin {
     /// `line`, which pins this bundle, with `digest` instead.
     pub(super) fn moved_to(&self, digest: Sha256, line: &CommandLine) -> CommandLine {
         let mut words = RunWords::from_words(&line.args);
-        words.pin(Some(&self.to_string()), self.with_digest(digest).to_string());
+        words.pin(self.with_digest(digest).to_string());
         CommandLine { command: line.command.clone(), args: words.to_words() }
     }
 
@@ -106,7 +106,7 @@ pub(super) fn needed_digests(file: &ConfigFile) -> Result<BTreeSet<Sha256>> {
             && let Some(path) = gateway.file.to_str().and_then(|path| file.surroundings(entry).resolve_path(path))
             && path.exists()
         {
-            words.extend(GatewayFile::read(&path)?.entries.into_iter().map(|server| server.bundle));
+            words.extend(GatewayFile::read(&path)?.members().map(|(_, bundle, _)| bundle.to_owned()));
         }
     }
     Ok(words.iter().filter_map(|word| Pin::of(&word.parse().ok()?)).map(|pin| pin.digest).collect())

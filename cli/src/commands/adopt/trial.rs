@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use sealcask_clients::{Entry, Surroundings, is_secret_variable, mask, secrets_in_args};
 use sealcask_manifests::{Error, IoContext, Result};
-use sealcask_supervisor::{HomeChoice, Launch};
+use sealcask_options::{LaunchContext, LaunchOptions};
 
 use super::config_file::ConfigFile;
 use super::sealed_entry::SealedEntry;
@@ -40,7 +40,8 @@ impl Trial {
             SealedEntry::Other(why) => return Err(Error::other(why)),
         };
         let base_folder = surroundings.resolve_path(".");
-        let launch = Launch { home: HomeChoice::Ephemeral, base_folder, variables, ..run.grants.launch() };
+        let context = LaunchContext { base_folder, stated_in: None, variables };
+        let launch = LaunchOptions { ephemeral: true, context, ..run.options };
         let review = review_definitions(&run.bundle, &launch);
         Ok(Self { review: review.map_err(|error| without_secrets(&error, &launch))?, guessed_args })
     }
@@ -65,8 +66,8 @@ fn variables_of(file: &ConfigFile, entry: &Entry, surroundings: &Surroundings) -
 }
 
 /// A server that fails often prints its settings, and parts of them such as the password of a URL.
-fn without_secrets(error: &Error, launch: &Launch) -> Error {
-    let variables = launch.variables.iter().filter(|(name, value)| is_secret_variable(name, value));
+fn without_secrets(error: &Error, launch: &LaunchOptions) -> Error {
+    let variables = launch.context.variables.iter().filter(|(name, value)| is_secret_variable(name, value));
     let values: Vec<String> = variables.map(|(_, value)| value.clone()).collect();
     let parts = [secrets_in_args(&launch.args), secrets_in_args(&values)].concat().concat();
     let secrets: Vec<&str> = parts.into_iter().chain(values.iter().map(String::as_str)).collect();

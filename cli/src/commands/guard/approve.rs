@@ -6,14 +6,13 @@ use clap::Args;
 use sealcask_guard::Kind;
 use sealcask_manifests::text::one_line;
 use sealcask_manifests::{Definitions, Error, Result, json};
+use sealcask_options::LaunchOptions;
 use sealcask_places::Places;
-use sealcask_supervisor::{Approvals, Audit, AuditEvent, GuardSettings, Launch, TrustedBundle, Unapproved};
+use sealcask_supervisor::{Approvals, Audit, AuditEvent, TrustedBundle, Unapproved};
 use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
-use super::GuardArgs;
 use super::prepare::{audited, launcher, open_trusted};
-use crate::commands::launch::GrantArgs;
 use crate::commands::trust::BundleRef;
 use crate::output;
 
@@ -35,20 +34,14 @@ pub(crate) struct ApproveArgs {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    grants: GrantArgs,
-    #[command(flatten)]
-    guard: GuardArgs,
+    options: LaunchOptions,
 }
 
 impl ApproveArgs {
     pub(super) fn run(self) -> Result<()> {
         let review = DefinitionReview::open(&self.bundle)?;
         review.check_policy()?;
-        let review = if self.withheld {
-            review.of_withheld()?
-        } else {
-            review.of_server(&self.grants.launch(), self.guard.settings())?
-        };
+        let review = if self.withheld { review.of_withheld()? } else { review.of_server(&self.options)? };
         let (name, digest) = (&review.bundle.trusted.manifest().name, review.bundle.trusted.digest());
         if self.json {
             output::report_json(&json!({"name": name, "digest": digest, "unapproved": review.unapproved}))?;
@@ -71,8 +64,8 @@ impl ApproveArgs {
 }
 
 /// Starts the bundle as `launch` says, and compares what it shows with what is signed and approved.
-pub(crate) fn review_definitions(bundle: &BundleRef, launch: &Launch) -> Result<DefinitionReview> {
-    DefinitionReview::open(bundle)?.of_server(launch, GuardSettings::default())
+pub(crate) fn review_definitions(bundle: &BundleRef, launch: &LaunchOptions) -> Result<DefinitionReview> {
+    DefinitionReview::open(bundle)?.of_server(launch)
 }
 
 /// Definitions that wait for the user's word. `Display` shows them.
@@ -114,8 +107,8 @@ impl DefinitionReview {
         audited(&self.places, self.name(), self.bundle.trusted.ceiling().check_approval())
     }
 
-    fn of_server(mut self, launch: &Launch, settings: GuardSettings) -> Result<Self> {
-        let observed = launcher(&self.places, &self.bundle, launch, settings)?.observe();
+    fn of_server(mut self, launch: &LaunchOptions) -> Result<Self> {
+        let observed = launcher(&self.places, &self.bundle, launch)?.observe();
         let (mut shown, cleaner) =
             observed.map_err(|error| error.context(format!("`{}` did not list its tools", self.name())))?;
         let approvals = Approvals::of(&self.places, &self.bundle.trusted, launch);

@@ -6,10 +6,10 @@ use clap::Args;
 use sealcask_guard::wire::{Object, to_value};
 use sealcask_manifests::bounds::MAX_MESSAGE_BYTES;
 use sealcask_manifests::{ByteSize, Error, ErrorKind, IoContext, Result, json, text};
+use sealcask_options::LaunchOptions;
 use serde_json::Value;
 
-use super::{GuardArgs, prepare};
-use crate::commands::launch::GrantArgs;
+use super::prepare;
 use crate::commands::trust::BundleRef;
 use crate::output;
 
@@ -26,15 +26,13 @@ pub(crate) struct CallArgs {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    grants: GrantArgs,
-    #[command(flatten)]
-    guard: GuardArgs,
+    options: LaunchOptions,
 }
 
 impl CallArgs {
     pub(super) fn run(self) -> Result<()> {
         let arguments = self.read_arguments()?;
-        let json = prepare(&self.bundle, &self.grants.launch(), self.guard.settings())?.call(&self.tool, &arguments)?;
+        let json = prepare(&self.bundle, &self.options)?.call(&self.tool, &arguments)?;
         let result = to_value(&json).unwrap_or_default();
         let shown = if self.json { json } else { as_text(&result) };
         let shown = shown.strip_suffix('\n').unwrap_or(&shown);

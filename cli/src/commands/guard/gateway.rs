@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use clap::Args;
 use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
-use sealcask_manifests::{Error, Result, Sha256};
+use sealcask_manifests::{Error, Name, Result, Sha256};
+use sealcask_options::LaunchOptions;
 use sealcask_places::{Places, expand_tilde};
-use sealcask_supervisor::{Gateway, GatewayEntry, GatewayFile, Launcher, Member};
+use sealcask_supervisor::{Gateway, GatewayFile, Launcher, Member};
 use sealcask_verifier::BlobSource;
 
 use super::prepare::{launcher, open_trusted};
@@ -31,30 +32,36 @@ impl GatewayArgs {
 
 /// Checks each bundle once, however many servers use it, and on all cores.
 fn check_members(places: &Places, file: &GatewayFile) -> Result<Vec<Member>> {
-    let mut by_bundle: BTreeMap<&str, Vec<&GatewayEntry>> = BTreeMap::new();
-    file.entries.iter().for_each(|entry| by_bundle.entry(&entry.bundle).or_default().push(entry));
-    let checked: Vec<Result<Vec<Member>>> =
-        by_bundle.par_iter().map(|(_, entries)| members_of_bundle(places, &file.folder, entries)).collect();
+    let mut by_bundle: BTreeMap<&str, Vec<(&Name, &LaunchOptions)>> = BTreeMap::new();
+    file.members().for_each(|(name, bundle, options)| by_bundle.entry(bundle).or_default().push((name, options)));
+    let checked: Vec<Result<Vec<Member>>> = by_bundle
+        .par_iter()
+        .map(|(bundle, entries)| members_of_bundle(places, &file.folder, bundle, entries))
+        .collect();
     Ok(checked.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
 /// `entries` all name the same bundle.
-fn members_of_bundle(places: &Places, folder: &Path, entries: &[&GatewayEntry]) -> Result<Vec<Member>> {
-    let about = |entry: &GatewayEntry, error: Error| error.with("server", &entry.name);
-    let reference = locate(&entries[0].bundle, folder).map_err(|error| about(entries[0], error))?;
-    let bundle = open_trusted(places, &reference).map_err(|error| about(entries[0], error))?;
-    let member = |entry: &&GatewayEntry| {
-        let listed =
-            launcher(places, &bundle, &entry.launch, entry.settings.clone()).map_err(|error| about(entry, error))?;
+fn members_of_bundle(
+    places: &Places,
+    folder: &Path,
+    bundle: &str,
+    entries: &[(&Name, &LaunchOptions)],
+) -> Result<Vec<Member>> {
+    let about = |name: &Name, error: Error| error.with("server", name);
+    let reference = locate(bundle, folder).map_err(|error| about(entries[0].0, error))?;
+    let bundle = open_trusted(places, &reference).map_err(|error| about(entries[0].0, error))?;
+    let member = |&(name, options): &(&Name, &LaunchOptions)| {
+        let listed = launcher(places, &bundle, options).map_err(|error| about(name, error))?;
         listed.plan().warnings().iter().for_each(output::warning);
         let pinned = PinnedServer {
             places: places.clone(),
             reference: reference.clone(),
             digest: bundle.trusted.digest(),
-            entry: (*entry).clone(),
+            options: options.clone(),
             _in_use: Arc::clone(&bundle.source),
         };
-        Ok(Member::new(entry, &listed, move || pinned.prepare()))
+        Ok(Member::new(name.clone(), options.fresh, &listed, move || pinned.prepare()))
     };
     entries.iter().map(member).collect()
 }
@@ -64,7 +71,7 @@ struct PinnedServer {
     places: Places,
     reference: BundleRef,
     digest: Sha256,
-    entry: GatewayEntry,
+    options: LaunchOptions,
     /// Held, the bundle is spared by `gc`.
     _in_use: Arc<dyn BlobSource>,
 }
@@ -80,7 +87,7 @@ impl PinnedServer {
             return Err(Error::mismatch(format!("{reference} was replaced after the gateway started"))
                 .help("start the gateway again"));
         }
-        launcher(&self.places, &bundle, &self.entry.launch, self.entry.settings.clone())
+        launcher(&self.places, &bundle, &self.options)
     }
 }
 

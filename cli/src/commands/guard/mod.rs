@@ -4,7 +4,6 @@ mod approve;
 mod audit;
 mod call;
 mod gateway;
-mod guard_args;
 mod prepare;
 
 use std::process::ExitCode;
@@ -14,7 +13,6 @@ use sealcask_manifests::Result;
 
 pub(crate) use approve::{DefinitionReview, review_definitions};
 pub(crate) use gateway::GatewayArgs;
-pub(crate) use guard_args::GuardArgs;
 pub(crate) use prepare::prepare;
 
 #[derive(Subcommand)]

@@ -1,16 +1,17 @@
 //! From a bundle's name to a server that is ready to start.
 
 use sealcask_manifests::{ErrorKind, Result};
+use sealcask_options::LaunchOptions;
 use sealcask_places::Places;
-use sealcask_supervisor::{Audit, AuditEvent, GuardSettings, Launch, Launcher, TrustedBundle};
+use sealcask_supervisor::{Audit, AuditEvent, Launcher, TrustedBundle};
 
 use crate::commands::trust::{BundleRef, load_policies};
 use crate::output;
 
 /// Checks the signatures, the policy and the grants. A refusal goes into the audit log.
-pub(crate) fn prepare(bundle: &BundleRef, launch: &Launch, settings: GuardSettings) -> Result<Launcher> {
+pub(crate) fn prepare(bundle: &BundleRef, launch: &LaunchOptions) -> Result<Launcher> {
     let places = Places::from_env()?;
-    let launcher = launcher(&places, &open_trusted(&places, bundle)?, launch, settings)?;
+    let launcher = launcher(&places, &open_trusted(&places, bundle)?, launch)?;
     launcher.plan().warnings().iter().for_each(output::warning);
     Ok(launcher)
 }
@@ -25,13 +26,8 @@ pub(super) fn open_trusted(places: &Places, bundle: &BundleRef) -> Result<Truste
     Ok(TrustedBundle { trusted, source: opened.source, reference: bundle.to_string() })
 }
 
-pub(super) fn launcher(
-    places: &Places,
-    bundle: &TrustedBundle,
-    launch: &Launch,
-    settings: GuardSettings,
-) -> Result<Launcher> {
-    audited(places, bundle.trusted.manifest().name.as_str(), Launcher::new(places, bundle, launch, settings))
+pub(super) fn launcher(places: &Places, bundle: &TrustedBundle, launch: &LaunchOptions) -> Result<Launcher> {
+    audited(places, bundle.trusted.manifest().name.as_str(), Launcher::new(places, bundle, launch))
 }
 
 /// A mistyped name or path is no refusal.

@@ -1,7 +1,6 @@
 //! Starting a bundle in the jail.
 
 mod doctor;
-mod grant_args;
 mod run;
 
 use std::process::ExitCode;
@@ -9,7 +8,6 @@ use std::process::ExitCode;
 use clap::Subcommand;
 use sealcask_manifests::Result;
 
-pub(crate) use grant_args::GrantArgs;
 pub(crate) use run::RunArgs;
 
 #[derive(Subcommand)]

@@ -4,9 +4,9 @@ use std::process::ExitCode;
 
 use clap::Args;
 use sealcask_manifests::Result;
+use sealcask_options::LaunchOptions;
 
-use super::GrantArgs;
-use crate::commands::guard::{GuardArgs, prepare};
+use crate::commands::guard::prepare;
 use crate::commands::trust::BundleRef;
 use crate::output;
 
@@ -21,14 +21,12 @@ pub(crate) struct RunArgs {
     #[arg(long, requires = "explain")]
     json: bool,
     #[command(flatten)]
-    pub(crate) grants: GrantArgs,
-    #[command(flatten)]
-    pub(crate) guard: GuardArgs,
+    pub(crate) options: LaunchOptions,
 }
 
 impl RunArgs {
     pub(super) fn run(self) -> Result<ExitCode> {
-        let launcher = prepare(&self.bundle, &self.grants.launch(), self.guard.settings())?;
+        let launcher = prepare(&self.bundle, &self.options)?;
         if !self.explain {
             return launcher.serve().map(ExitCode::from);
         }

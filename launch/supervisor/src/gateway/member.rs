@@ -7,10 +7,10 @@ use sealcask_guard::wire::write::Code;
 use sealcask_manifests::{Error, Name, Result};
 use serde_json::{Value, json};
 
+use super::SEPARATOR;
 use super::calls::Call;
 use super::front::Front;
 use super::worker::Worker;
-use super::{GatewayEntry, SEPARATOR};
 use crate::Launcher;
 use crate::mcp::pipes::{Ready, Wait};
 use crate::mcp::session::{Appetite, Ending};
@@ -35,11 +35,12 @@ pub struct Member {
 impl Member {
     /// `listed` gives the tools. `prepare` is called for each start, so that the policy of that moment applies.
     pub fn new(
-        entry: &GatewayEntry,
+        name: Name,
+        is_fresh: bool,
         listed: &Launcher,
         prepare: impl Fn() -> Result<Launcher> + Send + 'static,
     ) -> Self {
-        let (name, guarded) = (entry.name.clone(), listed.guarded());
+        let guarded = listed.guarded();
         let tool = |definition: &Value| {
             let own_name = definition["name"].as_str()?.to_owned();
             let mut renamed = definition.clone();
@@ -58,7 +59,7 @@ impl Member {
                 .map(|warning| format!("sealcask: {}\n", sealcask_manifests::text::one_line(warning)))
                 .collect(),
             name,
-            is_fresh: entry.is_fresh,
+            is_fresh,
             instructions,
             prepare: Box::new(prepare),
             workers: Vec::new(),

@@ -13,7 +13,7 @@ use sealcask_manifests::Result;
 use sealcask_places::Places;
 
 use consent::Consents;
-pub use file::{GatewayEntry, GatewayFile};
+pub use file::GatewayFile;
 use front::Front;
 pub use member::Member;
 

@@ -6,9 +6,10 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use sealcask_manifests::{Error, Manifest, Result, SecretGrant, VariableName, text};
+use sealcask_options::LaunchOptions;
 
 use super::host::Host;
-use super::{Launch, Secret, ca_roots};
+use super::{Secret, ca_roots};
 
 pub(super) const SECRETS: &str = "/run/secrets";
 /// The kernel's bound on one `NAME=VALUE`.
@@ -24,7 +25,7 @@ pub(super) struct Environment {
 impl Environment {
     /// The host's grants win over what the bundle asks for, and that wins over its constants. A variable that the
     /// host does not have is left out: clients leave optional ones unset.
-    pub(super) fn compose(manifest: &Manifest, launch: &Launch, host: &Host) -> Result<Self> {
+    pub(super) fn compose(manifest: &Manifest, launch: &LaunchOptions, host: &Host) -> Result<Self> {
         let from_host =
             |name: &VariableName| host.variables.get(OsStr::new(name.as_str())).map(|value| value.as_bytes());
         // Our own variables, the password of a signing key among them, are never a bundle's to ask for.
@@ -43,7 +44,7 @@ impl Environment {
         if !host.ca_roots.is_empty() {
             all.variables.extend(ca_roots::VARIABLES.map(|name| (name.into(), ca_roots::COMBINED.into())));
         }
-        for grant in &launch.grants.env {
+        for grant in &launch.env {
             let value = grant.value.as_deref().map(str::as_bytes).or_else(|| from_host(&grant.name));
             value.map_or(Ok(()), |value| all.set(grant.name.as_str(), value))?;
         }
@@ -54,12 +55,12 @@ impl Environment {
                 all.redact(name.as_str(), value.as_bytes());
             }
         }
-        for (grant, content) in launch.grants.secret_env.iter().filter_map(|grant| Some((grant, granted(grant)?))) {
+        for (grant, content) in launch.secret_env.iter().filter_map(|grant| Some((grant, granted(grant)?))) {
             let value = if grant.file.is_some() { as_one_value(content) } else { content.to_vec() };
             all.set(grant.name.as_str(), &value)?;
             all.redact(grant.name.as_str(), &value);
         }
-        for (grant, content) in launch.grants.secret.iter().filter_map(|grant| Some((grant, granted(grant)?))) {
+        for (grant, content) in launch.secret.iter().filter_map(|grant| Some((grant, granted(grant)?))) {
             all.add_secret_file(&grant.name, content)?;
         }
         all.redact_arguments(launch)?;
@@ -84,7 +85,7 @@ impl Environment {
         Ok(())
     }
 
-    fn redact_arguments(&mut self, launch: &Launch) -> Result<()> {
+    fn redact_arguments(&mut self, launch: &LaunchOptions) -> Result<()> {
         for position in &launch.secret_args {
             let argument = launch.args.get(position.get() - 1).ok_or_else(|| {
                 Error::usage(format!("`--secret-arg {position}` names an argument that the server is not given"))

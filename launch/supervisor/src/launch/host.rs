@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 use sealcask_manifests::{Error, IoContext, Result, SecretGrant};
+use sealcask_options::LaunchOptions;
 use sealcask_places::{Places, expand_tilde, read_bounded};
 use sealcask_verifier::TrustedManifest;
 
 use super::host_path::HostPath;
-use super::{HomeChoice, Launch, SensitivePaths, ca_roots, protected};
+use super::{SensitivePaths, ca_roots, protected};
 use crate::State;
 use crate::state::KeptHome;
 
@@ -54,21 +55,20 @@ impl Granted {
 }
 
 impl Host {
-    pub(super) fn look_up(places: &Places, trusted: &TrustedManifest, launch: &Launch) -> Result<Self> {
-        let grants = &launch.grants;
-        let overrides = launch.variables.iter().map(|(name, value)| (name.into(), value.into()));
+    pub(super) fn look_up(places: &Places, trusted: &TrustedManifest, launch: &LaunchOptions) -> Result<Self> {
+        let overrides = launch.context.variables.iter().map(|(name, value)| (name.into(), value.into()));
         let mut host = Self { variables: std::env::vars_os().chain(overrides).collect(), ..Self::default() };
-        let paths = grants.read.iter().map(|path| (path, false)).chain(grants.write.iter().map(|path| (path, true)));
+        let paths = launch.read.iter().map(|path| (path, false)).chain(launch.write.iter().map(|path| (path, true)));
         host.granted = paths.map(|(path, writable)| granted(launch, path, writable)).collect::<Result<_>>()?;
         if !host.granted.is_empty() {
             host.sensitive = SensitivePaths::of_this_user(places);
         }
         let writable = host.granted.iter().filter(|grant| grant.writable);
         host.protected = writable.flat_map(|grant| protected::find(&grant.path.real)).collect();
-        if let Some(HostPath { real, links, .. }) = launch.stated_in.as_deref().map(HostPath::resolve) {
+        if let Some(HostPath { real, links, .. }) = launch.context.stated_in.as_deref().map(HostPath::resolve) {
             host.own_config = links.into_iter().chain([real]).collect();
         }
-        for SecretGrant { name, file } in grants.secret.iter().chain(&grants.secret_env) {
+        for SecretGrant { name, file } in launch.secret.iter().chain(&launch.secret_env) {
             // One may be a pipe, which can be read only once.
             if let Some(file) = file.as_ref().filter(|file| !host.secret_files.contains_key(*file)) {
                 let content = read_secret(launch, file, &host.granted);
@@ -79,12 +79,12 @@ impl Host {
         for file in &launch.ca_files {
             host.ca_roots += &ca_roots::read(&absolute(launch, file)?)?;
         }
-        if let Some(folder) = &launch.working_folder {
+        if let Some(folder) = &launch.cwd {
             host.working_folder = Some(HostPath::resolve(&absolute(launch, folder)?).spelling);
         }
-        if let HomeChoice::Kept { instance, inherit } = &launch.home {
-            let state = State::new(places, &trusted.manifest().name, instance.as_ref());
-            let home = state.find_home(trusted.signers(), *inherit)?;
+        if !launch.ephemeral {
+            let state = State::new(places, &trusted.manifest().name, launch.instance.as_ref());
+            let home = state.find_home(trusted.signers(), launch.inherit_state)?;
             let real = HostPath::resolve(&home.folder()).real;
             host.home = Some((home, real));
         }
@@ -92,7 +92,7 @@ impl Host {
     }
 }
 
-fn granted(launch: &Launch, written: &Path, writable: bool) -> Result<Granted> {
+fn granted(launch: &LaunchOptions, written: &Path, writable: bool) -> Result<Granted> {
     let absolute = absolute(launch, written)?;
     let found = absolute.metadata();
     let is_socket = found.as_ref().is_ok_and(|found| found.file_type().is_socket());
@@ -105,19 +105,19 @@ fn granted(launch: &Launch, written: &Path, writable: bool) -> Result<Granted> {
 }
 
 /// Clients start us without a shell, so `~` is ours to expand.
-fn absolute(launch: &Launch, written: &Path) -> Result<PathBuf> {
+fn absolute(launch: &LaunchOptions, written: &Path) -> Result<PathBuf> {
     if written.as_os_str().is_empty() {
         return Err(Error::usage("a granted path is empty").help("check the variable that should hold it"));
     }
     let path = match written.starts_with("~") {
         true => expand_tilde(written)
             .ok_or_else(|| Error::other("cannot tell what `~` stands for").help("set HOME, or write the whole path"))?,
-        false => launch.base_folder.as_deref().unwrap_or(Path::new("")).join(written),
+        false => launch.context.base_folder.as_deref().unwrap_or(Path::new("")).join(written),
     };
     std::path::absolute(path).cannot("find", written)
 }
 
-fn read_secret(launch: &Launch, written: &Path, granted: &[Granted]) -> Result<Vec<u8>> {
+fn read_secret(launch: &LaunchOptions, written: &Path, granted: &[Granted]) -> Result<Vec<u8>> {
     let path = absolute(launch, written)?;
     if path.symlink_metadata().is_err() {
         // It is not shown, because it may be the secret itself.

@@ -5,12 +5,13 @@ use std::path::{Component, Path, PathBuf};
 
 use sealcask_jail::{Home, JailPlan, MAX_PORTS, Program};
 use sealcask_manifests::{Ceiling, Error, Grants, Manifest, NetRule, Permissions, Result, layout};
+use sealcask_options::LaunchOptions;
 use sealcask_places::Places;
 use sealcask_verifier::TrustedManifest;
 
 use super::environment::Environment;
 use super::host::Host;
-use super::{Launch, Secret, mounts};
+use super::{Secret, mounts};
 use crate::state::KeptHome;
 
 /// A launch that the policy allows. It can be started any number of times.
@@ -25,7 +26,7 @@ pub struct Plan {
 
 impl Plan {
     /// Reads the granted secrets, and changes nothing.
-    pub fn new(places: &Places, trusted: &TrustedManifest, launch: &Launch) -> Result<Self> {
+    pub fn new(places: &Places, trusted: &TrustedManifest, launch: &LaunchOptions) -> Result<Self> {
         let host = Host::look_up(places, trusted, launch)?;
         let (jail, secrets) = decide(trusted.manifest(), trusted.ceiling(), launch, &host)?;
         Ok(Self {
@@ -55,8 +56,13 @@ impl Plan {
 }
 
 /// Pure: all that it knows of the machine is in `host`.
-fn decide(manifest: &Manifest, ceiling: &Ceiling, launch: &Launch, host: &Host) -> Result<(JailPlan, Vec<Secret>)> {
-    let limits = launch.limits.applied_to(manifest.limits);
+fn decide(
+    manifest: &Manifest,
+    ceiling: &Ceiling,
+    launch: &LaunchOptions,
+    host: &Host,
+) -> Result<(JailPlan, Vec<Secret>)> {
+    let limits = launch.limits_over(manifest.limits);
     ceiling.check_limits(&limits)?;
     check_grants(ceiling, launch, host)?;
     let grants = mounts::arrange(manifest, host)?;
@@ -84,19 +90,19 @@ fn decide(manifest: &Manifest, ceiling: &Ceiling, launch: &Launch, host: &Host) 
     Ok((jail, secrets))
 }
 
-fn check_grants(ceiling: &Ceiling, launch: &Launch, host: &Host) -> Result<()> {
+fn check_grants(ceiling: &Ceiling, launch: &LaunchOptions, host: &Host) -> Result<()> {
     let real_paths = |writable: bool| {
         host.granted.iter().filter(|grant| grant.writable == writable).map(|grant| grant.path.real.clone()).collect()
     };
-    ceiling.check_grants(&Grants { read: real_paths(false), write: real_paths(true), ..launch.grants.clone() })?;
+    ceiling.check_grants(&Grants { read: real_paths(false), write: real_paths(true), ..launch.grants() })?;
     if launch.allow_sensitive {
         return ceiling.check_sensitive();
     }
     host.granted.iter().try_for_each(|grant| host.sensitive.check(&grant.path, grant.writable))
 }
 
-fn network_rules(manifest: &Manifest, launch: &Launch) -> Result<BTreeSet<NetRule>> {
-    let rules: BTreeSet<NetRule> = manifest.permissions.network.iter().chain(&launch.grants.net).cloned().collect();
+fn network_rules(manifest: &Manifest, launch: &LaunchOptions) -> Result<BTreeSet<NetRule>> {
+    let rules: BTreeSet<NetRule> = manifest.permissions.network.iter().chain(&launch.net).cloned().collect();
     let ports = rules.iter().filter_map(|rule| if let NetRule::To { port, .. } = rule { Some(port) } else { None });
     if ports.collect::<BTreeSet<_>>().len() > MAX_PORTS {
         return Err(Error::malformed(format!("the network rules are past the limit of {MAX_PORTS} distinct ports"))

@@ -13,12 +13,11 @@ use std::path::{Path, PathBuf};
 use sealcask_guard::wire::{protocol, to_value};
 use sealcask_guard::{Cleaner, Kind, Pins};
 use sealcask_manifests::{Definitions, IoContext, Name, Pinned, Result, Sha256, bounds, json};
+use sealcask_options::LaunchOptions;
 use sealcask_places::{Access, FileLock, Places, ensure_private_folder, read_if_present, write_atomically};
 use sealcask_verifier::TrustedManifest;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-
-use crate::Launch;
 
 const FORMAT: u32 = 1;
 /// A server that changes its definitions at every start would otherwise fill the disk.
@@ -57,7 +56,7 @@ pub struct Approvals {
 }
 
 impl Approvals {
-    pub fn of(places: &Places, trusted: &TrustedManifest, launch: &Launch) -> Self {
+    pub fn of(places: &Places, trusted: &TrustedManifest, launch: &LaunchOptions) -> Self {
         Self::at(places, trusted, settings_digest(launch).hex().as_ref())
     }
 
@@ -200,23 +199,22 @@ fn add_viewless<T: PartialEq>(list: &mut Vec<Pinned<T>>, extra: Vec<Pinned<T>>) 
 
 /// The arguments and the grants, in any order. A value that is read from a file or from the environment is no part
 /// of it: it may be a secret, and a client's environment is not that of the shell in which the user approves.
-fn settings_digest(launch: &Launch) -> Sha256 {
-    let grants = &launch.grants;
+fn settings_digest(launch: &LaunchOptions) -> Sha256 {
     let paths = |paths: &[PathBuf]| paths.iter().map(|path| one_spelling(path, launch)).collect::<BTreeSet<_>>();
-    let secrets = grants.secret.iter().chain(&grants.secret_env);
+    let secrets = launch.secret.iter().chain(&launch.secret_env);
     let settings = json!({
         "args": launch.args,
-        "read": paths(&grants.read),
-        "write": paths(&grants.write),
-        "net": grants.net.iter().collect::<BTreeSet<_>>(),
-        "env": grants.env.iter().map(ToString::to_string).collect::<BTreeSet<_>>(),
+        "read": paths(&launch.read),
+        "write": paths(&launch.write),
+        "net": launch.net.iter().collect::<BTreeSet<_>>(),
+        "env": launch.env.iter().map(ToString::to_string).collect::<BTreeSet<_>>(),
         "secrets": secrets.map(|secret| &secret.name).collect::<BTreeSet<_>>(),
     });
     Sha256::of(settings.to_string().as_bytes())
 }
 
-fn one_spelling(path: &Path, launch: &Launch) -> String {
+fn one_spelling(path: &Path, launch: &LaunchOptions) -> String {
     let path = sealcask_places::expand_tilde(path)
-        .unwrap_or_else(|| launch.base_folder.clone().unwrap_or_default().join(path));
+        .unwrap_or_else(|| launch.context.base_folder.clone().unwrap_or_default().join(path));
     fs::canonicalize(&path).unwrap_or(path).to_string_lossy().into_owned()
 }

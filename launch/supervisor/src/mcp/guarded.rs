@@ -7,11 +7,12 @@ use std::sync::Arc;
 use sealcask_guard::wire::{protocol, to_value};
 use sealcask_guard::{Cleaner, Kind, Pins, Settings};
 use sealcask_manifests::{Definitions, GuardSwitch, Profile, Result, View};
+use sealcask_options::LaunchOptions;
 use sealcask_places::Places;
 use serde_json::Value;
 
 use super::{Approvals, Era, TrustedBundle};
-use crate::{Audit, AuditEvent, Launch};
+use crate::{Audit, AuditEvent};
 
 pub(crate) struct Guarded {
     settings: Settings,
@@ -35,7 +36,12 @@ struct Reports {
 
 impl Guarded {
     /// Checks `settings` against the policy's ceiling, and reads what was approved for this bundle and launch.
-    pub(super) fn new(places: &Places, bundle: &TrustedBundle, launch: &Launch, settings: Settings) -> Result<Self> {
+    pub(super) fn new(
+        places: &Places,
+        bundle: &TrustedBundle,
+        launch: &LaunchOptions,
+        settings: Settings,
+    ) -> Result<Self> {
         let TrustedBundle { trusted, reference, .. } = bundle;
         settings.off.iter().try_for_each(|part| trusted.ceiling().check_guard_off(*part))?;
         let manifest = trusted.manifest();

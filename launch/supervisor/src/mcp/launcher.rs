@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use sealcask_guard::{Cleaner, Settings};
 use sealcask_manifests::{Definitions, Result};
+use sealcask_options::LaunchOptions;
 use sealcask_places::Places;
 use sealcask_verifier::{BlobSource, TrustedManifest};
 
 use super::session::Session;
 use super::{Guarded, check, client, serve};
-use crate::{AuditEvent, Launch, Plan, Server};
+use crate::{AuditEvent, Plan, Server};
 
 /// A bundle whose signatures and policy hold.
 pub struct TrustedBundle {
@@ -29,11 +30,18 @@ pub struct Launcher {
 
 impl Launcher {
     /// Checks the grants and the guard's settings against the policy. It starts nothing and copies nothing.
-    pub fn new(places: &Places, bundle: &TrustedBundle, launch: &Launch, settings: Settings) -> Result<Self> {
+    pub fn new(places: &Places, bundle: &TrustedBundle, launch: &LaunchOptions) -> Result<Self> {
+        let settings = Settings {
+            off: launch.guard_off.iter().copied().collect(),
+            allow_tools: launch.allow_tools.clone(),
+            deny_tools: launch.deny_tools.clone(),
+            refuse_sampling: launch.no_sampling,
+            max_result: launch.max_result,
+        };
         Ok(Self {
             plan: Plan::new(places, &bundle.trusted, launch)?,
             source: Arc::clone(&bundle.source),
-            record: AuditEvent::launch(&bundle.trusted, &launch.grants, &settings),
+            record: AuditEvent::launch(&bundle.trusted, &launch.grants(), &settings),
             guarded: Arc::new(Guarded::new(places, bundle, launch, settings)?),
         })
     }

@@ -7,9 +7,10 @@ use std::collections::BTreeSet;
 
 use sealcask_manifests::VariableName;
 use sealcask_manifests::catalog::PathUse;
+use sealcask_options::Flag;
 
 use crate::credential::{is_credential_name, is_secret_variable, secrets_in_args};
-use crate::run_words::{GrantKind, RunWords};
+use crate::run_words::RunWords;
 use crate::{Local, PackageLaunch, Reason, Surroundings};
 pub use paths::Disk;
 use paths::PathGrants;
@@ -72,11 +73,11 @@ impl Evidence<'_> {
         }
         paths.finish(&mut inferred);
         for rule in hosts::destinations(&settings) {
-            inferred.args.grant(GrantKind::Net, &rule.to_string());
+            inferred.args.grant(Flag::NET, &rule.to_string());
         }
         self.pass_variables(&mut inferred)?;
         for (index, _) in secrets_in_args(&self.launch.args).iter().enumerate().filter(|(_, found)| !found.is_empty()) {
-            inferred.args.grant(GrantKind::SecretArg, &(index + 1).to_string());
+            inferred.args.grant(Flag::SECRET_ARG, &(index + 1).to_string());
             inferred.credentials.insert(format!("argument {}", index + 1));
         }
         Ok(inferred)
@@ -110,7 +111,7 @@ impl Evidence<'_> {
             if is_secret || (is_file && is_credential_name(name)) {
                 inferred.credentials.insert(name.clone());
             }
-            inferred.args.grant(if is_secret { GrantKind::SecretEnv } else { GrantKind::Env }, name);
+            inferred.args.grant(if is_secret { Flag::SECRET_ENV } else { Flag::ENV }, name);
         }
         for (name, value) in self.launch.assignments.iter().filter(|(name, _)| is_for_server(name)) {
             if is_secret_variable(name, value) {
@@ -118,7 +119,7 @@ impl Evidence<'_> {
                     "it sets the credential {name} on its command line; move that to the entry's `env`"
                 ));
             }
-            inferred.args.grant(GrantKind::Env, &format!("{name}={value}"));
+            inferred.args.grant(Flag::ENV, &format!("{name}={value}"));
         }
         Ok(())
     }

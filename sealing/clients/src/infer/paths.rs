@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use sealcask_manifests::catalog::PathUse;
+use sealcask_options::Flag;
 
 use super::{Evidence, Inferred};
 use crate::Reason;
 use crate::credential::is_credential_name;
-use crate::run_words::GrantKind;
 
 const FOLDER_PLACEHOLDERS: [&str; 7] =
     ["${workspaceFolder", "${workspaceRoot}", "${userHome}", "${HOME}", "${env:HOME}", "$HOME", "${CLAUDE_PROJECT_DIR"];
@@ -26,7 +26,7 @@ pub trait Disk {
 
 pub(super) struct PathGrants<'a> {
     evidence: &'a Evidence<'a>,
-    grants: Vec<(GrantKind, String)>,
+    grants: Vec<(Flag, String)>,
     notes: Vec<String>,
 }
 
@@ -47,7 +47,7 @@ impl<'a> PathGrants<'a> {
             if is_credential_name(name) {
                 // A key in base64 can start with a slash, so only one that exists is taken for a file.
                 if is_spelt_as_path(spelling) && self.evidence.exists(spelling) {
-                    self.grants.push((GrantKind::Read, spelling.to_owned()));
+                    self.grants.push((Flag::READ, spelling.to_owned()));
                 }
             } else if is_spelt_as_path(spelling) || self.names_something(spelling) {
                 self.grant(spelling)?;
@@ -62,7 +62,7 @@ impl<'a> PathGrants<'a> {
         }
         let is_relative = |spelling: &str| !self.expanded(spelling).starts_with(['/', '~']);
         if self.grants.iter().any(|(_, spelling)| is_relative(spelling)) {
-            inferred.args.grant(GrantKind::Cwd, ".");
+            inferred.args.grant(Flag::CWD, ".");
         }
         inferred.notes.extend(self.notes);
     }
@@ -76,13 +76,13 @@ impl<'a> PathGrants<'a> {
 
     fn grant(&mut self, spelling: &str) -> Result<(), Reason> {
         let Evidence { surroundings, disk, path_use, .. } = self.evidence;
-        let kind = if *path_use == PathUse::Read { GrantKind::Read } else { GrantKind::Write };
+        let kind = if *path_use == PathUse::Read { Flag::READ } else { Flag::WRITE };
         // A path below a workspace that is not known yet cannot be looked at.
         let Some(path) = surroundings.resolve_path(spelling) else {
             self.grants.push((kind, spelling.to_owned()));
             return Ok(());
         };
-        let is_written_file = kind == GrantKind::Write && path.extension().is_some();
+        let is_written_file = kind == Flag::WRITE && path.extension().is_some();
         match disk.is_folder(&path) {
             _ if SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder)) => {}
             Some(false) if is_written_file && is_database(spelling) => self.grant_folder_of(spelling, &path)?,
@@ -93,7 +93,7 @@ impl<'a> PathGrants<'a> {
             Some(_) => self.grants.push((kind, spelling.to_owned())),
         }
         if *path_use == PathUse::WriteWithGit && disk.is_folder(&path.join(".git")).is_some() {
-            self.grants.push((GrantKind::Write, format!("{}/.git", spelling.trim_end_matches('/'))));
+            self.grants.push((Flag::WRITE, format!("{}/.git", spelling.trim_end_matches('/'))));
         }
         Ok(())
     }
@@ -111,7 +111,7 @@ impl<'a> PathGrants<'a> {
             )
         })?;
         self.notes.push(format!("it makes files beside `{spelling}`, so that folder is granted"));
-        self.grants.push((GrantKind::Write, folder.to_owned()));
+        self.grants.push((Flag::WRITE, folder.to_owned()));
         Ok(())
     }
 

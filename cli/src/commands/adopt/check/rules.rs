@@ -1,12 +1,12 @@
 //! What is wrong with one entry.
 
-use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::path::{Component, Path, PathBuf};
 
 use sealcask_clients::{AllowRule, Dialect, Entry, EntryKind, Local, PackageLaunch, Surroundings};
-use sealcask_manifests::{ByteSize, Error, Grants, GuardSwitch, Limits, Result};
-use sealcask_supervisor::{GatewayEntry, GatewayFile, Launch};
+use sealcask_manifests::{ByteSize, Error, Grants, Limits, Result};
+use sealcask_options::LaunchOptions;
+use sealcask_supervisor::GatewayFile;
 use sealcask_verifier::Policies;
 
 use super::super::config_file::ConfigFile;
@@ -23,13 +23,6 @@ type Fault = (Rule, String);
 pub(in crate::commands::adopt) struct Gate {
     pub(super) allowlist: Vec<AllowRule>,
     pub(super) policies: Policies,
-}
-
-/// One server, as `run` or a gateway's file describes it.
-struct Served<'a> {
-    bundle: &'a BundleRef,
-    launch: Launch,
-    guard_off: BTreeSet<GuardSwitch>,
 }
 
 impl Gate {
@@ -54,10 +47,7 @@ impl Gate {
 
     fn of_command(&self, local: &Local, surroundings: &Surroundings) -> Vec<Fault> {
         match SealedEntry::parse(&local.command_line) {
-            Some(SealedEntry::Run(run)) => {
-                let guard_off = run.guard.settings().off;
-                self.of_served(&Served { bundle: &run.bundle, launch: run.grants.launch(), guard_off }, surroundings)
-            }
+            Some(SealedEntry::Run(run)) => self.of_served(&run.bundle, &run.options, surroundings),
             Some(SealedEntry::Gateway(gateway)) => self
                 .of_gateway(&gateway.file, surroundings)
                 .unwrap_or_else(|error| vec![(Rule::Unreadable, error.summary())]),
@@ -82,18 +72,16 @@ impl Gate {
         let path = spelling.to_str().and_then(|spelling| surroundings.resolve_path(spelling)).ok_or_else(unknown)?;
         let file = GatewayFile::read(&path)?;
         // No client reads that file, so nothing in it is expanded.
-        let inside = Surroundings { dialect: Dialect::Literal, cwd: Some(file.folder), ..surroundings.clone() };
+        let inside = Surroundings { dialect: Dialect::Literal, cwd: Some(file.folder.clone()), ..surroundings.clone() };
         let mut faults = Vec::new();
-        for GatewayEntry { name, bundle, launch, settings, .. } in file.entries {
-            let served = Served { bundle: &bundle.parse()?, launch, guard_off: settings.off };
-            let of_server = self.of_served(&served, &inside).into_iter();
+        for (name, bundle, options) in file.members() {
+            let of_server = self.of_served(&bundle.parse()?, options, &inside).into_iter();
             faults.extend(of_server.map(|(rule, why)| (rule, format!("server `{name}` of {}: {why}", path.display()))));
         }
         Ok(faults)
     }
 
-    fn of_served(&self, served: &Served<'_>, surroundings: &Surroundings) -> Vec<Fault> {
-        let Served { bundle, launch, guard_off } = served;
+    fn of_served(&self, bundle: &BundleRef, launch: &LaunchOptions, surroundings: &Surroundings) -> Vec<Fault> {
         let mut faults = Vec::new();
         match Pin::of(bundle).map(|pin| self.policies.check_not_revoked(&pin.digest)) {
             None => faults.push((Rule::Unpinned, "its bundle is not pinned as NAME@sha256:DIGEST".to_owned())),
@@ -103,30 +91,30 @@ impl Gate {
         if launch.allow_sensitive {
             faults.push((Rule::Sensitive, "it has `--allow-sensitive`".to_owned()));
         }
-        faults.extend(guard_off.iter().map(|part| (Rule::GuardOff, format!("it switches off the guard's `{part}`"))));
-        let grants = &launch.grants;
+        faults.extend(
+            launch.guard_off.iter().map(|part| (Rule::GuardOff, format!("it switches off the guard's `{part}`"))),
+        );
         let granted =
-            grants.env.iter().map(|grant| &grant.name).chain(grants.secret_env.iter().map(|grant| &grant.name));
+            launch.env.iter().map(|grant| &grant.name).chain(launch.secret_env.iter().map(|grant| &grant.name));
         let loaders = granted.filter(|name| steers_us_or_the_loader(name.as_str()));
         faults.extend(loaders.map(|name| (Rule::Environment, format!("it sets {name} for the server"))));
         faults.extend(self.check_ceiling(launch, surroundings).err().map(|error| (Rule::Ceiling, error.summary())));
         faults
     }
 
-    fn check_ceiling(&self, launch: &Launch, surroundings: &Surroundings) -> Result<()> {
+    fn check_ceiling(&self, launch: &LaunchOptions, surroundings: &Surroundings) -> Result<()> {
         let resolve = |paths: &[PathBuf]| paths.iter().map(|path| as_at_launch(path, surroundings)).collect();
-        let grants = &launch.grants;
         let ceiling = self.policies.ceiling();
         ceiling.check_grants(&Grants {
-            read: resolve(&grants.read),
-            write: resolve(&grants.write),
-            ..grants.clone()
+            read: resolve(&launch.read),
+            write: resolve(&launch.write),
+            ..launch.grants()
         })?;
         // The bundle's own limits are not at hand, so only those that the entry sets can be above the ceiling.
         let (memory, tmp, home) = (ByteSize(0), ByteSize(0), ByteSize(0));
         let least =
             Limits { memory, tmp, home, processes: NonZeroU32::MIN, open_files: NonZeroU32::MIN, ..Limits::default() };
-        ceiling.check_limits(&launch.limits.applied_to(least))
+        ceiling.check_limits(&launch.limits_over(least))
     }
 }
 

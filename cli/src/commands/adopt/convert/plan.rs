@@ -4,11 +4,11 @@ use std::path::Path;
 
 use sealcask_bundle::Names;
 use sealcask_clients::{
-    Disk, Entry, EntryKind, Evidence, GrantChange, GrantKind, Local, PackageLaunch, RunWords, Surroundings,
-    names_a_registry,
+    Disk, Entry, EntryKind, Evidence, GrantChange, Local, PackageLaunch, RunWords, Surroundings, names_a_registry,
 };
 use sealcask_manifests::catalog::{self, CatalogEntry, PathUse};
 use sealcask_manifests::{Error, Name, Source, Spec};
+use sealcask_options::Flag;
 use sealcask_places::Places;
 use sealcask_supervisor::SensitivePaths;
 
@@ -27,8 +27,6 @@ use crate::commands::trust::BundleRef;
 pub(super) struct Change {
     pub index: usize,
     pub bundle: Bundle,
-    /// The word that names the bundle in `words`, if there is one yet.
-    pub old_reference: Option<String>,
     pub command: String,
     pub words: RunWords,
     pub notes: Vec<String>,
@@ -105,12 +103,12 @@ impl Planner<'_> {
         let wanted = spec_of(entry, &launch).map_err(|error| error.summary())?;
         let (spec, instance) = namer.name(self.file, wanted).map_err(|error| error.summary())?;
         if let Some(instance) = instance {
-            words.grant(GrantKind::Instance, instance.as_str());
+            words.grant(Flag::INSTANCE, instance.as_str());
         }
         self.changes_for(entry).for_each(|change| words.apply(change));
         self.check_paths(entry, &words, &surroundings)?;
         notes.extend(known.as_ref().and_then(|known| advice(known, &words)));
-        let has_network = words.grants().any(|(kind, _)| kind == GrantKind::Net);
+        let has_network = words.grants().any(|(kind, _)| kind == Flag::NET);
         let is_decided = has_network
             || known.as_ref().is_some_and(settles_network)
             || self.changes_for(entry).any(|change| *change == GrantChange::NoNetwork);
@@ -118,7 +116,6 @@ impl Planner<'_> {
         Ok(Change {
             index,
             bundle: Bundle::Unresolved(Box::new(spec)),
-            old_reference: None,
             command: self.command.to_owned(),
             words,
             notes,
@@ -148,7 +145,6 @@ impl Planner<'_> {
         Ok(Change {
             index,
             bundle,
-            old_reference: Some(digest.map_or(name.to_string(), |_| pin.to_string())),
             command: local.command_line.command.clone(),
             words,
             notes: Vec::new(),
@@ -189,13 +185,13 @@ impl Planner<'_> {
 
     /// The launch would refuse these, and finding that out now saves a download.
     fn check_paths(&self, entry: &Entry, words: &RunWords, surroundings: &Surroundings) -> Result<(), String> {
-        if words.grants().any(|(kind, _)| kind == GrantKind::AllowSensitive) {
+        if words.grants().any(|(kind, _)| kind == Flag::ALLOW_SENSITIVE) {
             return Ok(());
         }
         for (kind, spelling) in words.grants() {
             let refusal = match (kind, surroundings.resolve_path(spelling)) {
-                (GrantKind::Read, Some(path)) => self.sensitive.check_read(&path),
-                (GrantKind::Write, Some(path)) => self.sensitive.check_write(&path),
+                (Flag::READ, Some(path)) => self.sensitive.check_read(&path),
+                (Flag::WRITE, Some(path)) => self.sensitive.check_write(&path),
                 _ => Ok(()),
             };
             refusal.map_err(|_| {
@@ -249,8 +245,7 @@ fn spec_of(entry: &Entry, launch: &PackageLaunch) -> Result<Spec, Error> {
 
 /// A server that is told its folders or its sites by the model has none in its entry, and may be of no use without.
 fn advice(known: &CatalogEntry, words: &RunWords) -> Option<String> {
-    let reaches_something =
-        words.grants().any(|(kind, _)| matches!(kind, GrantKind::Read | GrantKind::Write | GrantKind::Net));
+    let reaches_something = words.grants().any(|(kind, _)| matches!(kind, Flag::READ | Flag::WRITE | Flag::NET));
     let note = known.note.as_ref().filter(|_| !reaches_something && known.spec.permissions.network.is_empty())?;
     Some(note.clone() + if note.to_lowercase().contains("grant") { " Use `--grant ENTRY=GRANT`." } else { "" })
 }

@@ -1,8 +1,9 @@
 //! A planned change once its bundle is known, and how it is put to the user.
 
-use sealcask_clients::{CommandLine, Entry, GrantChange, GrantKind, mask_args};
+use sealcask_clients::{CommandLine, Entry, GrantChange, mask_args};
 use sealcask_manifests::text::one_line;
 use sealcask_manifests::{Permissions, Sha256};
+use sealcask_options::Flag;
 
 use super::super::sealed_entry::Pin;
 use super::plan::{Bundle, Change};
@@ -36,7 +37,7 @@ impl Proposal {
             (_, pin) => pin.map(Pin::to_string).unwrap_or_default(),
         };
         let mut words = self.change.words.clone();
-        words.pin(self.change.old_reference.as_deref(), reference);
+        words.pin(reference);
         CommandLine { command: self.change.command.clone(), args: words.to_words() }
     }
 
@@ -59,16 +60,16 @@ impl Proposal {
             (None, Bundle::Installed(_)) => Permissions::default(),
         };
         let is_whole = !matches!(self.change.bundle, Bundle::Installed(_));
-        let mut network = self.granted(&[GrantKind::Net], &permissions.network);
+        let mut network = self.granted(&[Flag::NET], &permissions.network);
         if network.is_empty() && is_whole {
             network.push("none".to_owned());
         }
         let rows = [
-            ("read", self.granted(&[GrantKind::Read], [""; 0])),
-            ("write", self.granted(&[GrantKind::Write], [""; 0])),
+            ("read", self.granted(&[Flag::READ], [""; 0])),
+            ("write", self.granted(&[Flag::WRITE], [""; 0])),
             ("network", network),
-            ("env", self.granted(&[GrantKind::Env], &permissions.env)),
-            ("secrets", self.granted(&[GrantKind::Secret, GrantKind::SecretEnv], &permissions.secrets)),
+            ("env", self.granted(&[Flag::ENV], &permissions.env)),
+            ("secrets", self.granted(&[Flag::SECRET, Flag::SECRET_ENV], &permissions.secrets)),
             ("flags", self.other_flags()),
         ];
         let rows =
@@ -81,23 +82,21 @@ impl Proposal {
 
     /// An entry that came pinned has no diff in which its `--guard-off` or `--allow-sensitive` would show.
     fn other_flags(&self) -> Vec<String> {
-        use GrantKind::{Env, Net, Read, Secret, SecretEnv, Write};
         let mut words = self.change.words.clone();
         for (kind, value) in self.change.words.grants() {
-            if matches!(kind, Read | Write | Net | Env | Secret | SecretEnv) {
+            if matches!(kind, Flag::READ | Flag::WRITE | Flag::NET | Flag::ENV | Flag::SECRET | Flag::SECRET_ENV) {
                 words.apply(&GrantChange::Remove(kind, value.to_owned()));
             }
         }
-        let mut flags = mask_args(words.flags());
-        flags.retain(|word| Some(word) != self.change.old_reference.as_ref());
+        let flags = mask_args(&words.flags());
         Vec::from_iter((!flags.is_empty()).then(|| flags.join(" ")))
     }
 
-    fn granted(&self, kinds: &[GrantKind], asked: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+    fn granted(&self, kinds: &[Flag], asked: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
         let granted = self.change.words.grants().filter(|(kind, _)| kinds.contains(kind));
         // Which file a secret is read from is for the user to judge. Anything else in that place may be the secret.
-        let shown = |(kind, value): (GrantKind, &str)| match kind {
-            GrantKind::Secret | GrantKind::SecretEnv if value.contains(['/', '$']) => vec![value.to_owned()],
+        let shown = |(kind, value): (Flag, &str)| match kind {
+            Flag::SECRET | Flag::SECRET_ENV if value.contains(['/', '$']) => vec![value.to_owned()],
             _ => mask_args(&[value.to_owned()]),
         };
         let mut values: Vec<String> = granted.flat_map(shown).collect();

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use sealcask_bundle::Names;
-use sealcask_clients::GrantKind;
 use sealcask_manifests::{Check, Error, IoContext, Lock, Result, Spec};
+use sealcask_options::Flag;
 use sealcask_places::Places;
 
 use super::super::config_file::ConfigFile;
@@ -111,7 +111,7 @@ impl<'a> Sealing<'a> {
         // The launcher read its settings in the folder that the client started it in.
         let started_in = file.surroundings(&file.config.entries()[change.index]).resolve_path(".");
         let folder = started_in.map_or_else(std::env::current_dir, Ok).cannot("find", "the current folder")?;
-        let secrets = words.grants().filter(|(kind, _)| *kind == GrantKind::SecretEnv);
+        let secrets = words.grants().filter(|(kind, _)| *kind == Flag::SECRET_ENV);
         for name in secrets.filter_map(|(_, grant)| grant.split('=').next()?.parse().ok()) {
             spec.check.env.entry(name).or_insert_with(|| STAND_IN.to_owned());
         }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use sealcask_bundle::Names;
-use sealcask_clients::{Config, GrantChange, GrantKind};
+use sealcask_clients::{Config, GrantChange};
 use sealcask_manifests::{Error, Name, Result, Sha256};
+use sealcask_options::Flag;
 use sealcask_places::Places;
 use sealcask_supervisor::{SensitivePaths, State};
 
@@ -248,8 +249,7 @@ impl<'a> Adoption<'a> {
 
     fn copy_earlier_state(&self, proposal: &Proposal, sealed: &Sealed) -> Result<()> {
         let mut grants = proposal.change.words.grants();
-        let instance: Option<Name> =
-            grants.find(|(kind, _)| *kind == GrantKind::Instance).and_then(|it| it.1.parse().ok());
+        let instance: Option<Name> = grants.find(|(kind, _)| *kind == Flag::INSTANCE).and_then(|it| it.1.parse().ok());
         for file in &proposal.change.earlier_state {
             let state = State::new(self.places, &sealed.pin.name, instance.as_ref());
             let home = state.ensure_home(open_trusted(self.places, &sealed.pin)?.signers())?;

@@ -1,0 +1,127 @@
+//! What the host says about one launch.
+//!
+//! [`LaunchOptions`] is the flags of `run`, `call` and `approve`, the keys of a gateway's member, and the words that
+//! `adopt` writes and `check` reads. A new option is one more field of it.
+
+mod flag;
+mod limits;
+mod spelling;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::Args;
+use sealcask_manifests::{ByteSize, EnvGrant, Grants, GuardSwitch, Limits, Name, NetRule, SecretGrant};
+use serde::Deserialize;
+
+pub use flag::Flag;
+pub use limits::LimitOverrides;
+use spelling::{assignments, one_table, unechoed};
+
+#[derive(Args, Clone, Default, Deserialize)]
+#[command(next_help_heading = "Grants")]
+#[serde(default, deny_unknown_fields)]
+pub struct LaunchOptions {
+    /// Let the server read this file or folder, at the same path
+    #[arg(long, value_name = "PATH")]
+    pub read: Vec<PathBuf>,
+    /// Let the server read and write this file or folder, at the same path
+    #[arg(long, value_name = "PATH")]
+    pub write: Vec<PathBuf>,
+    /// Let the server connect to HOST:PORT, *.DOMAIN:PORT, localhost:PORT or `public`
+    #[arg(long, value_name = "HOST:PORT", value_parser = unechoed::<NetRule>())]
+    pub net: Vec<NetRule>,
+    /// Make the server trust the certificate authorities in this PEM file too
+    #[arg(long = "ca-file", value_name = "FILE")]
+    pub ca_files: Vec<PathBuf>,
+    /// Set a variable, or pass on this one of the host's
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = unechoed::<EnvGrant>())]
+    #[serde(deserialize_with = "assignments")]
+    pub env: Vec<EnvGrant>,
+    /// Put the file (or else the host's variable NAME) at /run/secrets/NAME, and set NAME_FILE to that
+    #[arg(long, value_name = "NAME[=FILE]", value_parser = unechoed::<SecretGrant>())]
+    #[serde(deserialize_with = "assignments")]
+    pub secret: Vec<SecretGrant>,
+    /// Put the file's text (or else the host's variable NAME) in the variable NAME, as a secret
+    #[arg(long, value_name = "NAME[=FILE]", value_parser = unechoed::<SecretGrant>())]
+    #[serde(alias = "secret-env", deserialize_with = "assignments")]
+    pub secret_env: Vec<SecretGrant>,
+    /// Redact the Nth of the server's arguments, counted from 1, in what the server says
+    #[arg(long = "secret-arg", value_name = "N")]
+    pub secret_args: Vec<NonZeroUsize>,
+    /// Allow grants that touch credentials, sealcask's own files or a client's config
+    #[arg(long)]
+    pub allow_sensitive: bool,
+    /// Start the server in this folder instead of its home. It is empty unless it is granted
+    #[arg(long, value_name = "PATH")]
+    pub cwd: Option<PathBuf>,
+    /// Replace one of the bundle's limits: memory, processes, open_files, tmp, home or call_timeout
+    #[arg(long = "limit", value_name = "KEY=VALUE", value_parser = unechoed::<LimitOverrides>())]
+    #[serde(deserialize_with = "one_table")]
+    pub limits: Vec<LimitOverrides>,
+    /// Use a separate home, kept under this name
+    #[arg(long, value_name = "NAME", value_parser = unechoed::<Name>())]
+    pub instance: Option<Name>,
+    /// Use an empty home that is gone when the server ends
+    #[arg(long, conflicts_with_all = ["instance", "inherit_state"])]
+    pub ephemeral: bool,
+    /// Give this bundle's signers the home that a bundle from another signer made
+    #[arg(long)]
+    pub inherit_state: bool,
+
+    /// Offer only the tools that match this name or glob
+    #[arg(long = "allow-tool", value_name = "TOOL", value_delimiter = ',', help_heading = "Guard")]
+    pub allow_tools: Option<Vec<String>>,
+    /// Hide and refuse the tools that match this name or glob
+    #[arg(long = "deny-tool", value_name = "TOOL", value_delimiter = ',', help_heading = "Guard")]
+    pub deny_tools: Vec<String>,
+    /// Refuse the server's requests to use the client's model
+    #[arg(long, help_heading = "Guard")]
+    pub no_sampling: bool,
+    /// Cut a longer result to this size, with a note that says so
+    #[arg(long, value_name = "SIZE", help_heading = "Guard")]
+    pub max_result: Option<ByteSize>,
+    /// Switch off a part of the guard: pins, schemas, sanitize or redact
+    #[arg(long, value_name = "PART", value_delimiter = ',', help_heading = "Guard")]
+    pub guard_off: Vec<GuardSwitch>,
+
+    /// Arguments for the server
+    #[arg(last = true, value_name = "ARGS", help_heading = "Arguments")]
+    pub args: Vec<String>,
+
+    /// In a gateway alone: the member's bundle, if not the one of its own name.
+    #[arg(skip)]
+    pub bundle: Option<String>,
+    /// In a gateway alone: a new jail for each call.
+    #[arg(skip)]
+    pub fresh: bool,
+
+    #[arg(skip)]
+    #[serde(skip)]
+    pub context: LaunchContext,
+}
+
+/// Where the options were stated, if not on this process's command line.
+#[derive(Clone, Default)]
+pub struct LaunchContext {
+    /// What relative paths start from.
+    pub base_folder: Option<PathBuf>,
+    /// The file that states them, by its absolute path. It stays read-only in a write grant.
+    pub stated_in: Option<PathBuf>,
+    /// Host variables to use ahead of this process's own.
+    pub variables: BTreeMap<String, String>,
+}
+
+impl LaunchOptions {
+    /// The part that a policy's ceiling bounds.
+    pub fn grants(&self) -> Grants {
+        let Self { read, write, net, env, secret, secret_env, .. } = self.clone();
+        Grants { read, write, net, env, secret, secret_env }
+    }
+
+    /// `signed`, with those that the host sets in their place. Of two settings of one limit, the later wins.
+    pub fn limits_over(&self, signed: Limits) -> Limits {
+        self.limits.iter().fold(signed, |limits, overrides| overrides.applied_to(limits))
+    }
+}
