@@ -2,66 +2,43 @@
 
 use std::borrow::Cow;
 
-use crate::{Error, Result};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-/// How a text file was saved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Encoding {
-    Utf8,
-    Utf16Le,
-    Utf16Be,
-}
+use crate::{Error, Result};
 
 /// A text file's content, and what is needed to save it the same way again.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Decoded {
     pub text: String,
-    pub encoding: Encoding,
-    pub byte_order_mark: bool,
+    /// What the file's byte order mark said, if it had one.
+    marked_as: Option<&'static Encoding>,
 }
 
 impl Decoded {
     /// `text` in the encoding that this file had.
     pub fn encode(&self, text: &str) -> Vec<u8> {
-        let text = if self.byte_order_mark { format!("\u{feff}{text}") } else { text.to_owned() };
-        match self.encoding {
-            Encoding::Utf8 => text.into_bytes(),
-            Encoding::Utf16Le => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            Encoding::Utf16Be => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        let marked = format!("\u{feff}{text}");
+        // `encoding_rs` reads UTF-16 but does not write it.
+        match self.marked_as {
+            None => text.into(),
+            Some(encoding) if encoding == UTF_16LE => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            Some(encoding) if encoding == UTF_16BE => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            Some(_) => marked.into(),
         }
     }
 }
 
-/// Reads UTF-8 or UTF-16, with or without a byte order mark. Other encodings are refused, not guessed.
+/// Reads UTF-8, or the UTF-16 that a byte order mark announces. No text holds a zero byte.
 pub fn decode(bytes: &[u8]) -> Result<Decoded> {
-    let encoding = match bytes {
-        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => return Err(not_unicode("it is UTF-32")),
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => Encoding::Utf16Le,
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => Encoding::Utf16Be,
-        _ => Encoding::Utf8,
-    };
-    let text = match encoding {
-        Encoding::Utf8 => String::from_utf8(bytes.to_vec()).map_err(|cause| {
-            let (line, _) = line_and_column(bytes, cause.utf8_error().valid_up_to());
-            not_unicode(&format!("line {line} has a byte of another encoding, such as Windows-1252"))
-        })?,
-        Encoding::Utf16Le => decode_utf16(bytes, u16::from_le_bytes)?,
-        Encoding::Utf16Be => decode_utf16(bytes, u16::from_be_bytes)?,
-    };
-    Ok(match text.strip_prefix('\u{feff}') {
-        Some(rest) => Decoded { text: rest.to_owned(), encoding, byte_order_mark: true },
-        None => Decoded { text, encoding, byte_order_mark: false },
-    })
-}
-
-fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String> {
-    let (pairs, rest) = bytes.as_chunks::<2>();
-    let text: Option<String> = char::decode_utf16(pairs.iter().copied().map(unit)).map(Result::ok).collect();
-    text.filter(|_| rest.is_empty()).ok_or_else(|| not_unicode("it starts as UTF-16 but does not go on so"))
-}
-
-fn not_unicode(cause: &str) -> Error {
-    Error::malformed("the text is neither UTF-8 nor UTF-16").with("cause", cause).help("save the file as UTF-8")
+    let (text, _, is_malformed) = UTF_8.decode(bytes);
+    match text.find(|character| character == '\0' || (is_malformed && character == char::REPLACEMENT_CHARACTER)) {
+        None => {
+            Ok(Decoded { text: text.into_owned(), marked_as: Encoding::for_bom(bytes).map(|(encoding, _)| encoding) })
+        }
+        Some(offset) => Err(Error::malformed("the text is neither UTF-8 nor UTF-16 with a byte order mark")
+            .with("at", format!("line {}", line_and_column(text.as_bytes(), offset).0))
+            .help("save the file as UTF-8")),
+    }
 }
 
 /// The line and column of a byte offset, both counted from one.
@@ -150,18 +127,32 @@ mod tests {
         assert_eq!(visible("\u{1f3f4}\u{e0068}\u{e007f}"), "\u{1f3f4}\\u{e0068}\\u{e007f}");
     }
 
+    const TEXT: &str = "a = \"é😀\u{fffd}\"\r\n";
+
+    fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
+        text.encode_utf16().flat_map(unit).collect()
+    }
+
     #[test]
     fn every_encoding_round_trips() {
-        for encoding in [Encoding::Utf8, Encoding::Utf16Le, Encoding::Utf16Be] {
-            for byte_order_mark in [false, true] {
-                let file = Decoded { text: "a = \"é😀\"\r\n".into(), encoding, byte_order_mark };
-                assert_eq!(decode(&file.encode(&file.text)).unwrap(), file);
-            }
+        let marked = format!("\u{feff}{TEXT}");
+        for bytes in [TEXT.into(), utf16(&marked, u16::to_le_bytes), utf16(&marked, u16::to_be_bytes), marked.into()] {
+            let file = decode(&bytes).unwrap();
+            assert_eq!((file.text.as_str(), file.encode(TEXT)), (TEXT, bytes));
         }
     }
 
     #[test]
-    fn a_legacy_encoding_is_refused_with_its_line() {
-        assert!(decode(b"a\ncaf\xe9").unwrap_err().to_string().contains("line 2"));
+    fn another_encoding_is_refused_with_its_line() {
+        for (bytes, line) in [
+            (b"a\ncaf\xe9".to_vec(), "line 2"),
+            (utf16("a = 1", u16::to_le_bytes), "line 1"),
+            (utf16("a = 1", u16::to_be_bytes), "line 1"),
+            (b"\xff\xfe\0\0a\0\0\0".to_vec(), "line 1"),
+            (b"\xff\xfea\0\n\0b".to_vec(), "line 2"),
+        ] {
+            let error = decode(&bytes).unwrap_err().to_string();
+            assert!(error.contains(line) && error.contains("save the file as UTF-8"), "{error}");
+        }
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use sealcask_clients::{CommandLine, Config, EntryKind};
-use sealcask_manifests::text::{Decoded, Encoding};
+use sealcask_manifests::text::decode;
 
 fn parse(file: &str, text: &str) -> Config {
     Config::parse(Path::new(file), text.as_bytes()).unwrap()
@@ -174,27 +174,26 @@ proptest! {
         sample in prop_oneof![json_sample(), toml_sample()],
         chosen in any::<prop::sample::Index>(),
         args in words(),
-        encoding in prop::sample::select(&[Encoding::Utf8, Encoding::Utf16Le, Encoding::Utf16Be][..]),
-        byte_order_mark in any::<bool>(),
+        mark in prop::sample::select(vec![&b""[..], b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"]),
     ) {
         let Sample { file, around: [start, between, end], entries } = sample;
         let index = chosen.index(entries.len());
         let head: String = start.to_owned() + &entries[..index].iter().map(|entry| entry.clone() + between).collect::<String>();
         let tail: String = entries[index + 1..].iter().map(|entry| between.to_owned() + entry).collect::<String>() + end;
-        let saved = Decoded { text: format!("{head}{}{tail}", entries[index]), encoding, byte_order_mark };
-        let config = Config::parse(Path::new(file), &saved.encode(&saved.text)).unwrap();
+        let saved = format!("{head}{}{tail}", entries[index]);
+        let config = Config::parse(Path::new(file), &decode(mark).unwrap().encode(&saved)).unwrap();
 
         let line = CommandLine { command: "/é/sealcask".into(), args };
         let edited = config.rewrite(&[(index, line.clone())]).unwrap();
 
-        let after = sealcask_manifests::text::decode(&edited.to_bytes()).unwrap();
+        let after = decode(&edited.to_bytes()).unwrap();
         prop_assert!(after.text.starts_with(&head) && after.text.ends_with(&tail), "{}", after.text);
-        prop_assert_eq!((after.encoding, after.byte_order_mark), (encoding, byte_order_mark));
+        prop_assert_eq!(edited.to_bytes(), decode(mark).unwrap().encode(&after.text));
         let (old, new) = (config.entries()[index].local().unwrap(), edited.entries()[index].local().unwrap());
         prop_assert_eq!((&new.command_line, &new.env), (&line, &old.env));
         if !line.args.is_empty() {
             for comment in ["/* \"a\", ] */", "// , é", "# \"a\", ]", "# c"] {
-                prop_assert_eq!(after.text.matches(comment).count(), saved.text.matches(comment).count());
+                prop_assert_eq!(after.text.matches(comment).count(), saved.matches(comment).count());
             }
         }
     }
