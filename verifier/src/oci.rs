@@ -27,7 +27,7 @@ pub const MAX_DOCUMENT_BYTES: u64 = 1 << 20;
 /// Base, runtime, app and manifest.
 pub(crate) const LAYER_COUNT: usize = 4;
 
-pub type Annotations = BTreeMap<String, String>;
+pub(crate) type Annotations = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -57,9 +57,9 @@ impl Descriptor {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Index {
-    pub schema_version: u32,
+    schema_version: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub media_type: Option<String>,
+    media_type: Option<String>,
     pub manifests: Vec<Descriptor>,
     #[serde(default, skip_serializing_if = "Annotations::is_empty")]
     pub annotations: Annotations,

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use docker_credential::{CredentialRetrievalError as Failure, DockerCredential};
+use docker_credential::{CredentialRetrievalError as LookupError, DockerCredential};
 use sealcask_manifests::{Error, Result, text};
 use sealcask_places::read_if_present;
 use serde_json::Value;
@@ -44,10 +44,11 @@ fn find_in(file: &Path, reference: &Reference) -> Result<Option<DockerCredential
     let key = key_for(reference, &config);
     match docker_credential::get_credential_from_reader(config.to_string().as_bytes(), &key) {
         Ok(credential) => Ok(Some(credential)),
-        Err(Failure::NoCredentialConfigured) => Ok(None),
-        Err(Failure::HelperFailure { stdout, .. }) if stdout.contains("credentials not found") => Ok(None),
-        Err(Failure::HelperFailure { helper, .. }) => Err(unusable(&format!("`{helper} get` failed"))),
-        Err(Failure::HelperCommunicationError) => Err(unusable("its credential helper cannot be run")),
+        Err(LookupError::NoCredentialConfigured) => Ok(None),
+        // The helpers' protocol has these words in place of a code.
+        Err(LookupError::HelperFailure { stdout, .. }) if stdout.contains("credentials not found") => Ok(None),
+        Err(LookupError::HelperFailure { helper, .. }) => Err(unusable(&format!("`{helper} get` failed"))),
+        Err(LookupError::HelperCommunicationError) => Err(unusable("its credential helper cannot be run")),
         Err(other) => Err(unusable(&other.to_string())),
     }
 }

@@ -5,12 +5,12 @@ use std::io::{self, Read};
 use reqwest::blocking::Response;
 use reqwest::header::{CONTENT_RANGE, RANGE};
 use reqwest::{Method, StatusCode};
+use sealcask_http::{Attempt, BackOff, retrying};
 use sealcask_manifests::Result;
 use url::Url;
 
-use crate::http::{Request, broken_off};
+use crate::http::Request;
 use crate::repository::Repository;
-use crate::retry::{Attempt, BackOff, retrying};
 
 /// The back-off starts afresh once this much has arrived since the last break.
 const HEADWAY_BYTES: u64 = 1 << 20;
@@ -40,15 +40,14 @@ impl<'a> Download<'a> {
         let range = response.headers().get(CONTENT_RANGE).and_then(|value| value.to_str().ok());
         let is_rest = range.is_some_and(|range| range.starts_with(&format!("bytes {}-", self.offset)));
         if !(response.status() == StatusCode::PARTIAL_CONTENT && is_rest) {
-            let seen = &mut response.by_ref().take(self.offset);
-            io::copy(seen, &mut io::sink()).map_err(|cause| broken_off(&self.url, &cause))?;
+            io::copy(&mut response.by_ref().take(self.offset), &mut io::sink())?;
         }
         Ok(response)
     }
 
     fn read_once(&mut self, buffer: &mut [u8]) -> Attempt<usize> {
         let mut response = self.response.take().map_or_else(|| self.request_rest(), Ok)?;
-        let length = response.read(buffer).map_err(|cause| broken_off(&self.url, &cause))?;
+        let length = response.read(buffer)?;
         self.response = Some(response);
         self.offset += length as u64;
         Ok(length)

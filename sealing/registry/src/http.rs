@@ -1,20 +1,16 @@
-//! One HTTP exchange. Redirects are followed here, so that we decide where credentials and plain text may go.
+//! One HTTP exchange with a registry, and where it may be in plain text.
 
 use std::io::{self, Read};
 use std::thread;
 use std::time::Duration;
 
+use reqwest::Method;
 use reqwest::blocking::{Body, Client, ClientBuilder, RequestBuilder, Response};
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, LOCATION};
-use reqwest::{Method, StatusCode, redirect};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderName};
+use sealcask_http::{Attempt, AttemptError, MAX_SILENCE, causes, client_builder, follow_redirects, is_bad_certificate};
 use sealcask_manifests::{ByteSize, Error, IoContext, Result};
 use url::{Host, Url};
 
-use crate::retry::{Attempt, Failure};
-
-const MAX_REDIRECTS: usize = 8;
-/// How long a registry may stay silent.
-const PATIENCE: Duration = Duration::from_secs(60);
 /// An upload has one deadline for all of it, which assumes this speed.
 const SLOWEST_UPLOAD_BYTES_PER_SECOND: u64 = 16 << 10;
 
@@ -74,35 +70,26 @@ pub(crate) struct Http {
 
 impl Http {
     pub(crate) fn new(plain: PlainHttp) -> Result<Self> {
-        let build = |builder: ClientBuilder| {
-            let builder = builder.user_agent(concat!("sealcask/", env!("CARGO_PKG_VERSION")));
+        let build = |builder: reqwest::ClientBuilder| {
             // Blobs are wanted as they are stored, not unpacked on the way.
-            let built = builder.no_gzip().redirect(redirect::Policy::none()).referer(false).timeout(PATIENCE).build();
-            built.map_err(|cause| Error::other("cannot set up HTTPS").with("cause", root_cause(&cause)))
+            let built = ClientBuilder::from(builder).no_gzip().timeout(MAX_SILENCE).build();
+            built.map_err(|cause| Error::other("cannot set up HTTPS").with("cause", causes(&cause)))
         };
-        let proxied = build(Client::builder())?;
-        let direct = if plain == PlainHttp::Nowhere { proxied.clone() } else { build(Client::builder().no_proxy())? };
+        let proxied = build(client_builder())?;
+        let direct = if plain == PlainHttp::Nowhere { proxied.clone() } else { build(client_builder().no_proxy())? };
         Ok(Self { direct, proxied, plain })
     }
 
     /// Sends `request`. `authorization` goes to its own scheme, host and port, and to no other.
     pub(crate) fn send(&self, request: &Request<'_>, authorization: Option<&str>) -> Attempt<Response> {
-        let mut url = request.url.clone();
-        for _ in 0..=MAX_REDIRECTS {
-            self.check_address(&url)?;
-            let is_home = url.origin() == request.url.origin();
-            if !is_home && matches!(request.payload, Payload::SecretForm(_)) {
-                return Err(Error::other("the token service sent the login on to another host")
-                    .with("to", shown(&url))
-                    .into());
+        follow_redirects(&request.method, &request.url, authorization, |_, url, authorization| {
+            self.check_address(url)?;
+            if url.origin() != request.url.origin() && matches!(request.payload, Payload::SecretForm(_)) {
+                let error = Error::other("the token service sent the login on to another host");
+                return Err(error.with("to", shown(url)).into());
             }
-            let response = self.send_to(&url, request, authorization.filter(|_| is_home))?;
-            match redirection(&response, &request.method) {
-                Some(next) => url = next,
-                None => return Ok(response),
-            }
-        }
-        Err(Error::other(format!("the registry redirected more than {MAX_REDIRECTS} times")).into())
+            self.send_to(url, request, authorization)
+        })
     }
 
     fn check_address(&self, url: &Url) -> Result<()> {
@@ -141,7 +128,7 @@ fn send_stream(
     source: Box<dyn Read + Send + '_>,
 ) -> Result<reqwest::Result<Response>> {
     let (reader, mut writer) = io::pipe().cannot("make", "a pipe")?;
-    let deadline = PATIENCE + Duration::from_secs(size / SLOWEST_UPLOAD_BYTES_PER_SECOND);
+    let deadline = MAX_SILENCE + Duration::from_secs(size / SLOWEST_UPLOAD_BYTES_PER_SECOND);
     thread::scope(|scope| {
         let feeder = scope.spawn(move || io::copy(&mut source.take(size), &mut writer));
         let sent = builder.timeout(deadline).body(Body::sized(reader, size)).send();
@@ -150,15 +137,6 @@ fn send_stream(
             _ => Ok(sent),
         }
     })
-}
-
-fn redirection(response: &Response, method: &Method) -> Option<Url> {
-    let keeps_method = matches!(response.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
-    (keeps_method || (response.status().is_redirection() && method.is_safe())).then(|| location(response))?
-}
-
-pub(crate) fn location(response: &Response) -> Option<Url> {
-    response.url().join(response.headers().get(LOCATION)?.to_str().ok()?).ok()
 }
 
 pub(crate) fn is_loopback(url: &Url) -> bool {
@@ -179,7 +157,7 @@ pub(crate) fn shown(url: &Url) -> String {
 pub(crate) fn read_body(response: Response, limit: u64, what: &str) -> Attempt<Vec<u8>> {
     let url = response.url().clone();
     let mut bytes = Vec::new();
-    response.take(limit + 1).read_to_end(&mut bytes).map_err(|cause| broken_off(&url, &cause))?;
+    response.take(limit + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
         let message = format!("the registry's answer is past the limit of {} for {what}", ByteSize(limit));
         return Err(Error::malformed(message).with("address", shown(&url)).into());
@@ -187,30 +165,16 @@ pub(crate) fn read_body(response: Response, limit: u64, what: &str) -> Attempt<V
     Ok(bytes)
 }
 
-pub(crate) fn broken_off(url: &Url, cause: &io::Error) -> Failure {
-    let error = Error::other("the registry's answer broke off");
-    Failure::passing(error.with("address", shown(url)).with("cause", root_cause(cause)))
-}
-
-fn unreachable(url: &Url, cause: &reqwest::Error) -> Failure {
-    let said = root_cause(cause);
-    let error = Error::other("cannot reach the registry").with("address", shown(url)).with("cause", &said);
-    let was_cut = said.contains("reset") || said.contains("eof");
-    if said.contains("certificate") {
-        error.help("for a private certificate authority, add it to the system's roots or set SSL_CERT_FILE").into()
-    } else if cause.is_connect() && !was_cut {
-        let no_tls = if url.scheme() == "https" { "; for a registry with no TLS, write `oci+http://`" } else { "" };
-        error.help(format!("check the host and port{no_tls}")).into()
-    } else {
-        Failure::passing(error)
-    }
-}
-
-/// The innermost cause. The outer ones repeat the address, query and all.
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let innermost = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-    let text = innermost.to_string();
-    text.split(" for url").next().unwrap_or_default().to_owned()
+fn unreachable(url: &Url, cause: &reqwest::Error) -> AttemptError {
+    let error = Error::other("cannot reach the registry").with("address", shown(url)).with("cause", causes(cause));
+    let advice = match url.scheme() {
+        _ if is_bad_certificate(cause) => {
+            "for a private certificate authority, add it to the system's roots or set SSL_CERT_FILE"
+        }
+        "https" => "check the host and port; for a registry with no TLS, write `oci+http://`",
+        _ => "check the host and port",
+    };
+    AttemptError::of_request(if cause.is_connect() { error.help(advice) } else { error }, cause)
 }
 
 #[cfg(test)]

@@ -13,7 +13,6 @@ mod reference;
 mod referrers;
 mod refusal;
 mod repository;
-mod retry;
 
 pub use push::{Outgoing, Pushed};
 pub use reference::Reference;

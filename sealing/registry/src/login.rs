@@ -9,12 +9,12 @@ use http_auth::ChallengeRef;
 use reqwest::Method;
 use reqwest::blocking::Response;
 use reqwest::header::WWW_AUTHENTICATE;
+use sealcask_http::Attempt;
 use sealcask_manifests::Error;
 use serde::Deserialize;
 use url::{Url, form_urlencoded};
 
 use crate::http::{Http, Request, read_body};
-use crate::retry::Attempt;
 use crate::{Access, Reference, Warn, credentials};
 
 const MAX_TOKEN_BYTES: u64 = 1 << 20;

@@ -5,6 +5,7 @@ use std::io::{Cursor, Read};
 use reqwest::blocking::Response;
 use reqwest::header::{ACCEPT, LINK};
 use reqwest::{Method, StatusCode};
+use sealcask_http::{Attempt, AttemptError, location, retrying};
 use sealcask_manifests::{Error, Result, Sha256};
 use sealcask_verifier::BlobSource;
 use sealcask_verifier::oci::{self, Descriptor};
@@ -14,7 +15,6 @@ use url::Url;
 use crate::download::Download;
 use crate::http::{self, Http, Open, PlainHttp, Request, read_body};
 use crate::login::Login;
-use crate::retry::{Attempt, Failure, retrying};
 use crate::{Reference, Warn, refusal};
 
 /// What the distribution specification asks every client to accept.
@@ -140,7 +140,7 @@ impl Repository {
             match self.succeed(&Request::new(Method::PUT, url.clone()).stream(blob.size, open)) {
                 Ok(_) => Ok(true),
                 // The first try may have left part of the blob in this upload, so the next starts another.
-                Err(Failure::Final(error)) if is_second_try => Err(Failure::passing(error)),
+                Err(AttemptError::Permanent(error)) if is_second_try => Err(AttemptError::transient(error)),
                 Err(failure) => {
                     unfinished = Some(url);
                     Err(failure)
@@ -152,7 +152,7 @@ impl Repository {
     /// Gives the address that takes the whole blob.
     fn start_upload(&self, digest: &Sha256) -> Result<Url> {
         let start = Request::new(Method::POST, self.url("blobs/uploads/")).bytes("application/octet-stream", &[]);
-        let url = http::location(&retrying(|| self.succeed(&start))?);
+        let url = location(&retrying(|| self.succeed(&start))?);
         let mut url = url.ok_or_else(|| Error::other("the registry gave no address to upload to"))?;
         url.query_pairs_mut().append_pair("digest", &digest.to_string());
         Ok(url)

@@ -8,6 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use rattler_conda_types::{Channel, GenericVirtualPackage, MatchSpec, ParseStrictness, RepoDataRecord, Subdir};
 use rattler_repodata_gateway::{Gateway, RepoData};
 use rattler_solve::{SolverImpl, SolverTask, resolvo};
+use sealcask_http::{causes, redirect_policy};
 use sealcask_manifests::{
     Error, Integrity, IoContext, Layer, LockedPackage, Origin, Platform, Purl, Result, Sha256, TreePath, json,
 };
@@ -16,7 +17,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{ECOSYSTEM, Settings, subdir};
 use crate::address::Login;
-use crate::fetch::{causes, redirects};
 use crate::{Sources, base};
 
 /// How long a solution stands before the channel is asked again.
@@ -104,14 +104,15 @@ impl Index {
     fn new(settings: &Settings) -> Result<Self> {
         let folder =
             tempfile::Builder::new().prefix("sealcask-index-").tempdir().cannot("write in", std::env::temp_dir())?;
-        let cannot_start =
-            |cause: &dyn std::error::Error| Error::other("cannot set up HTTPS").with("cause", causes(cause));
+        let cannot_start = |cause: &(dyn std::error::Error + 'static)| {
+            Error::other("cannot set up HTTPS").with("cause", causes(cause))
+        };
         let runtime = tokio::runtime::Runtime::new().map_err(|cause| cannot_start(&cause))?;
         let has_login = Login::take_from(&mut settings.channel.clone()).is_some();
         let client = settings
             .http
             .builder()?
-            .redirect(redirects(has_login))
+            .redirect(redirect_policy(has_login))
             .read_timeout(std::time::Duration::from_secs(60))
             .build();
         let client = client.map_err(|cause| cannot_start(&cause))?;

@@ -1,21 +1,16 @@
-//! HTTP with the user's proxy and roots, retries, and errors that show no credential.
+//! HTTP with the user's proxy and roots, and errors that show no credential.
 
-use std::io::{self, Read};
-use std::time::Duration;
+use std::io::Read;
 
 use reqwest::blocking::{Client, ClientBuilder, Response};
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, LOCATION, RETRY_AFTER};
-use reqwest::{Certificate, Identity, Method, NoProxy, Proxy, StatusCode, redirect};
-use sealcask_manifests::{ByteSize, Error, Result};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH};
+use reqwest::{Certificate, Identity, Method, NoProxy, Proxy, StatusCode};
+use sealcask_http::{Attempt, AttemptError, MAX_SILENCE, causes, check_no_downgrade, follow_redirects, retrying};
+use sealcask_manifests::{ByteSize, Error, ErrorKind, Result};
 use url::Url;
 
 use crate::address::Login;
 
-const ATTEMPTS: u32 = 4;
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-const SILENCE: Duration = Duration::from_secs(60);
-const MAX_REDIRECTS: usize = 10;
 const MAX_DOCUMENT_BYTES: u64 = 512 << 20;
 
 /// What a tool's own configuration adds to the system's roots and proxy variables.
@@ -34,18 +29,12 @@ impl HttpSettings {
     pub(crate) fn builder(&self) -> Result<reqwest::ClientBuilder> {
         let unusable = |what: &str, cause: reqwest::Error| {
             Error::other(format!("the configured {what} cannot be used"))
-                .with("cause", causes(&cause.without_url()))
+                .with("cause", causes(&cause))
                 .help("correct it in your npm, uv or conda settings")
         };
         let roots = Certificate::from_pem_bundle(&self.ca_pem).map_err(|cause| unusable("CA file", cause))?;
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("sealcask/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(SILENCE / 4)
-            .redirect(redirect::Policy::none())
-            // An address may hold a token.
-            .referer(false)
-            .tls_certs_merge(roots)
-            .tls_danger_accept_invalid_certs(self.insecure);
+        let mut builder =
+            sealcask_http::client_builder().tls_certs_merge(roots).tls_danger_accept_invalid_certs(self.insecure);
         if !self.identity_pem.is_empty() {
             let identity = Identity::from_pem(&self.identity_pem);
             builder = builder.identity(identity.map_err(|cause| unusable("client certificate", cause))?);
@@ -58,38 +47,12 @@ impl HttpSettings {
     }
 }
 
-/// For a client that another library drives. reqwest would send a login along with a second redirect within another
-/// host, so that one is refused.
-pub(crate) fn redirects(has_login: bool) -> redirect::Policy {
-    redirect::Policy::custom(move |attempt| {
-        let (earlier, next) = (attempt.previous(), attempt.url());
-        let is_at_next = |url: Option<&Url>| url.is_some_and(|url| url.origin() == next.origin());
-        match check_redirect(earlier, next) {
-            Ok(()) if has_login && is_at_next(earlier.last()) && !is_at_next(earlier.first()) => {
-                attempt.error("a redirect within another host would take the login there")
-            }
-            Ok(()) => attempt.follow(),
-            Err(cause) => attempt.error(cause),
-        }
-    })
-}
-
-fn check_redirect(earlier: &[Url], next: &Url) -> Result<(), &'static str> {
-    if earlier.len() > MAX_REDIRECTS {
-        return Err("too many redirects");
-    }
-    if next.scheme() != "https" && earlier.iter().any(|url| url.scheme() == "https") {
-        return Err("redirected from HTTPS to plain HTTP");
-    }
-    Ok(())
-}
-
 #[derive(Clone)]
 pub(crate) struct Http(Client);
 
 impl Http {
     pub(crate) fn new(settings: &HttpSettings) -> Result<Self> {
-        ClientBuilder::from(settings.builder()?).timeout(SILENCE).build().map(Self).map_err(|cause| {
+        ClientBuilder::from(settings.builder()?).timeout(MAX_SILENCE).build().map(Self).map_err(|cause| {
             Error::other("cannot set up HTTPS").with("cause", causes(&cause)).help("install the system's CA roots")
         })
     }
@@ -101,25 +64,6 @@ pub(crate) struct Remote {
     pub(crate) http: Http,
     pub(crate) url: Url,
     pub(crate) authorization: Option<String>,
-}
-
-/// Why one attempt failed.
-pub(super) enum Failure {
-    Lasting(Error),
-    /// Another attempt, after the pause that the server asked for, may succeed.
-    Passing(String, Option<Duration>),
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::Lasting(error)
-    }
-}
-
-impl From<io::Error> for Failure {
-    fn from(cause: io::Error) -> Self {
-        Self::Passing(format!("the transfer broke off ({})", cause.kind()), None)
-    }
 }
 
 impl Remote {
@@ -155,76 +99,48 @@ impl Remote {
     pub(super) fn stream<T>(
         &self,
         accept: &str,
-        mut consume: impl FnMut(&mut Response, Option<u64>) -> Result<T, Failure>,
+        mut consume: impl FnMut(&mut Response, Option<u64>) -> Attempt<T>,
     ) -> Result<Option<T>> {
-        let mut attempt = || {
+        let outcome = retrying(|| {
             let Some(mut response) = self.open(accept)? else { return Ok(None) };
             let length = response.content_length();
             consume(&mut response, length).map(Some)
-        };
-        let mut failures = 0;
-        loop {
-            match attempt() {
-                Ok(value) => return Ok(value),
-                Err(Failure::Lasting(error)) => return Err(error),
-                Err(Failure::Passing(cause, _)) if failures + 1 == ATTEMPTS => {
-                    return Err(self.failed(&cause).help("check the network, and your mirror, proxy and CA settings"));
-                }
-                Err(Failure::Passing(_, asked)) => {
-                    std::thread::sleep(asked.unwrap_or(FIRST_PAUSE * (1 << failures)).min(LONGEST_PAUSE));
-                    failures += 1;
-                }
-            }
-        }
+        });
+        outcome.map_err(|error| match error.kind() {
+            ErrorKind::Other => error.context(format!("cannot download {}", self.shown())),
+            _ => error,
+        })
     }
 
-    fn open(&self, accept: &str) -> Result<Option<Response>, Failure> {
-        let response = self.send(&Method::GET, accept).map_err(|cause| Failure::Passing(cause, None))?;
+    fn open(&self, accept: &str) -> Attempt<Option<Response>> {
+        let response = self.send(&Method::GET, accept)?;
         let status = response.status();
-        let answer = format!("the server answered {status}");
-        match status {
-            _ if status.is_success() => Ok(Some(response)),
-            StatusCode::NOT_FOUND | StatusCode::GONE => Ok(None),
+        let advice = match status {
+            _ if status.is_success() => return Ok(Some(response)),
+            StatusCode::NOT_FOUND | StatusCode::GONE => return Ok(None),
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                Err(self.failed(&answer).help("check the credentials for this registry in your settings").into())
+                "check the credentials for this registry in your settings"
             }
-            _ if status.is_server_error() || matches!(status.as_u16(), 408 | 429) => {
-                let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-                Err(Failure::Passing(answer, seconds.map(Duration::from_secs)))
-            }
-            _ => Err(self.failed(&answer).help("check the registry's address in your settings").into()),
-        }
+            _ => "check the registry's address in your settings",
+        };
+        let error = Error::other(format!("the server answered {status}")).help(advice);
+        Err(AttemptError::of_answer(error, status, response.headers()))
     }
 
-    /// Follows redirects, and logs in at the first origin alone.
-    fn send(&self, method: &Method, accept: &str) -> Result<Response, String> {
-        let (mut url, mut earlier) = (self.url.clone(), Vec::new());
-        let in_address = Login::take_from(&mut url).map(|login| login.authorization());
-        let authorization = self.authorization.clone().or(in_address);
-        loop {
+    fn send(&self, method: &Method, accept: &str) -> Attempt<Response> {
+        let mut start = self.url.clone();
+        let in_address = Login::take_from(&mut start).map(|login| login.authorization());
+        let authorization = self.authorization.as_deref().or(in_address.as_deref());
+        follow_redirects(method, &start, authorization, |earlier, url, authorization| {
+            check_no_downgrade(earlier, url)?;
             let request = self.http.0.request(method.clone(), url.clone()).header(ACCEPT, accept);
-            let login = authorization.iter().filter(|_| url.origin() == self.url.origin());
-            let response = login.fold(request, |request, value| request.header(AUTHORIZATION, value)).send();
-            let response = response.map_err(|cause| causes(&cause.without_url()))?;
-            let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
-            let Some(next) = location.and_then(|value| url.join(str::from_utf8(value.as_bytes()).ok()?).ok()) else {
-                return Ok(response);
-            };
-            earlier.push(std::mem::replace(&mut url, next));
-            check_redirect(&earlier, &url)?;
-        }
+            let request = authorization.into_iter().fold(request, |request, it| request.header(AUTHORIZATION, it));
+            request.send().map_err(|cause| {
+                let advice = "check the network, and your mirror, proxy and CA settings";
+                AttemptError::of_request(Error::other(causes(&cause)).help(advice), &cause)
+            })
+        })
     }
-
-    fn failed(&self, cause: &str) -> Error {
-        Error::other(format!("cannot download {}", self.shown())).with("cause", cause)
-    }
-}
-
-/// An error and all that led to it, on one line.
-pub(crate) fn causes(error: &dyn std::error::Error) -> String {
-    let chain: Vec<String> =
-        std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
-    chain.join(": ")
 }
 
 #[cfg(test)]
@@ -261,7 +177,8 @@ mod tests {
             let http = Http::new(&HttpSettings::default()).unwrap();
             assert_eq!(Remote { http, url: url.parse().unwrap(), authorization }.get("*/*").unwrap().unwrap(), b"ok");
         }
-        let driven = ClientBuilder::from(HttpSettings::default().builder().unwrap()).redirect(redirects(true));
+        let driven = ClientBuilder::from(HttpSettings::default().builder().unwrap())
+            .redirect(sealcask_http::redirect_policy(true));
         assert!(driven.build().unwrap().get(with_login).send().unwrap_err().is_redirect());
         assert_eq!(Vec::from_iter(at_own.try_iter()), [true; 3]);
         assert_eq!(Vec::from_iter(at_other.try_iter()), [false; 5]);

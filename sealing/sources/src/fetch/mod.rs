@@ -7,6 +7,7 @@ use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use sealcask_http::Attempt;
 use sealcask_manifests::{ByteSize, Error, Integrity, IoContext, LockedPackage, Result, Spec};
 use sealcask_tree::{Content, Spool};
 use sha2::Digest;
@@ -14,8 +15,7 @@ use sha2::Digest;
 use crate::Sources;
 use crate::memo::Memo;
 use cache::{Cache, Cached};
-use http::Failure;
-pub(crate) use http::{Http, HttpSettings, Remote, causes, redirects};
+pub(crate) use http::{Http, HttpSettings, Remote};
 
 const DEFAULT_MAX_SIZE: ByteSize = ByteSize(2 << 30);
 const CHUNK_BYTES: usize = 128 << 10;
@@ -136,12 +136,7 @@ impl Sources {
         Ok(archive)
     }
 
-    fn receive(
-        &self,
-        body: &mut dyn Read,
-        announced: u64,
-        mut write: impl FnMut(&[u8]) -> Result<()>,
-    ) -> Result<u64, Failure> {
+    fn receive(&self, body: &mut dyn Read, announced: u64, mut write: impl FnMut(&[u8]) -> Result<()>) -> Attempt<u64> {
         let (mut chunk, mut size) = (vec![0; CHUNK_BYTES], 0);
         loop {
             let count = body.read(&mut chunk)?;
