@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import fence, launching, refusing, scaling, sealing
+from . import fence, idling, launching, refusing, scaling, sealing
 from .bench import Bench
 from .timing import Row
 
@@ -22,6 +22,7 @@ FENCED: dict[str, Group] = {
     "call": launching.guarded_calls,
     "gateway": launching.gateway,
     "memory": launching.memory,
+    "idle": idling.idle,
     "add": sealing.add,
 }
 OPEN: dict[str, Group] = {"build": sealing.build, "scale": scaling.tenfold, "limits": refusing.refusals}

@@ -8,4 +8,5 @@ mod clients;
 mod gateway;
 mod messages;
 mod rig;
+mod sessions;
 mod streams;

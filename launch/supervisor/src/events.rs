@@ -1,14 +1,16 @@
 //! What happens to a running server that its user should hear of.
 
-use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::{Mutex, PoisonError};
+
+use rustix::event::{EventfdFlags, eventfd};
+use sealcask_manifests::{IoContext, Result};
 
 use crate::relay::Report;
 
 const MAX_WAITING: usize = 1024;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Event {
+pub(crate) enum Event {
     /// Names the limit, and says whether the server was stopped for it. Each limit is reported once.
     LimitPassed(String),
     ConnectionDenied {
@@ -30,27 +32,38 @@ impl From<Report> for Event {
     }
 }
 
-impl fmt::Display for Event {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::LimitPassed(message) | Self::ConnectionDenied { message, .. } | Self::ConnectionFailed(message)) =
-            self;
-        out.write_str(message)
-    }
+/// A queue that the server cannot make grow without bound. Each push makes it readable, until it is silenced.
+pub(crate) struct Events {
+    waiting: Mutex<Vec<Event>>,
+    bell: OwnedFd,
 }
 
-/// A queue that the server cannot make grow without bound.
-#[derive(Clone, Default)]
-pub(crate) struct Events(Arc<Mutex<Vec<Event>>>);
-
 impl Events {
+    pub(crate) fn new() -> Result<Self> {
+        let bell = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).cannot("watch", "the server")?;
+        Ok(Self { waiting: Mutex::default(), bell })
+    }
+
     pub(crate) fn push(&self, event: Event) {
-        let mut waiting = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
         if waiting.len() < MAX_WAITING || matches!(event, Event::LimitPassed(_)) {
             waiting.push(event);
+            // It fails only if it is readable already.
+            let _ = rustix::io::write(&self.bell, &1_u64.to_ne_bytes());
         }
     }
 
+    pub(crate) fn silence(&self) {
+        let _ = rustix::io::read(&self.bell, &mut [0; 8]);
+    }
+
     pub(crate) fn take(&self) -> Vec<Event> {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.waiting.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl AsFd for Events {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.bell.as_fd()
     }
 }

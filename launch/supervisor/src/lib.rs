@@ -11,10 +11,8 @@ mod server;
 mod state;
 
 pub use audit::{Audit, AuditEvent, AuditRecord, AuditSummary, Decision};
-pub use events::Event;
 pub use gateway::{Gateway, GatewayFile, Member};
 pub use launch::{Explanation, Plan, Secret, SensitivePaths};
 pub use mcp::{Approvals, Launcher, TrustedBundle, Unapproved, check_startup};
-pub use sealcask_jail::Pipes;
 pub use server::{Server, Unsigned};
 pub use state::State;

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
-use std::time::Duration;
 
 use sealcask_jail::{Jail, JailPlan, Pipes, Prepared, Program, Scratch};
 use sealcask_manifests::{Limits, Permissions, Result, VariableName};
@@ -13,7 +12,7 @@ use crate::events::Events;
 use crate::launch::{ca_roots, home_folders};
 use crate::limits::Watch;
 use crate::relay::Relay;
-use crate::{Event, Plan, Secret};
+use crate::{Plan, Secret};
 
 /// What the manifest of a server that is not yet signed will say.
 #[derive(Clone, Copy)]
@@ -29,7 +28,7 @@ pub struct Server {
     jail: Arc<Jail>,
     pipes: Option<Pipes>,
     watch: Arc<Watch>,
-    events: Events,
+    events: Arc<Events>,
     secrets: Vec<Secret>,
     limits: Limits,
     _relay: Option<Relay>,
@@ -37,7 +36,7 @@ pub struct Server {
 
 impl Server {
     /// Copies the bundle from `source` into a new jail, checking every byte, and starts it there.
-    pub fn start(plan: &Plan, source: &dyn BlobSource) -> Result<Self> {
+    pub(crate) fn start(plan: &Plan, source: &dyn BlobSource) -> Result<Self> {
         if let Some(home) = &plan.home {
             home.claim()?;
         }
@@ -63,12 +62,12 @@ impl Server {
     }
 
     fn tended((mut jail, pipes): (Jail, Pipes), plan: &JailPlan) -> Result<Self> {
-        let (events, limits) = (Events::default(), plan.program.limits);
-        let reports = events.clone();
+        let (events, limits) = (Arc::new(Events::new()?), plan.program.limits);
+        let reports = Arc::clone(&events);
         let relay = |network| Relay::start(network, &plan.network, move |report| reports.push(report.into()));
         let relay = jail.take_network().map(relay).transpose()?;
         let jail = Arc::new(jail);
-        let watch = Arc::new(Watch::new(Arc::clone(&jail), plan, events.clone()));
+        let watch = Arc::new(Watch::new(Arc::clone(&jail), plan, Arc::clone(&events)));
         let server = Self { jail, pipes: Some(pipes), watch, events, secrets: Vec::new(), limits, _relay: relay };
         server.watch.start()?;
         Ok(server)
@@ -80,49 +79,39 @@ impl Server {
     }
 
     /// The values that must be redacted from what the server says.
-    pub fn secrets(&self) -> &[Secret] {
+    pub(crate) fn secrets(&self) -> &[Secret] {
         &self.secrets
     }
 
-    pub fn limits(&self) -> Limits {
+    pub(crate) fn limits(&self) -> Limits {
         self.limits
     }
 
-    /// What has happened since the last call. A limit that stopped the server is in here before it is gone.
-    pub(crate) fn take_events(&self) -> Vec<Event> {
-        self.events.take()
+    /// A limit that stopped the server is in here before it is gone.
+    pub(crate) fn events(&self) -> &Events {
+        &self.events
     }
 
-    /// Samples the limits at once, so that a server whose work was short is held to them too.
-    pub(crate) fn check_limits(&self) {
-        self.watch.check_now();
+    pub(crate) fn watch(&self) -> &Watch {
+        &self.watch
     }
 
     /// Becomes readable when every process in the jail is gone.
-    pub fn exit_fd(&self) -> BorrowedFd<'_> {
+    pub(crate) fn exit_fd(&self) -> BorrowedFd<'_> {
         self.jail.exit_fd()
     }
 
     /// Sends TERM to every process in the jail.
-    pub fn terminate(&self) {
+    pub(crate) fn terminate(&self) {
         self.jail.terminate();
     }
 
-    pub fn kill(&self) {
+    pub(crate) fn kill(&self) {
         self.jail.kill();
     }
 
-    /// Sends TERM, and KILL if the server is still there after `grace`. Gives what [`Self::wait`] gives.
-    pub fn stop(&self, grace: Duration) -> Result<u8> {
-        self.terminate();
-        if !self.jail.ends_within(grace) {
-            self.kill();
-        }
-        self.wait()
-    }
-
     /// Waits until every process is gone. Gives the server's exit status, or 128 plus the signal that ended it.
-    pub fn wait(&self) -> Result<u8> {
+    pub(crate) fn wait(&self) -> Result<u8> {
         let status = self.jail.wait()?;
         self.watch.check_memory_folders();
         Ok(status)
@@ -131,7 +120,7 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        // The watching threads hold the jail too, until they see that it has ended.
+        // A watching thread may hold the jail too.
         self.kill();
         let _ = self.jail.wait();
     }

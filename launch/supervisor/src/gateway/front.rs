@@ -7,7 +7,7 @@ use sealcask_guard::wire::write::{self, Code};
 use sealcask_guard::wire::{Body, Flaw, Frame, Id, Line, Message, Object, protocol};
 use serde_json::{Value, json};
 
-use super::{Gateway, ITSELF, Member};
+use super::{Gateway, ITSELF};
 use crate::AuditEvent;
 
 /// The lines for the client, and the requests that are still owed one.
@@ -96,8 +96,8 @@ impl Gateway {
             Body::Request { id, method, params } => self.request(&id, &method, &params),
             Body::Notification { method, params } if method == protocol::CANCELLED => {
                 if let Some(id) = params.get("requestId").and_then(Id::parse) {
-                    self.consents.forget(&id);
-                    self.members.iter_mut().for_each(|member| member.cancel(&id));
+                    self.questions.withdraw(&id);
+                    self.workers().for_each(|worker| worker.cancel(&id));
                     self.front.close(&id, None);
                 }
             }
@@ -121,7 +121,9 @@ impl Gateway {
             protocol::INITIALIZE => return self.initialize(id, params),
             "subscriptions/listen" => return self.acknowledge(id),
             protocol::DISCOVER => self.description("supportedVersions", json!([protocol::STATELESS_REVISION])),
-            "tools/list" => json!({"tools": self.members.iter().flat_map(Member::tools).collect::<Vec<_>>()}),
+            "tools/list" => {
+                json!({"tools": self.members.iter().flat_map(|member| member.tools.values()).collect::<Vec<_>>()})
+            }
             "ping" => json!({}),
             _ => return self.front.error(id, Code::MethodNotFound, "the gateway serves tools only"),
         };
@@ -135,7 +137,7 @@ impl Gateway {
     }
 
     fn initialize(&mut self, id: &Id, params: &Object<'_>) {
-        self.consents.client_declared(&params.object("capabilities"));
+        self.questions.client_declared(&params.object("capabilities"));
         let wanted =
             params.string("protocolVersion").filter(|wanted| protocol::HANDSHAKE_REVISIONS.contains(&wanted.as_ref()));
         let mut result =
@@ -146,7 +148,7 @@ impl Gateway {
 
     fn description(&self, revision_key: &str, revision: Value) -> Value {
         let mut result = json!({revision_key: revision, "capabilities": {"tools": {}}});
-        let instructions: Vec<&str> = self.members.iter().filter_map(Member::instructions).collect();
+        let instructions: Vec<&str> = self.members.iter().filter_map(|member| member.instructions.as_deref()).collect();
         if !instructions.is_empty() {
             result["instructions"] = json!(instructions.join("\n\n"));
         }

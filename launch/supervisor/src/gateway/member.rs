@@ -1,34 +1,37 @@
 //! One server of a gateway. It has no process until its first call.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use sealcask_guard::wire::Id;
 use sealcask_guard::wire::write::Code;
-use sealcask_manifests::{Error, Name, Result};
+use sealcask_manifests::bounds::MAX_MESSAGE_BYTES;
+use sealcask_manifests::{GuardSwitch, Name, Result};
 use serde_json::{Value, json};
 
 use super::SEPARATOR;
-use super::calls::Call;
 use super::front::Front;
 use super::worker::Worker;
 use crate::Launcher;
-use crate::mcp::pipes::{Ready, Wait};
-use crate::mcp::session::{Appetite, Ending};
+use crate::mcp::Era;
+use crate::mcp::questions::Call;
+use crate::mcp::session::Ending;
 
 /// Each jail holds its own copy of the bundle in memory.
 const MAX_JAILS: usize = 32;
 
-type Prepare = Box<dyn Fn() -> Result<Launcher> + Send>;
+type Prepare = Arc<dyn Fn() -> Result<Launcher> + Send + Sync>;
 
 pub struct Member {
-    name: Name,
+    pub(super) name: Name,
     is_fresh: bool,
+    era: Era,
+    has_pins: bool,
     /// By the server's own names.
-    tools: BTreeMap<String, Value>,
-    instructions: Option<String>,
+    pub(super) tools: BTreeMap<String, Value>,
+    pub(super) instructions: Option<String>,
     prepare: Prepare,
-    workers: Vec<Worker>,
-    wants_spare: bool,
+    /// One, or one for each call and a spare if the member is fresh.
+    pub(super) workers: Vec<Worker>,
     log: String,
 }
 
@@ -38,7 +41,7 @@ impl Member {
         name: Name,
         is_fresh: bool,
         listed: &Launcher,
-        prepare: impl Fn() -> Result<Launcher> + Send + 'static,
+        prepare: impl Fn() -> Result<Launcher> + Send + Sync + 'static,
     ) -> Self {
         let guarded = listed.guarded();
         let tool = |definition: &Value| {
@@ -60,113 +63,61 @@ impl Member {
                 .collect(),
             name,
             is_fresh,
+            era: guarded.era(),
+            has_pins: guarded.settings().is_on(GuardSwitch::Pins),
             instructions,
-            prepare: Box::new(prepare),
+            prepare: Arc::new(prepare),
             workers: Vec::new(),
-            wants_spare: false,
         }
     }
 
-    pub(super) fn name(&self) -> &Name {
-        &self.name
-    }
-
-    pub(super) fn tools(&self) -> impl Iterator<Item = &Value> {
-        self.tools.values()
-    }
-
-    pub(super) fn has_tool(&self, name: &str) -> bool {
-        self.tools.contains_key(name)
-    }
-
-    pub(super) fn instructions(&self) -> Option<&str> {
-        self.instructions.as_deref()
-    }
-
-    /// Whether it has no process.
-    pub(super) fn is_idle(&self) -> bool {
-        self.workers.is_empty()
-    }
-
-    pub(super) fn call(&mut self, call: Call, front: &mut Front) {
-        let is_fresh = self.is_fresh;
-        self.wants_spare = is_fresh;
-        match self.available_worker() {
-            Ok(worker) if worker.is_overloaded() => {
-                front.error(&call.id, Code::Unavailable, format_args!("`{}` is not reading its calls", self.name));
+    pub(super) fn call(&mut self, call: &Call, tool: &str, front: &mut Front) {
+        let index = self.workers.iter().position(|worker| !(self.is_fresh && worker.is_used));
+        let problem = match index {
+            Some(index) if self.workers[index].session.backlog() >= MAX_MESSAGE_BYTES => {
+                "is not reading its calls".into()
             }
-            Ok(worker) => {
-                worker.call(call);
-                if is_fresh {
-                    worker.end(Ending::Drained);
+            Some(index) => return self.workers[index].call(call, tool),
+            None if self.workers.len() >= MAX_JAILS => format!("has reached the limit of {MAX_JAILS} jails at once"),
+            None => return self.workers.push_mut(Worker::new(self.era)).call(call, tool),
+        };
+        front.error(&call.id, Code::Unavailable, format_args!("`{}` {problem}", self.name));
+    }
+
+    /// Starts a server for the calls that have none, and ends the fresh ones whose call is over.
+    pub(super) fn tend(&mut self, ending: Option<Ending>, front: &mut Front) {
+        if ending > Some(Ending::Drained) {
+            return;
+        }
+        let is_spent = |worker: &Worker| self.is_fresh && worker.is_used && !worker.has_calls();
+        // A spare that started any sooner would slow the call in hand.
+        let wants_spare = self.workers.iter().all(is_spent) && self.workers.iter().any(|it| !it.session.is_stopped());
+        self.workers
+            .iter_mut()
+            .filter(|worker| is_spent(worker))
+            .for_each(|worker| worker.session.stop(Ending::Drained));
+        self.workers.retain(|worker| !(is_spent(worker) && worker.session.is_stopped()));
+        let spare = (wants_spare && ending.is_none() && self.workers.len() < MAX_JAILS).then_some(self.workers.len());
+        self.workers.extend(spare.map(|_| Worker::new(self.era)));
+        for (index, worker) in self.workers.iter_mut().enumerate() {
+            if worker.session.is_stopped() && (worker.has_calls() || spare == Some(index)) {
+                let prepare = Arc::clone(&self.prepare);
+                if let Err(error) = worker.session.start(move || prepare()?.running()) {
+                    worker.fail(&self.name, &error, front);
                 }
             }
-            Err(error) => {
-                self.wants_spare = false;
-                self.log.push_str(&format!("error: {error}\n"));
-                front.error(
-                    &call.id,
-                    Code::Unavailable,
-                    format_args!("`{}` cannot be started: {}", self.name, error.summary()),
-                );
-            }
         }
-    }
-
-    /// Starting a jail holds up the gateway, so the spare waits until the calls in hand are answered.
-    pub(super) fn keep_spare(&mut self) {
-        if self.wants_spare && !self.workers.iter().any(Worker::has_calls) {
-            self.wants_spare = false;
-            // A failure shows again at the next call, which has someone to tell.
-            let _ = self.available_worker();
-        }
-    }
-
-    pub(super) fn cancel(&mut self, id: &Id) {
-        self.workers.iter_mut().for_each(|worker| worker.cancel(id));
-    }
-
-    pub(super) fn end(&mut self, ending: Ending) {
-        self.workers.iter_mut().for_each(|worker| worker.end(ending));
-    }
-
-    pub(super) fn watch<'a>(&'a self, wait: &mut Wait<'a>, appetite: Appetite) {
-        self.workers.iter().for_each(|worker| worker.watch(wait, appetite));
-    }
-
-    pub(super) fn advance(&mut self, ready: &Ready) -> Result<()> {
-        self.workers.iter_mut().try_for_each(|worker| worker.advance(ready))
     }
 
     pub(super) fn pass_on(&mut self, front: &mut Front) {
         self.workers.iter_mut().for_each(|worker| worker.pass_on(&self.name, front));
     }
 
-    /// Records what has happened, and lets go of workers that are gone. Returns whether the client heard from one.
-    pub(super) fn settle(&mut self) -> bool {
-        let mut was_heard = false;
-        for worker in &mut self.workers {
-            was_heard |= worker.settle(&mut self.log);
-        }
-        self.workers.retain(|worker| !worker.is_gone());
-        was_heard
-    }
-
-    pub(super) fn take_log(&mut self) -> String {
-        std::mem::take(&mut self.log).lines().map(|line| format!("[{}] {line}\n", self.name)).collect()
-    }
-
-    fn available_worker(&mut self) -> Result<&mut Worker> {
-        let index = match self.workers.iter().position(Worker::is_available) {
-            Some(index) => index,
-            None if self.workers.len() >= MAX_JAILS => {
-                return Err(Error::refused(format!("it has reached the limit of {MAX_JAILS} jails at once")));
-            }
-            None => {
-                self.workers.push(Worker::start(&(self.prepare)()?)?);
-                self.workers.len() - 1
-            }
-        };
-        Ok(&mut self.workers[index])
+    /// Records what has happened. Returns whether the client heard from the server, and the text for stderr.
+    pub(super) fn settle(&mut self) -> (bool, String) {
+        let mut log = std::mem::take(&mut self.log);
+        let heard = self.workers.iter_mut().map(|worker| worker.settle(self.has_pins, &mut log));
+        let was_heard = heard.filter(|was_heard| *was_heard).count() > 0;
+        (was_heard, log.lines().map(|line| format!("[{}] {line}\n", self.name)).collect())
     }
 }

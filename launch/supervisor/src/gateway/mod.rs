@@ -1,25 +1,24 @@
 //! Several sealed servers, each in its own jail, served as one.
 
 mod calls;
-mod consent;
 mod file;
 mod front;
 mod member;
 mod worker;
 
-use sealcask_guard::wire::Frame;
 use sealcask_guard::{Route, Router};
 use sealcask_manifests::Result;
 use sealcask_places::Places;
 
-use consent::Consents;
 pub use file::GatewayFile;
 use front::Front;
 pub use member::Member;
+use worker::Worker;
 
 use crate::Audit;
 use crate::mcp::console::Console;
 use crate::mcp::pipes::Wait;
+use crate::mcp::questions::Questions;
 
 /// Joins a server's name to its tool's. No name of a server holds it.
 const SEPARATOR: &str = "__";
@@ -32,7 +31,8 @@ pub struct Gateway {
     max_calls: Option<u64>,
     calls: u64,
     front: Front,
-    consents: Consents,
+    /// Each is about the routes that its call lacks.
+    questions: Questions<Vec<Route>>,
     audit: Audit,
 }
 
@@ -44,7 +44,7 @@ impl Gateway {
             max_calls,
             calls: 0,
             front: Front::default(),
-            consents: Consents::default(),
+            questions: Questions::default(),
             audit: Audit::new(places),
         }
     }
@@ -54,26 +54,30 @@ impl Gateway {
         let mut console = Console::open()?;
         loop {
             self.pass_on(&mut console);
-            let is_ending = console.ending().is_some();
-            if is_ending && self.members.iter().all(Member::is_idle) {
-                return console.finish();
+            let ending = console.ending();
+            self.members.iter_mut().for_each(|member| member.tend(ending, &mut self.front));
+            if let Some(ending) = ending {
+                self.give_up_asking();
+                self.workers().for_each(|worker| worker.session.stop(ending));
             }
-            if !is_ending {
-                self.members.iter_mut().for_each(Member::keep_spare);
+            console.send(self.front.take_lines());
+            if ending.is_some() && self.workers().all(|worker| worker.session.is_stopped()) {
+                return console.finish();
             }
             let mut wait = Wait::default();
             console.watch(&mut wait, true);
-            self.members.iter().for_each(|member| member.watch(&mut wait, console.appetite()));
+            let workers = self.members.iter().flat_map(|member| &member.workers);
+            workers.for_each(|worker| worker.session.watch(&mut wait, console.room()));
             let ready = wait.run()?;
-            // The servers come first: one that a call starts now has no part in `ready`.
-            self.members.iter_mut().try_for_each(|member| member.advance(&ready))?;
+            // The servers come first: the route of a call depends on whom the client has heard from.
+            self.workers().try_for_each(|worker| worker.session.advance(&ready))?;
             self.pass_on(&mut console);
-            console.advance(&ready, |frame: Frame<'_>| self.client_sent(frame));
-            if let Some(ending) = console.ending() {
-                self.give_up_asking();
-                self.members.iter_mut().for_each(|member| member.end(ending));
-            }
+            console.advance(&ready, |frame| self.client_sent(frame));
         }
+    }
+
+    fn workers(&mut self) -> impl Iterator<Item = &mut Worker> {
+        self.members.iter_mut().flat_map(|member| &mut member.workers)
     }
 
     fn pass_on(&mut self, console: &mut Console) {
@@ -82,10 +86,11 @@ impl Gateway {
         }
         console.send(self.front.take_lines());
         for member in &mut self.members {
-            if member.settle() {
-                self.router.heard_from(member.name());
+            let (was_heard, log) = member.settle();
+            if was_heard {
+                self.router.heard_from(&member.name);
             }
-            console.log(member.take_log());
+            console.log(log);
         }
     }
 }

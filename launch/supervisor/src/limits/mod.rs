@@ -1,5 +1,6 @@
 //! The watch over those limits of a server that the kernel does not enforce.
 
+mod home;
 mod usage;
 mod watch;
 

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use sealcask_jail::Gauges;
@@ -23,6 +23,8 @@ pub(super) struct Usage {
     /// The bytes in each open memfd, by its inode. They show in no process's own figures.
     memfds: HashMap<u64, u64>,
     shared_memory: u64,
+    /// What each process's `stat` said ahead of the sample, and that file.
+    stats: Vec<(Vec<u8>, File)>,
 }
 
 impl Usage {
@@ -35,6 +37,11 @@ impl Usage {
         }
         usage.memory_at_most += usage.outside_processes();
         Ok(usage)
+    }
+
+    /// Whether no process has since used a tick of processor time, touched a new page or ended. It is cheap to ask.
+    pub(super) fn is_current(&self) -> bool {
+        self.stats.iter().all(|(then, file)| read_stat(file) == *then)
     }
 
     /// Resident and swapped memory, shared memory included, with each page counted once.
@@ -51,6 +58,7 @@ impl Usage {
     }
 
     fn add_process(&mut self, process: PathBuf) {
+        self.stats.extend(File::open(process.join("stat")).map(|file| (read_stat(&file), file)));
         let with_status = |folder: PathBuf| (read_text(&folder.join("status")), folder);
         let has_memory = |(status, _): &(String, PathBuf)| field(status, "RssAnon:").is_some();
         let main = with_status(process.clone());
@@ -89,6 +97,11 @@ impl Usage {
         }
         bytes
     }
+}
+
+fn read_stat(file: &File) -> Vec<u8> {
+    let mut bytes = [0; 1024];
+    file.read_at(&mut bytes, 0).map(|length| bytes[..length].to_vec()).unwrap_or_default()
 }
 
 fn used_bytes(file_system: &OwnedFd) -> io::Result<u64> {

@@ -3,79 +3,113 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, Once, PoisonError};
-use std::thread;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError, Weak};
+use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use sealcask_jail::{Home, Jail, JailPlan};
-use sealcask_manifests::{ByteSize, Error, Limits, Result};
+use sealcask_manifests::{ByteSize, IoContext, Limits, Result};
 
+use super::home::KeptHome;
 use super::usage::{self, Usage};
-use crate::Event;
-use crate::events::Events;
+use crate::events::{Event, Events};
 
-const PROCESS_INTERVAL: Duration = Duration::from_millis(100);
-const HOME_INTERVAL: Duration = Duration::from_millis(250);
+const INTERVAL: Duration = Duration::from_millis(100);
 /// A sample that takes long is followed by a pause this many times as long.
 const REST_FACTOR: u32 = 10;
-const HOME_REST_FACTOR: u32 = 100;
+/// After this many samples in which nothing ran, a server counts as idle. It is then only asked whether it has run.
+const SAMPLES_UNTIL_IDLE: u32 = 3;
+/// An idle server still gets a whole sample this often, for what shows in no process's `stat`.
+const GLANCES_PER_SAMPLE: u32 = 20;
+/// Idle servers share one budget: each is looked at once in this time for every jail, but at least once a second.
+const IDLE_INTERVAL_PER_JAIL: Duration = Duration::from_millis(20);
+
+static JAILS: AtomicU32 = AtomicU32::new(0);
 
 pub(crate) struct Watch {
     jail: Arc<Jail>,
     limits: Limits,
-    home: Home,
-    /// Whether the last walk of the home was quick enough to wait for.
-    home_is_small: AtomicBool,
-    events: Events,
+    /// `None` if it is ephemeral. Locked while it is walked.
+    home: Option<Mutex<KeptHome>>,
+    events: Arc<Events>,
+    sampler: OnceLock<Thread>,
+    was_woken: AtomicBool,
     /// The limits at which the kernel's refusals have been reported.
     reported: Mutex<BTreeSet<&'static str>>,
     stopped: Once,
 }
 
 impl Watch {
-    pub(crate) fn new(jail: Arc<Jail>, plan: &JailPlan, events: Events) -> Self {
-        let (limits, home, home_is_small) = (plan.program.limits, plan.home.clone(), false.into());
-        Self { jail, limits, home, home_is_small, events, reported: Mutex::default(), stopped: Once::new() }
+    pub(crate) fn new(jail: Arc<Jail>, plan: &JailPlan, events: Arc<Events>) -> Self {
+        let home = if let Home::Kept(folder) = &plan.home { Some(KeptHome::new(folder.clone()).into()) } else { None };
+        let (limits, sampler, was_woken) = (plan.program.limits, OnceLock::new(), false.into());
+        Self { jail, limits, home, events, sampler, was_woken, reported: Mutex::default(), stopped: Once::new() }
     }
 
-    /// The threads end with the jail. The home has its own, so that walking a large one does not delay the rest.
+    /// The thread ends once the watch is dropped.
     pub(crate) fn start(self: &Arc<Self>) -> Result<()> {
-        self.repeat(PROCESS_INTERVAL, REST_FACTOR, Self::check_processes)?;
-        match self.home {
-            Home::Kept(_) => self.repeat(HOME_INTERVAL, HOME_REST_FACTOR, Self::check_home),
-            Home::Ephemeral => Ok(()),
+        let watch = Arc::downgrade(self);
+        let sampler = thread::Builder::new().name("limits".into()).spawn(move || Self::keep(&watch));
+        let sampler = sampler.cannot("watch", "the server's limits")?;
+        self.sampler.get_or_init(|| sampler.thread().clone());
+        Ok(())
+    }
+
+    /// The server has been given work.
+    pub(crate) fn wake(&self) {
+        if !self.was_woken.swap(true, Ordering::Relaxed) {
+            self.sampler.get().inspect(|sampler| sampler.unpark());
         }
     }
 
+    /// Samples at once, so that a server whose work was short is held to its limits too.
     pub(crate) fn check_now(&self) {
         self.check_processes();
-        if self.home_is_small.load(Ordering::Relaxed) {
-            self.check_home();
+        if let Some(mut home) = self.home.as_ref().and_then(|home| home.try_lock().ok()).filter(|home| home.is_small())
+        {
+            self.check_home(&mut home);
         }
     }
 
-    fn repeat(self: &Arc<Self>, interval: Duration, rest: u32, check: fn(&Self)) -> Result<()> {
-        let watch = Arc::clone(self);
-        let until_the_end = move || {
-            loop {
-                let start = Instant::now();
-                check(&watch);
-                if watch.jail.ends_within((start.elapsed() * rest).clamp(interval, interval * rest)) {
-                    break;
-                }
+    fn keep(watch: &Weak<Self>) {
+        JAILS.fetch_add(1, Ordering::Relaxed);
+        let (mut usage, mut quiet_turns) = (None::<Usage>, 0_u32);
+        while let Some(watch) = watch.upgrade() {
+            let start = Instant::now();
+            let has_run =
+                watch.was_woken.swap(false, Ordering::Relaxed) || !usage.as_ref().is_some_and(Usage::is_current);
+            quiet_turns = if has_run { 0 } else { quiet_turns.wrapping_add(1) };
+            let is_idle = quiet_turns >= SAMPLES_UNTIL_IDLE;
+            if !is_idle || quiet_turns % GLANCES_PER_SAMPLE == 0 {
+                usage = watch.check_processes();
+                watch.walk_home_if_due(!is_idle);
             }
-        };
-        let spawned = thread::Builder::new().name("limits".into()).spawn(until_the_end);
-        spawned.map(drop).map_err(|cause| Error::other("cannot watch the server's limits").with("cause", cause))
+            drop(watch);
+            if is_idle {
+                let interval = IDLE_INTERVAL_PER_JAIL * JAILS.load(Ordering::Relaxed);
+                thread::park_timeout(interval.clamp(INTERVAL, Duration::from_secs(1)));
+            } else {
+                thread::sleep((start.elapsed() * REST_FACTOR).clamp(INTERVAL, INTERVAL * REST_FACTOR));
+            }
+        }
+        JAILS.fetch_sub(1, Ordering::Relaxed);
     }
 
-    fn check_processes(&self) {
+    /// On a thread of its own, so that a large home does not delay the samples. If there is none, it stays due.
+    fn walk_home_if_due(self: &Arc<Self>, has_run: bool) {
+        if self.home.as_ref().and_then(|home| home.try_lock().ok()).is_some_and(|mut home| home.is_due(has_run)) {
+            let watch = Arc::clone(self);
+            let walk = move || watch.home.iter().flat_map(Mutex::lock).for_each(|mut home| watch.check_home(&mut home));
+            let _ = thread::Builder::new().name("home".into()).spawn(walk);
+        }
+    }
+
+    fn check_processes(&self) -> Option<Usage> {
         let Limits { memory, processes, open_files, .. } = self.limits;
-        let usage = match Usage::sample(self.jail.gauges()) {
-            Ok(usage) => usage,
-            Err(cause) => return self.stop("memory", memory, format!("its use cannot be measured: {cause}")),
-        };
+        let usage = Usage::sample(self.jail.gauges())
+            .inspect_err(|cause| self.stop("memory", memory, format!("its use cannot be measured: {cause}")))
+            .ok()?;
         if usage.memory_at_most > memory.0 {
             let used = ByteSize(usage.memory());
             if used > memory {
@@ -91,26 +125,23 @@ impl Watch {
             self.note_refusals("open_files", open_files, "open no more files");
         }
         self.check_memory_folders();
+        Some(usage)
     }
 
     pub(crate) fn check_memory_folders(&self) {
         if usage::is_full(&self.jail.gauges().tmp) {
             self.note_refusals("tmp", self.limits.tmp, "write no more to /tmp");
         }
-        if self.home == Home::Ephemeral && usage::is_full(&self.jail.gauges().home) {
+        if self.home.is_none() && usage::is_full(&self.jail.gauges().home) {
             self.note_refusals("home", self.limits.home, "write no more to its home");
         }
     }
 
-    fn check_home(&self) {
-        let Home::Kept(folder) = &self.home else { return };
-        let start = Instant::now();
-        let used = sealcask_jail::disk_usage(folder).map(ByteSize);
-        self.home_is_small.store(start.elapsed() < HOME_INTERVAL, Ordering::Relaxed);
-        let finding = match used {
-            Ok(used) if used <= self.limits.home => return,
-            Ok(used) => format!("{} holds {}", folder.display(), used.rounded()),
-            Err(cause) => format!("{} cannot be measured: {cause}", folder.display()),
+    fn check_home(&self, home: &mut KeptHome) {
+        let finding = match home.walk(self.limits.home.0) {
+            Ok(None) => return,
+            Ok(Some(used)) => format!("{} holds {}", home.folder.display(), ByteSize(used).rounded()),
+            Err(cause) => format!("{} cannot be measured: {cause}", home.folder.display()),
         };
         self.stop("home", self.limits.home, finding);
     }

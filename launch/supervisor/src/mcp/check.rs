@@ -11,8 +11,8 @@ use sealcask_guard::{Cleaner, Kind};
 use sealcask_manifests::{Check, CheckCall, Definitions, Error, ErrorKind, Observed, Profile, Result, View, bounds};
 use serde_json::Value;
 
-use super::client::{Asked, Client, PATIENCE, is_refusal};
-use super::session::{Ending, Session};
+use super::client::{Asked, Client, PATIENCE};
+use super::session::{Ending, Running};
 use super::{Era, Guarded};
 use crate::Server;
 
@@ -38,7 +38,7 @@ pub fn check_startup(start: &dyn Fn() -> Result<Server>, check: &Check) -> Resul
 pub(super) fn observe(start: &dyn Fn() -> Result<Server>) -> Result<(Definitions, Cleaner)> {
     let mut survey = Survey { farewell: Some(Ending::Abandoned), ..Survey::new(start, None) };
     let first = survey.begin(Era::Handshake, Profile::Bare)?;
-    let cleaner = first.0.session().cleaner().clone();
+    let cleaner = first.0.cleaner.clone();
     survey.run(first, None)?;
     Ok((survey.definitions, cleaner))
 }
@@ -68,7 +68,7 @@ impl<'a> Survey<'a> {
     }
 
     fn begin(&self, era: Era, profile: Profile) -> Result<(Client, Asked)> {
-        let mut client = Client::new(Session::new((self.start)()?, Arc::new(Guarded::observing()))?);
+        let mut client = Client::new(Running::new((self.start)()?, Arc::new(Guarded::observing()))?);
         let greeting = client.greet(era, profile);
         Ok((client, greeting))
     }
@@ -95,7 +95,7 @@ impl<'a> Survey<'a> {
         } else {
             server?;
             // Its refusal of `server/discover` has left it ready for a handshake, unless it is one that died of it.
-            let has_answered = discovered.map_or_else(|error| is_refusal(&error), |_| true);
+            let has_answered = discovered.is_ok() || second.was_refused;
             let greeting = second.greet(Era::Handshake, Profile::Capable);
             let patience = if has_answered { self.short_patience } else { Duration::ZERO };
             if self.complete(second, &greeting, Era::Handshake, patience).is_ok() {
@@ -148,7 +148,7 @@ impl<'a> Survey<'a> {
             (true, Kind::Tool) => pages(client, kind, PATIENCE),
             // Some servers declare prompts and have no handler for them.
             (true, _) => pages(client, kind, PATIENCE)
-                .or_else(|error| if is_refusal(&error) { Ok(Vec::new()) } else { Err(error) }),
+                .or_else(|error| if client.was_refused { Ok(Vec::new()) } else { Err(error) }),
             // Some have tools and forget to declare them.
             (false, Kind::Tool) => Ok(pages(client, kind, self.short_patience).unwrap_or_default()),
             (false, _) => Ok(Vec::new()),
@@ -204,5 +204,5 @@ fn try_call(client: &mut Client, call: &CheckCall, tools: &[Value]) -> Result<()
     }
     let texts: Vec<&str> =
         result["content"].as_array().into_iter().flatten().filter_map(|block| block["text"].as_str()).collect();
-    Err(Error::other(failed).with("result", client.session().cleaner().text(&texts.join("\n"))))
+    Err(Error::other(failed).with("result", client.cleaner.text(&texts.join("\n"))))
 }

@@ -4,12 +4,13 @@ use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use sealcask_guard::wire::write::{self, Code};
-use sealcask_guard::wire::{Body, Frame, Id, Line, Message, Object, protocol, to_value};
+use sealcask_guard::wire::{Body, Id, Line, Message, Object, protocol, to_value};
+use sealcask_guard::{Cleaner, Outcome};
 use sealcask_manifests::{Error, ErrorKind, Profile, Result};
 use serde_json::{Value, json};
 
-use super::pipes::Wait;
-use super::session::{Appetite, Ending, Session};
+use super::pipes::{Room, Wait};
+use super::session::{Ending, Running, Session};
 
 /// How long a server may take to answer anything but a call, its start included. Clients wait no longer.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
@@ -17,7 +18,6 @@ const KEPT_LOG_BYTES: usize = 16 << 10;
 const SHOWN_LOG_LINES: usize = 40;
 /// A server that has nothing to ask of us may still want a call repeated with its `requestState`.
 const MAX_ROUNDS: usize = 16;
-const REFUSAL: &str = "the server answered with an error";
 
 /// How a client introduces itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,8 +56,8 @@ pub(crate) fn introduction(era: Era, profile: Profile) -> Value {
     }
 }
 
-pub(super) fn call_tool(session: Session, era: Era, tool: &str, arguments: &str) -> Result<String> {
-    let mut client = Client::new(session);
+pub(super) fn call_tool(server: Running, era: Era, tool: &str, arguments: &str) -> Result<String> {
+    let mut client = Client::new(server);
     client.shows_log = true;
     let greeting = client.greet(era, Profile::Bare);
     let result = client.complete_greeting(&greeting, PATIENCE).and_then(|_| client.call(tool, arguments, None));
@@ -65,13 +65,12 @@ pub(super) fn call_tool(session: Session, era: Era, tool: &str, arguments: &str)
     result
 }
 
-/// Whether `error` is the server's own answer, and not its silence or its death.
-pub(super) fn is_refusal(error: &Error) -> bool {
-    error.message() == REFUSAL
-}
-
 pub(super) struct Client {
     session: Session,
+    pub(super) cleaner: Cleaner,
+    status: Option<u8>,
+    /// Whether the last request got the server's own error, and not its silence or its death.
+    pub(super) was_refused: bool,
     /// The `_meta` of each request, in the revision without `initialize`.
     meta: Option<String>,
     requests: u64,
@@ -89,9 +88,12 @@ pub(super) struct Client {
 pub(super) struct Asked(&'static str);
 
 impl Client {
-    pub(super) fn new(session: Session) -> Self {
+    pub(super) fn new(server: Running) -> Self {
         Self {
-            session,
+            cleaner: server.cleaner().clone(),
+            session: Session::with_server(server),
+            status: None,
+            was_refused: false,
             meta: None,
             requests: 0,
             reply: None,
@@ -100,10 +102,6 @@ impl Client {
             log: String::new(),
             shows_log: false,
         }
-    }
-
-    pub(super) fn session(&self) -> &Session {
-        &self.session
     }
 
     /// Sends the first request and does not wait, so that several servers can start side by side.
@@ -120,7 +118,7 @@ impl Client {
     pub(super) fn complete_greeting(&mut self, greeting: &Asked, patience: Duration) -> Result<Value> {
         let result = self.answer(greeting, Some(patience))?;
         if self.meta.is_none() {
-            self.send(&write::notification(protocol::INITIALIZED, "{}"));
+            self.session.send(&write::notification(protocol::INITIALIZED, "{}"));
             self.has_notified = true;
         }
         Ok(to_value(&result).unwrap_or_default())
@@ -155,8 +153,8 @@ impl Client {
 
     /// Lets the server exit as it would for any client, so that it can save its state.
     pub(super) fn close(&mut self, ending: Ending) -> Result<()> {
-        self.session.end(ending);
-        while self.session.status().is_none() {
+        self.session.stop(ending);
+        while self.status.is_none() {
             self.turn(None)?;
         }
         Ok(())
@@ -173,10 +171,10 @@ impl Client {
 
     fn ask(&mut self, method: &'static str, params: Object<'_>) -> Asked {
         self.requests += 1;
-        self.reply = None;
+        (self.reply, self.was_refused) = (None, false);
         let params = params.with_any("_meta", self.meta.as_deref());
         let request = write::request(&Id::from(self.requests), method, params);
-        self.send(&request);
+        self.session.send(&request);
         Asked(method)
     }
 
@@ -184,7 +182,7 @@ impl Client {
         let deadline = patience.map(|patience| Instant::now() + patience);
         self.collect();
         loop {
-            match (self.reply.take(), self.session.status()) {
+            match (self.reply.take(), self.status) {
                 (Some(reply), _) => {
                     self.has_notified = false;
                     return reply.map_err(|error| error.with("request", method));
@@ -199,13 +197,9 @@ impl Client {
         }
     }
 
-    fn send(&mut self, message: &str) {
-        self.session.client_sent(Frame::Line(message.as_bytes()));
-    }
-
     fn turn(&mut self, deadline: Option<Instant>) -> Result<()> {
         let mut wait = Wait::default();
-        self.session.watch(&mut wait, Appetite { messages: true, log: true });
+        self.session.watch(&mut wait, Room { messages: true, log: true });
         wait.until(deadline);
         let ready = wait.run()?;
         self.session.advance(&ready)?;
@@ -214,16 +208,14 @@ impl Client {
     }
 
     fn collect(&mut self) {
-        for text in self.session.take_messages().lines() {
+        let (lines, report) = (self.session.take_messages(), self.session.settle());
+        self.status = self.status.or(report.status);
+        for text in lines.lines() {
             let line = Line::new(text.as_bytes());
-            for message in line.parts().into_iter().flat_map(Message::parse) {
-                self.take(&message);
-            }
+            line.parts().into_iter().flat_map(Message::parse).for_each(|message| self.take(&message, &report.outcomes));
         }
-        self.session.record_events();
         // Where messages are left as they are, so are the lines that the guard found to be none.
-        let log = self.session.take_log();
-        let log = self.session.cleaner().text(&log);
+        let log = self.cleaner.text(&report.log);
         if self.shows_log {
             // With stderr gone there is nowhere to say so.
             let _ = io::stderr().write_all(log.as_bytes());
@@ -233,15 +225,15 @@ impl Client {
         }
     }
 
-    fn take(&mut self, message: &Message<'_>) {
+    fn take(&mut self, message: &Message<'_>, outcomes: &[Outcome]) {
         let is_last = |id: &Id| *id == Id::from(self.requests);
         match &message.body {
             Body::Result { id, result } if is_last(id) => self.reply = Some(Ok(result.to_string())),
             Body::Error { id: None, .. } if self.has_notified => self.has_notified = false,
             Body::Error { id, error } if id.as_ref().is_none_or(is_last) => {
-                self.reply = Some(Err(self.error_of(error)))
+                self.reply = Some(Err(self.error_of(error, outcomes.last())))
             }
-            Body::Request { id, method, .. } => self.send(&match method.as_ref() {
+            Body::Request { id, method, .. } => self.session.send(&match method.as_ref() {
                 "ping" => write::result(id, "{}"),
                 "roots/list" => write::result(id, r#"{"roots":[]}"#),
                 protocol::ELICIT => write::result(id, r#"{"action":"decline"}"#),
@@ -252,17 +244,23 @@ impl Client {
         }
     }
 
-    fn error_of(&self, error: &Object<'_>) -> Error {
+    /// A server can write any code and any words. Only `outcome`, which a call has, proves that the guard spoke.
+    fn error_of(&mut self, error: &Object<'_>, outcome: Option<&Outcome>) -> Error {
         let message = error.string("message").unwrap_or_default();
-        let message = self.session.cleaner().text(&message);
-        let Some(reason) = message.strip_prefix("sealcask: ") else {
-            return Error::other(REFUSAL).with("message", message);
-        };
-        let kind = match error.get("code").and_then(|code| code.parse::<i32>().ok()) {
-            Some(code) if code == Code::Refused as i32 => ErrorKind::Refused,
-            Some(code) if code == Code::Malformed as i32 => ErrorKind::Malformed,
-            _ => ErrorKind::Other,
-        };
-        Error::new(kind, reason)
+        let message = self.cleaner.text(&message);
+        let has_code = |code: Code| error.get("code").and_then(|json| json.parse().ok()) == Some(code as i32);
+        let kind = if has_code(Code::Malformed) { ErrorKind::Malformed } else { ErrorKind::Other };
+        let reason = message.trim_start_matches("sealcask: ");
+        match outcome {
+            Some(Outcome::Refused) => Error::refused(reason),
+            Some(Outcome::TimedOut | Outcome::NoReply) => Error::new(kind, reason),
+            None if [Code::Malformed, Code::TimedOut, Code::Unavailable].into_iter().any(has_code) => {
+                Error::new(kind, reason).context("the server gave no answer")
+            }
+            _ => {
+                self.was_refused = true;
+                Error::other("the server answered with an error").with("message", message)
+            }
+        }
     }
 }

@@ -10,8 +10,8 @@ use sealcask_manifests::bounds::MAX_MESSAGE_BYTES;
 use sealcask_manifests::{IoContext, Result};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use super::pipes::{BACKLOG_BYTES, Ready, Sink, Source, Wait};
-use super::session::{Appetite, Ending};
+use super::pipes::{BACKLOG_BYTES, Ready, Room, Sink, Source, Wait};
+use super::session::Ending;
 
 /// Some clients never read stderr. After this long without progress, the log is dropped rather than waited for.
 const LOG_PATIENCE: Duration = Duration::from_secs(1);
@@ -55,8 +55,8 @@ impl Console {
     }
 
     /// What there is room for from the servers.
-    pub(crate) fn appetite(&self) -> Appetite {
-        Appetite {
+    pub(crate) fn room(&self) -> Room {
+        Room {
             messages: self.output.backlog() < BACKLOG_BYTES,
             log: self.log.backlog() < BACKLOG_BYTES || self.is_log_stuck(),
         }

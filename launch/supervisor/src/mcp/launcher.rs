@@ -8,7 +8,7 @@ use sealcask_options::LaunchOptions;
 use sealcask_places::Places;
 use sealcask_verifier::{BlobSource, TrustedManifest};
 
-use super::session::Session;
+use super::session::Running;
 use super::{Guarded, check, client, serve};
 use crate::{AuditEvent, Plan, Server};
 
@@ -55,18 +55,16 @@ impl Launcher {
     /// When stdin ends, the replies that are owed come first; then the server gets the end of its input, TERM and
     /// KILL. On TERM, INT or HUP it gets TERM at once.
     pub fn serve(self) -> Result<u8> {
-        let session = self.session()?;
         // Held, the bundle is spared by `gc`, so that a client can start this server again.
         let _in_use = Arc::clone(&self.source);
-        drop(self);
-        serve::serve(session)
+        serve::serve(move || self.running())
     }
 
     /// Calls one tool as a client without capabilities, and returns the JSON of its result, which may be a failure.
     ///
     /// `arguments` is the JSON of an object, on one line. The server's stderr goes to ours.
     pub fn call(&self, tool: &str, arguments: &str) -> Result<String> {
-        client::call_tool(self.session()?, self.guarded.era(), tool, arguments)
+        client::call_tool(self.running()?, self.guarded.era(), tool, arguments)
     }
 
     /// What the server shows to each kind of client, with the cleaner that knows its secrets.
@@ -78,8 +76,8 @@ impl Launcher {
         &self.guarded
     }
 
-    pub(crate) fn session(&self) -> Result<Session> {
-        Session::new(self.start()?, Arc::clone(&self.guarded))
+    pub(crate) fn running(&self) -> Result<Running> {
+        Running::new(self.start()?, Arc::clone(&self.guarded))
     }
 
     fn start(&self) -> Result<Server> {

@@ -1,6 +1,6 @@
 //! Speaking MCP with a jailed server, always through the guard.
 //!
-//! Everything runs on one thread around `poll`, so that a message costs one wake-up in each direction.
+//! All messages pass through one thread around `poll`, so that each costs one wake-up in each direction.
 
 mod approvals;
 mod check;
@@ -9,6 +9,7 @@ pub(crate) mod console;
 mod guarded;
 mod launcher;
 pub(crate) mod pipes;
+pub(crate) mod questions;
 mod serve;
 pub(crate) mod session;
 

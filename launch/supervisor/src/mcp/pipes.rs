@@ -16,6 +16,13 @@ const READ_BYTES: usize = 64 << 10;
 /// A queue this long makes its source wait.
 pub(crate) const BACKLOG_BYTES: usize = 1 << 20;
 
+/// Which of a server's streams there is room for.
+#[derive(Clone, Copy)]
+pub(crate) struct Room {
+    pub(crate) messages: bool,
+    pub(crate) log: bool,
+}
+
 /// What the next turn of a loop waits for.
 #[derive(Default)]
 pub(crate) struct Wait<'a> {
@@ -97,7 +104,7 @@ impl Source {
 pub(crate) struct Sink {
     /// `None` once either side has closed it.
     fd: Option<OwnedFd>,
-    manner: Manner,
+    mode: WriteMode,
     queue: VecDeque<Vec<u8>>,
     /// How much of the first entry is written.
     written: usize,
@@ -107,14 +114,14 @@ pub(crate) struct Sink {
 impl Sink {
     /// For a descriptor that is ours alone, and non-blocking.
     pub(crate) fn own(fd: OwnedFd) -> Self {
-        Self { fd: Some(fd), manner: Manner::Plain, queue: VecDeque::new(), written: 0, backlog: 0 }
+        Self { fd: Some(fd), mode: WriteMode::Plain, queue: VecDeque::new(), written: 0, backlog: 0 }
     }
 
     /// For an inherited descriptor. Making it non-blocking would do the same to everyone who shares it.
     pub(crate) fn inherited(fd: OwnedFd) -> Self {
         let kind = rustix::fs::fstat(&fd).map(|stat| FileType::from_raw_mode(stat.st_mode));
         let is_stream = matches!(kind, Ok(FileType::Fifo | FileType::Socket));
-        Self { manner: if is_stream { Manner::NoWait } else { Manner::AfterPoll }, ..Self::own(fd) }
+        Self { mode: if is_stream { WriteMode::NoWait } else { WriteMode::AfterPoll }, ..Self::own(fd) }
     }
 
     pub(crate) fn is_open(&self) -> bool {
@@ -156,7 +163,7 @@ impl Sink {
 
     fn flush(&mut self) {
         while let (Some(fd), Some(first)) = (&self.fd, self.queue.front()) {
-            match self.manner.write(fd, &first[self.written..]) {
+            match self.mode.write(fd, &first[self.written..]) {
                 Ok(count) => {
                     self.backlog -= count;
                     self.written += count;
@@ -166,7 +173,7 @@ impl Sink {
                     }
                 }
                 Err(Errno::AGAIN | Errno::INTR) => return,
-                Err(_) if self.manner == Manner::NoWait => self.manner = Manner::AfterPoll,
+                Err(_) if self.mode == WriteMode::NoWait => self.mode = WriteMode::AfterPoll,
                 Err(_) => self.close(),
             }
         }
@@ -175,7 +182,7 @@ impl Sink {
 
 /// How a write is kept from blocking.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Manner {
+enum WriteMode {
     /// The descriptor is non-blocking.
     Plain,
     /// By a flag on each write, which not every kernel or pipe takes.
@@ -183,7 +190,7 @@ enum Manner {
     AfterPoll,
 }
 
-impl Manner {
+impl WriteMode {
     fn write(self, fd: &OwnedFd, bytes: &[u8]) -> Result<usize, Errno> {
         const AT_THE_END: u64 = u64::MAX;
         match self {
@@ -206,9 +213,9 @@ mod tests {
 
     #[test]
     fn a_blocking_pipe_that_is_full_holds_nothing_up_and_loses_nothing() {
-        for manner in [Manner::NoWait, Manner::AfterPoll] {
+        for mode in [WriteMode::NoWait, WriteMode::AfterPoll] {
             let (mut reader, writer) = std::io::pipe().unwrap();
-            let (mut sink, text) = (Sink { manner, ..Sink::inherited(writer.into()) }, "0123456".repeat(300_000));
+            let (mut sink, text) = (Sink { mode, ..Sink::inherited(writer.into()) }, "0123456".repeat(300_000));
             sink.send(text.clone());
             assert!((1..text.len()).contains(&sink.backlog()));
             let (mut received, mut buffer) = (Vec::<u8>::new(), [0; 50_000]);

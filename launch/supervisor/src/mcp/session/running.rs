@@ -1,7 +1,7 @@
 //! One running server behind its guard, from its first message to its exit status.
 
 use std::collections::BTreeSet;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,9 +10,10 @@ use sealcask_guard::{Cleaner, Guard, LogStream, Outcome};
 use sealcask_manifests::bounds::MAX_MESSAGE_BYTES;
 use sealcask_manifests::{Error, GuardSwitch, IoContext, Result};
 
-use super::Guarded;
-use super::pipes::{BACKLOG_BYTES, Ready, Sink, Source, Wait};
-use crate::{AuditEvent, Event, Server};
+use crate::events::Event;
+use crate::mcp::Guarded;
+use crate::mcp::pipes::{BACKLOG_BYTES, Ready, Room, Sink, Source, Wait};
+use crate::{AuditEvent, Server};
 
 /// From the end of its input, a server has this long to exit by itself.
 const TERM_AFTER: Duration = Duration::from_millis(2500);
@@ -22,15 +23,6 @@ const KILL_AFTER_SIGNAL: Duration = Duration::from_secs(3);
 const CLOSE_AFTER_SIGNAL: Duration = Duration::from_secs(1);
 /// Bounds what one launch can add to the audit log by trying ever new destinations.
 const MAX_DESTINATIONS: usize = 256;
-/// How often the relay's and the sampler's events are looked for while nothing else happens.
-const EVENT_INTERVAL: Duration = Duration::from_secs(1);
-
-/// Which of a server's streams there is room for.
-#[derive(Clone, Copy)]
-pub(crate) struct Appetite {
-    pub(crate) messages: bool,
-    pub(crate) log: bool,
-}
 
 /// How a server is brought to its end, from the least urgent on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,7 +35,19 @@ pub(crate) enum Ending {
     Interrupted,
 }
 
-pub(crate) struct Session {
+/// What has happened since the last report.
+#[derive(Default)]
+pub(crate) struct Report {
+    /// How each call ended.
+    pub(crate) outcomes: Vec<Outcome>,
+    /// Cleaned text for stderr.
+    pub(crate) log: String,
+    pub(crate) had_denials: bool,
+    /// The exit status, once the server and all its processes are gone.
+    pub(crate) status: Option<u8>,
+}
+
+pub(crate) struct Running {
     server: Server,
     guarded: Arc<Guarded>,
     guard: Guard,
@@ -63,7 +67,7 @@ pub(crate) struct Session {
     status: Option<u8>,
 }
 
-impl Session {
+impl Running {
     pub(crate) fn new(mut server: Server, guarded: Arc<Guarded>) -> Result<Self> {
         let pipes = server.take_pipes().ok_or_else(|| Error::other("the server's pipes are already in use"))?;
         let non_blocking =
@@ -107,32 +111,31 @@ impl Session {
         &self.cleaner
     }
 
-    /// The exit status, once the server and all its processes are gone.
-    pub(crate) fn status(&self) -> Option<u8> {
-        self.status
+    pub(super) fn is_ending(&self) -> bool {
+        self.ending.is_some()
     }
 
     /// Whether more of the client's messages can be taken. Held ones may wait on a reply that the client has yet to send.
-    pub(crate) fn has_room(&self) -> bool {
+    pub(super) fn has_room(&self) -> bool {
         self.input.backlog() < BACKLOG_BYTES && self.guard.held_bytes() < MAX_MESSAGE_BYTES
     }
 
     /// How much of the client's messages the server has not taken yet.
-    pub(crate) fn backlog(&self) -> usize {
+    pub(super) fn backlog(&self) -> usize {
         self.input.backlog() + self.guard.held_bytes()
     }
 
-    pub(crate) fn had_denials(&self) -> bool {
-        !self.denied.is_empty()
+    pub(super) fn warn(&mut self, text: impl std::fmt::Display) {
+        self.guard.warn(text);
     }
 
-    pub(crate) fn client_sent(&mut self, frame: Frame<'_>) {
+    pub(super) fn client_sent(&mut self, frame: Frame<'_>) {
         self.guard.client_sent(frame, Instant::now());
         self.feed_server();
+        self.server.watch().wake();
     }
 
-    /// Starts to end the server. It may be called again, with the same or a more urgent ending.
-    pub(crate) fn end(&mut self, ending: Ending) {
+    pub(super) fn end(&mut self, ending: Ending) {
         if self.ending >= Some(ending) {
             return;
         }
@@ -147,33 +150,30 @@ impl Session {
         self.wind_down(now);
     }
 
-    pub(crate) fn watch<'a>(&'a self, wait: &mut Wait<'a>, appetite: Appetite) {
-        if self.status.is_some() {
-            return;
-        }
+    pub(super) fn watch<'a>(&'a self, wait: &mut Wait<'a>, room: Room) {
         wait.for_input(self.server.exit_fd());
+        wait.for_input(self.server.events().as_fd());
         // The guard answers some requests of the server itself, and logs the lines that are no messages.
-        if appetite.messages && appetite.log && self.input.backlog() < 2 * MAX_MESSAGE_BYTES {
+        if room.messages && room.log && self.input.backlog() < 2 * MAX_MESSAGE_BYTES {
             self.output.watch(wait);
         }
-        if appetite.log {
+        if room.log {
             self.errors.watch(wait);
         }
         if self.input.backlog() > 0 {
             self.input.watch(wait);
         }
-        let now = Instant::now();
-        let next_kill = self.kill_at.filter(|at| *at > now);
-        [self.guard.next_deadline(), self.open_until, self.term_at, next_kill, Some(now + EVENT_INTERVAL)]
+        let next_kill = self.kill_at.filter(|at| *at > Instant::now());
+        [self.guard.next_deadline(), self.open_until, self.term_at, next_kill]
             .into_iter()
             .for_each(|at| wait.until(at));
     }
 
-    pub(crate) fn advance(&mut self, ready: &Ready) -> Result<()> {
-        if self.status.is_some() {
-            return Ok(());
-        }
+    pub(super) fn advance(&mut self, ready: &Ready) -> Result<()> {
         let now = Instant::now();
+        if ready.has(self.server.events()) {
+            self.server.events().silence();
+        }
         // First, so that a denial is known by the time of the failure that it caused.
         self.take_server_events();
         self.input.advance(ready);
@@ -194,13 +194,12 @@ impl Session {
         Ok(())
     }
 
-    /// Whole lines for the client.
-    pub(crate) fn take_messages(&mut self) -> String {
+    pub(super) fn take_messages(&mut self) -> String {
         std::mem::take(&mut self.guard.effects().to_client)
     }
 
-    /// Records what the guard has reported, and returns how each call ended. It comes after the replies are sent.
-    pub(crate) fn record_events(&mut self) -> Vec<Outcome> {
+    /// Records what the guard has reported.
+    pub(super) fn settle(&mut self) -> Report {
         let mut outcomes = Vec::new();
         for event in std::mem::take(&mut self.guard.effects().events) {
             match &event {
@@ -217,12 +216,8 @@ impl Session {
             }
             self.guarded.record(&event.into());
         }
-        outcomes
-    }
-
-    /// Cleaned text for stderr.
-    pub(crate) fn take_log(&mut self) -> String {
-        std::mem::take(&mut self.guard.effects().log)
+        let log = std::mem::take(&mut self.guard.effects().log);
+        Report { outcomes, log, had_denials: !self.denied.is_empty(), status: self.status }
     }
 
     fn feed_server(&mut self) {
@@ -243,7 +238,7 @@ impl Session {
     }
 
     fn take_server_events(&mut self) {
-        for event in self.server.take_events() {
+        for event in self.server.events().take() {
             match event {
                 Event::ConnectionDenied { destination, message } => {
                     self.guard.connection_denied(&message);
@@ -268,7 +263,7 @@ impl Session {
     fn wind_down(&mut self, now: Instant) {
         let is_drained = self.ending.is_some_and(|ending| ending > Ending::Drained || !self.guard.is_busy());
         if self.kill_at.is_none() && (is_drained || !self.output.is_open()) {
-            self.server.check_limits();
+            self.server.watch().check_now();
             (self.term_at, self.kill_at) = (Some(now + TERM_AFTER), Some(now + KILL_AFTER));
         }
         self.open_until.take_if(|until| *until <= now);
