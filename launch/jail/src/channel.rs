@@ -12,7 +12,7 @@ use rustix::net::{
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::failure::Failure;
+use crate::setup_error::SetupError;
 
 /// The most that the kernel passes in one message.
 const MAX_DESCRIPTORS: usize = 253;
@@ -38,7 +38,7 @@ pub(crate) enum Report {
     Exited {
         status: u8,
     },
-    Failed(Failure),
+    Failed(SetupError),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -4,9 +4,9 @@ use sealcask_manifests::layout::USER_ID;
 use sealcask_manifests::{Limits, Result};
 use serde::Serialize;
 
-use crate::failure::{Attempt, During, Failure, Stage};
 use crate::helper::Landlock;
 use crate::identity::Identity;
+use crate::setup_error::{During, SetupError, SetupResult, Stage};
 use crate::{JailPlan, PathGrant, Prepared, Program, Scratch, remedy};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -37,7 +37,7 @@ impl Finding {
         Self { remedies: vec![remedy.to_owned()], ..Self::new(check, Verdict::Weak, detail) }
     }
 
-    fn of_failure(check: &'static str, verdict: Verdict, failure: &Failure) -> Self {
+    fn of_failure(check: &'static str, verdict: Verdict, failure: &SetupError) -> Self {
         let detail = format!("cannot {}: {}", failure.stage.action(), failure.cause);
         Self { remedies: remedy::for_failure(failure), ..Self::new(check, verdict, detail) }
     }
@@ -80,7 +80,7 @@ pub fn examine() -> Vec<Finding> {
     passed.into_iter().map(|(_, finding)| finding).chain(rest).collect()
 }
 
-fn build_empty_jail(grants: Vec<PathGrant>) -> Attempt<()> {
+fn build_empty_jail(grants: Vec<PathGrant>) -> SetupResult<()> {
     let program =
         Program { command: Vec::new(), env: Default::default(), limits: Limits::default(), home_folders: Vec::new() };
     let files = [("/run/file".into(), Vec::new())].into();
@@ -88,7 +88,7 @@ fn build_empty_jail(grants: Vec<PathGrant>) -> Attempt<()> {
     let (jail, _) = Prepared::for_setup(&plan.into())?.start_as_it_is()?;
     match jail.wait().map_err(std::io::Error::other).during(Stage::Helper)? {
         0 => Ok(()),
-        status => Err(Failure::new(Stage::Helper, format!("it ended with status {status}"))),
+        status => Err(SetupError::new(Stage::Helper, format!("it ended with status {status}"))),
     }
 }
 
@@ -119,7 +119,7 @@ fn landlock() -> Finding {
 }
 
 fn grants() -> Finding {
-    let tried = Scratch::new().map_err(|error| Failure::new(Stage::Mounts, error.summary())).and_then(|folder| {
+    let tried = Scratch::new().map_err(|error| SetupError::new(Stage::Mounts, error.summary())).and_then(|folder| {
         let (host, inside) = (folder.path().into(), "/granted".into());
         build_empty_jail(vec![PathGrant { host, inside, writable: true, connectable: false }])
     });

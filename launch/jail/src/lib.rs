@@ -5,7 +5,6 @@
 //! first. The jail decides nothing: it carries out a [`JailPlan`], a trial [`Program`] or a [`Step`].
 
 mod channel;
-mod failure;
 mod folder;
 mod health;
 mod helper;
@@ -16,6 +15,7 @@ mod remedy;
 mod running;
 mod scratch;
 mod setup;
+mod setup_error;
 mod step;
 #[allow(unsafe_code)]
 mod sys;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::failure::{Failure, Stage};
+use crate::setup_error::{SetupError, Stage};
 
 const CONTAINER: &str = "in Docker, start the container with `--security-opt seccomp=unconfined \
     --security-opt apparmor=unconfined --security-opt systempaths=unconfined`";
@@ -17,7 +17,7 @@ const ID_MAPPING: &str = "root's servers run as an unprivileged user, which need
 pub(crate) const LANDLOCK: &str = "use Linux 5.19 or later, with `landlock` in the `lsm=` boot parameter";
 
 /// The likeliest remedy comes first.
-pub(crate) fn for_failure(failure: &Failure) -> Vec<String> {
+pub(crate) fn for_failure(failure: &SetupError) -> Vec<String> {
     let fixed = |remedies: &[&str]| remedies.iter().map(ToString::to_string).collect();
     match (failure.stage, failure.errno) {
         (Stage::WorkingFolder, _) => fixed(&["name a folder that exists, and grant it with `--read` or `--write`"]),
@@ -27,7 +27,7 @@ pub(crate) fn for_failure(failure: &Failure) -> Vec<String> {
         }
         (_, Some(libc::EAGAIN | libc::EMFILE | libc::ENFILE | libc::ENOMEM)) => fixed(&[RESOURCES]),
         (Stage::Helper, _) => fixed(&["check that /proc is mounted, and that no filter stops sealcask", KERNEL]),
-        (Stage::LendFolders, _) => fixed(&[ID_MAPPING]),
+        (Stage::IdmapFolders, _) => fixed(&[ID_MAPPING]),
         (Stage::Mounts, Some(libc::ENOENT | libc::ELOOP | libc::ENOTDIR | libc::EISDIR)) => {
             fixed(&["check that the path exists, and that nothing replaces it while the server starts"])
         }

@@ -15,8 +15,8 @@ use sealcask_manifests::{Error, Result};
 use sealcask_verifier::VerifiedRoot;
 
 use crate::channel::{Channel, Filled, Report};
-use crate::failure::{Attempt, During, Failure, Stage};
 use crate::setup::{Network, Setup};
+use crate::setup_error::{During, SetupError, SetupResult, Stage};
 use crate::{JailNetwork, JailPlan, Program, Scratch, helper};
 
 const KILLED: u8 = 128 + libc::SIGKILL as u8;
@@ -59,7 +59,7 @@ impl Prepared {
         Ok(Self::for_setup(&plan.into())?)
     }
 
-    pub(crate) fn for_setup(setup: &Setup) -> Attempt<Self> {
+    pub(crate) fn for_setup(setup: &Setup) -> SetupResult<Self> {
         let init = Init::spawn(setup)?;
         let [root] = init.receive_descriptors(|report| matches!(report, Report::RootMade))?;
         Ok(Self { init, root })
@@ -78,7 +78,7 @@ impl Prepared {
         Ok(self.start_as_it_is()?)
     }
 
-    pub(crate) fn start_as_it_is(self) -> Attempt<(Jail, Pipes)> {
+    pub(crate) fn start_as_it_is(self) -> SetupResult<(Jail, Pipes)> {
         // If the helper is gone, its last report says why.
         let _ = self.init.channel.send(&Filled, &[]);
         Jail::once_started(self.init)
@@ -92,11 +92,11 @@ impl Jail {
         Ok(Self::start(&setup)?)
     }
 
-    pub(crate) fn start(setup: &Setup) -> Attempt<(Self, Pipes)> {
+    pub(crate) fn start(setup: &Setup) -> SetupResult<(Self, Pipes)> {
         Self::once_started(Init::spawn(setup)?)
     }
 
-    fn once_started(init: Init) -> Attempt<(Self, Pipes)> {
+    fn once_started(init: Init) -> SetupResult<(Self, Pipes)> {
         let network = init.is_relayed.then(|| init.receive_network()).transpose()?;
         let [stdin, stdout, stderr, proc, tmp, shared_memory, home] =
             init.receive_descriptors(|report| matches!(report, Report::Started))?;
@@ -155,7 +155,7 @@ struct Init {
 }
 
 impl Init {
-    fn spawn(setup: &Setup) -> Attempt<Self> {
+    fn spawn(setup: &Setup) -> SetupResult<Self> {
         // The helper needs a descriptor for each mount, and we need some for each jail and each of its connections.
         let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
         let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
@@ -187,7 +187,7 @@ impl Init {
         }
     }
 
-    fn receive_descriptors<const N: usize>(&self, is_expected: fn(&Report) -> bool) -> Attempt<[OwnedFd; N]> {
+    fn receive_descriptors<const N: usize>(&self, is_expected: fn(&Report) -> bool) -> SetupResult<[OwnedFd; N]> {
         let (report, descriptors) = receive(&self.channel)?;
         if !is_expected(&report) {
             return Err(out_of_turn());
@@ -196,7 +196,7 @@ impl Init {
         descriptors.try_into().map_err(|_| Errno::MFILE).during(Stage::Helper)
     }
 
-    fn receive_network(&self) -> Attempt<JailNetwork> {
+    fn receive_network(&self) -> SetupResult<JailNetwork> {
         let (Report::Network { watched, count }, descriptors) = receive(&self.channel)? else {
             return Err(out_of_turn());
         };
@@ -225,14 +225,14 @@ impl Drop for Init {
     }
 }
 
-fn receive(channel: &Channel) -> Attempt<(Report, Vec<OwnedFd>)> {
+fn receive(channel: &Channel) -> SetupResult<(Report, Vec<OwnedFd>)> {
     match channel.receive() {
         Ok((Report::Failed(failure), _)) => Err(failure),
         Ok(received) => Ok(received),
-        Err(_) => Err(Failure::new(Stage::Helper, "it ended without saying why")),
+        Err(_) => Err(SetupError::new(Stage::Helper, "it ended without saying why")),
     }
 }
 
-fn out_of_turn() -> Failure {
-    Failure::new(Stage::Helper, "it answered out of turn")
+fn out_of_turn() -> SetupError {
+    SetupError::new(Stage::Helper, "it answered out of turn")
 }

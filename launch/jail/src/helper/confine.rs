@@ -15,12 +15,12 @@ use rustix::thread::{CapabilitySet, CapabilitySets};
 use sealcask_manifests::layout;
 
 use super::mounts::Detached;
-use super::outlets::Outlets;
+use super::relay_sockets::RelaySockets;
 use super::seccomp::{Filters, UnixSockets};
 use super::{Context, Landlock};
-use crate::failure::{Attempt, During, Failure, Stage};
 use crate::identity::{IdMaps, ProcFolder};
 use crate::setup::{Network, Process, Setup, Source};
+use crate::setup_error::{During, SetupError, SetupResult, Stage};
 use crate::{Pipes, sys};
 
 const NICENESS: i32 = 5;
@@ -29,24 +29,24 @@ const NICENESS: i32 = 5;
 pub(super) struct Confinement {
     rules: Option<RulesetCreated>,
     filters: Filters,
-    outlets: Option<Outlets>,
+    relay_sockets: Option<RelaySockets>,
 }
 
 impl Confinement {
-    pub(super) fn prepare(setup: &Setup, root: &OwnedFd, detached: &[Detached<'_>]) -> Attempt<Self> {
+    pub(super) fn prepare(setup: &Setup, root: &OwnedFd, detached: &[Detached<'_>]) -> SetupResult<Self> {
         let landlock = Landlock::of_this_kernel();
         let rules = landlock.map(|landlock| landlock.rules(root, detached)).transpose().during(Stage::Landlock)?;
         let filters = Filters::compile(unix_sockets(landlock, setup, detached)?).during(Stage::Seccomp)?;
-        let outlets = match setup.network {
-            Network::Relayed { ports } => Some(Outlets::open(ports).during(Stage::Network)?),
+        let relay_sockets = match setup.network {
+            Network::Relayed { ports } => Some(RelaySockets::open(ports).during(Stage::Network)?),
             Network::Host | Network::Closed => None,
         };
-        Ok(Self { rules, filters, outlets })
+        Ok(Self { rules, filters, relay_sockets })
     }
 }
 
 /// Where Landlock cannot keep the host's Unix sockets out of reach, the program may make none to connect with.
-fn unix_sockets(landlock: Option<Landlock>, setup: &Setup, detached: &[Detached<'_>]) -> Attempt<UnixSockets> {
+fn unix_sockets(landlock: Option<Landlock>, setup: &Setup, detached: &[Detached<'_>]) -> SetupResult<UnixSockets> {
     let holds_sockets = |(mount, tree): &Detached<'_>| {
         let stat = tree.as_ref().and_then(|tree| rustix::fs::fstat(tree).ok());
         let is_plain_file = stat.is_some_and(|stat| FileType::from_raw_mode(stat.st_mode).is_file());
@@ -56,20 +56,20 @@ fn unix_sockets(landlock: Option<Landlock>, setup: &Setup, detached: &[Detached<
     let names_exposed = !landlock.is_some_and(Landlock::guards_abstract_sockets) && setup.network == Network::Host;
     if files_exposed && setup.mounts.iter().any(|mount| mount.access.connect) {
         let cause = "this kernel cannot let a server reach a granted socket and not those under its granted folders";
-        return Err(Failure { errno: Some(libc::EOPNOTSUPP), ..Failure::new(Stage::Landlock, cause) });
+        return Err(SetupError { errno: Some(libc::EOPNOTSUPP), ..SetupError::new(Stage::Landlock, cause) });
     }
     Ok(if files_exposed || names_exposed { UnixSockets::PairsOnly } else { UnixSockets::Any })
 }
 
 /// Returns only on failure, or at the end of a probe.
-pub(super) fn run(context: &Context, confinement: Confinement, pipes: Pipes) -> Attempt<()> {
+pub(super) fn run(context: &Context, confinement: Confinement, pipes: Pipes) -> SetupResult<()> {
     let process = &context.setup.process;
     context.process.reset_signals().during(Stage::Helper)?;
     rustix::process::setsid().during(Stage::Helper)?;
     nest_user_namespace(&context.host_proc).during(Stage::DropPrivileges)?;
     drop_capabilities().during(Stage::DropPrivileges)?;
     // Before the limits, since descriptors in flight count against the one on open files.
-    confinement.outlets.map(|outlets| outlets.hand_over(&context.channel)).transpose().during(Stage::Network)?;
+    confinement.relay_sockets.map(|sockets| sockets.hand_over(&context.channel)).transpose().during(Stage::Network)?;
     set_limits(process, &context.host_proc).during(Stage::Limits)?;
     confinement.rules.map(Landlock::enforce).transpose().during(Stage::Landlock)?;
     confinement.filters.apply().during(Stage::Seccomp)?;

@@ -15,21 +15,21 @@ use sealcask_manifests::layout::{HOME, USER_ID};
 
 use super::Context;
 use super::confine::{self, Confinement};
-use super::lend::Lent;
+use super::idmap::IdmappedTrees;
 use super::mounts::{self, open_host_path};
 use super::root::Root;
 use crate::channel::{Channel, Filled, Report};
-use crate::failure::{Attempt, During, Stage};
 use crate::setup::{Network, SHARED_MEMORY};
+use crate::setup_error::{During, SetupResult, Stage};
 use crate::{Pipes, sys};
 
-pub(super) fn run(context: Context, mut lent: Lent) -> Attempt<()> {
+pub(super) fn run(context: Context, mut idmapped: IdmappedTrees) -> SetupResult<()> {
     let Context { setup, channel, .. } = &context;
     let user_umask = rustix::process::umask(Mode::empty());
 
     // The root comes first, so that all up to the wait below happens while the caller fills it.
     let tree = match &setup.scratch_root {
-        Some(folder) => mounts::host_tree(folder.path(), &mut lent),
+        Some(folder) => mounts::host_tree(folder.path(), &mut idmapped),
         None => mounts::empty_root(),
     };
     let root = Root { tree: tree.during(Stage::MakeRoot)?, is_private: setup.scratch_root.is_none() };
@@ -46,7 +46,7 @@ pub(super) fn run(context: Context, mut lent: Lent) -> Attempt<()> {
     // No mount may cross to or from the host, and pivot_root refuses shared ones.
     let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
     rustix::mount::mount_change("/", private).during(Stage::Mounts)?;
-    let detached = mounts::detach_all(&setup.mounts, &mut lent)?;
+    let detached = mounts::detach_all(&setup.mounts, &mut idmapped)?;
     let confinement = Confinement::prepare(setup, &root.tree, &detached)?;
 
     if root.is_private {
@@ -73,12 +73,12 @@ fn become_user() -> io::Result<()> {
     Ok(rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?)
 }
 
-fn start_program(context: Context, confinement: Confinement) -> Attempt<()> {
+fn start_program(context: Context, confinement: Confinement) -> SetupResult<()> {
     // Made by the server's user, the pipes can be opened again as /dev/stdout and the like.
     let (ours, theirs) = pipes().during(Stage::Helper)?;
     let gauges = [Path::new("/proc"), context.setup.tmp.path(), Path::new(SHARED_MEMORY), Path::new(HOME)];
     let open = |path: &Path| open_host_path(path).during_at(Stage::Helper, path);
-    let gauges = gauges.into_iter().map(open).collect::<Attempt<Vec<_>>>()?;
+    let gauges = gauges.into_iter().map(open).collect::<SetupResult<Vec<_>>>()?;
     let signals = context.process.signal_fd(&[libc::SIGCHLD, libc::SIGTERM]).during(Stage::Helper)?;
     let (mut executed, until_executed) = io::pipe().during(Stage::Helper)?;
     let Some(program) = context.process.fork(0).during(Stage::Helper)? else {

@@ -4,11 +4,11 @@
 //! process 1. Its child ([`confine`]) gives up every privilege and becomes the program.
 
 mod confine;
+mod idmap;
 mod init;
 mod landlock;
-mod lend;
 mod mounts;
-mod outlets;
+mod relay_sockets;
 mod root;
 mod seccomp;
 mod system_calls;
@@ -18,12 +18,12 @@ use std::os::fd::AsFd;
 
 use rustix::io::Errno;
 
+use self::idmap::IdmappedTrees;
 pub(crate) use self::landlock::Landlock;
-use self::lend::Lent;
 use crate::channel::{Channel, Report};
-use crate::failure::{Attempt, During, Stage};
 use crate::identity::{Identity, ProcFolder};
 use crate::setup::{Network, Setup};
+use crate::setup_error::{During, SetupResult, Stage};
 use crate::sys::SingleThreaded;
 
 /// The `argv[0]` that selects the helper.
@@ -55,7 +55,7 @@ fn open_channel() -> io::Result<Channel> {
     Ok(Channel::new(io::stdin().as_fd().try_clone_to_owned()?))
 }
 
-fn enter_namespaces(process: SingleThreaded) -> Attempt<()> {
+fn enter_namespaces(process: SingleThreaded) -> SetupResult<()> {
     let channel = open_channel().during(Stage::Helper)?;
     let (setup, _): (Setup, _) = channel.receive().during(Stage::Helper)?;
     leave_caller(&process).during(Stage::Helper)?;
@@ -63,7 +63,7 @@ fn enter_namespaces(process: SingleThreaded) -> Attempt<()> {
 
     // Only a process in the host's user namespace may idmap the host's file systems.
     let identity = Identity::of_this_process();
-    let lent = Lent::for_identity(&identity, &context)?;
+    let idmapped = IdmappedTrees::for_identity(&identity, &context)?;
     if let Identity::Spare { .. } = identity {
         // In a user namespace that forbids this, the groups are those of an ordinary user.
         match rustix::thread::set_thread_groups(&[]) {
@@ -85,7 +85,7 @@ fn enter_namespaces(process: SingleThreaded) -> Attempt<()> {
     let Some(init) = context.process.fork(flags).during(Stage::Namespaces)? else {
         drop(announce_mapped);
         // Without its ids init can do nothing, and the helper reports why they did not come.
-        return mapped.read_exact(&mut [0]).map_or(Ok(()), |()| init::run(context, lent));
+        return mapped.read_exact(&mut [0]).map_or(Ok(()), |()| init::run(context, idmapped));
     };
     let pid = init.as_raw_pid();
     context.channel.send(&Report::Forked { pid }, &[]).during(Stage::Helper)?;

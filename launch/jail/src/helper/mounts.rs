@@ -9,9 +9,9 @@ use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, MoveMountFlags, OpenTreeFlags};
 use sealcask_manifests::layout::USER_ID;
 
-use super::lend::Lent;
-use crate::failure::{Attempt, During, Stage};
+use super::idmap::IdmappedTrees;
 use crate::setup::{Access, Mount, Source};
+use crate::setup_error::{During, SetupResult, Stage};
 use crate::sys;
 
 const PAGE_BYTES: u64 = 4096;
@@ -35,19 +35,19 @@ fn free_huge_pages_go_to_a_hypervisor() -> bool {
     order.is_ok_and(|order| order.trim().parse().is_ok_and(|order: u32| (1..=HUGE_PAGE_ORDER).contains(&order)))
 }
 
-pub(super) fn host_tree(path: &Path, lent: &mut Lent) -> io::Result<OwnedFd> {
-    lent.take(path).map_or_else(|| clone_tree(&open_host_path(path)?), Ok)
+pub(super) fn host_tree(path: &Path, idmapped: &mut IdmappedTrees) -> io::Result<OwnedFd> {
+    idmapped.take(path).map_or_else(|| clone_tree(&open_host_path(path)?), Ok)
 }
 
-pub(super) fn detach_all<'a>(mounts: &'a [Mount], lent: &mut Lent) -> Attempt<Vec<Detached<'a>>> {
+pub(super) fn detach_all<'a>(mounts: &'a [Mount], idmapped: &mut IdmappedTrees) -> SetupResult<Vec<Detached<'a>>> {
     let mut detached = Vec::new();
     for mount in mounts {
         let target = mount.target.path();
         let tree = match &mount.source {
             Source::Granted(path) | Source::Own(path) => {
-                Some(host_tree(path.path(), lent).during_at(Stage::Mounts, path.path())?)
+                Some(host_tree(path.path(), idmapped).during_at(Stage::Mounts, path.path())?)
             }
-            Source::Device => Some(host_tree(target, lent).during_at(Stage::Mounts, target)?),
+            Source::Device => Some(host_tree(target, idmapped).during_at(Stage::Mounts, target)?),
             Source::Memory(bytes) => Some(writable_tmpfs(*bytes).during_at(Stage::Mounts, target)?),
             // Init, which the program may not trace, is hidden from it.
             Source::Proc => Some(new_file_system("proc", &[("hidepid", "invisible")]).during(Stage::Proc)?),

@@ -10,8 +10,8 @@ use rustix::io::Errno;
 use rustix::mount::{FsPickFlags, UnmountFlags};
 
 use super::mounts::{self, Detached, attach, open_host_path, open_without_links};
-use crate::failure::{Attempt, During, Stage};
 use crate::setup::{Access, Source};
+use crate::setup_error::{During, SetupResult, Stage};
 use crate::sys;
 
 pub(super) struct Root {
@@ -21,7 +21,7 @@ pub(super) struct Root {
 }
 
 impl Root {
-    pub(super) fn assemble(&self, detached: Vec<Detached<'_>>) -> Attempt<()> {
+    pub(super) fn assemble(&self, detached: Vec<Detached<'_>>) -> SetupResult<()> {
         // Any place would do, and this one always exists.
         open_host_path(Path::new("/")).and_then(|host_root| attach(&self.tree, &host_root)).during(Stage::Mounts)?;
         for (mount, tree) in detached {

@@ -12,31 +12,31 @@ use sealcask_manifests::layout::USER_ID;
 
 use super::Context;
 use super::mounts::{clone_tree, open_host_path};
-use crate::failure::{Attempt, During, Stage};
 use crate::identity::{IdMaps, Identity, Ids};
 use crate::setup::Source;
+use crate::setup_error::{During, SetupResult, Stage};
 use crate::{folder, sys};
 
 /// Detached, idmapped copies of the host's trees: one for each time that a path is mounted.
 #[derive(Default)]
-pub(super) struct Lent(HashMap<PathBuf, Vec<OwnedFd>>);
+pub(super) struct IdmappedTrees(HashMap<PathBuf, Vec<OwnedFd>>);
 
-impl Lent {
-    pub(super) fn for_identity(identity: &Identity, context: &Context) -> Attempt<Self> {
+impl IdmappedTrees {
+    pub(super) fn for_identity(identity: &Identity, context: &Context) -> SetupResult<Self> {
         let Identity::Spare { users, groups } = identity else { return Ok(Self::default()) };
-        let mut lender = Lender { context, users, groups, namespaces: HashMap::new(), lent: Self::default() };
+        let mut idmapper = Idmapper { context, users, groups, namespaces: HashMap::new(), idmapped: Self::default() };
         if let Some(root) = &context.setup.scratch_root {
-            lender.lend_own(root.path())?;
+            idmapper.idmap_own(root.path())?;
         }
         for mount in &context.setup.mounts {
             match &mount.source {
-                Source::Own(folder) => lender.lend_own(folder.path())?,
-                Source::Granted(path) if mount.access.write => lender.lend_granted(path.path(), Mode::WOTH)?,
-                Source::Granted(path) => lender.lend_granted(path.path(), Mode::ROTH)?,
+                Source::Own(folder) => idmapper.idmap_own(folder.path())?,
+                Source::Granted(path) if mount.access.write => idmapper.idmap_granted(path.path(), Mode::WOTH)?,
+                Source::Granted(path) => idmapper.idmap_granted(path.path(), Mode::ROTH)?,
                 _ => {}
             }
         }
-        Ok(lender.lent)
+        Ok(idmapper.idmapped)
     }
 
     pub(super) fn take(&mut self, path: &Path) -> Option<OwnedFd> {
@@ -44,35 +44,35 @@ impl Lent {
     }
 }
 
-struct Lender<'a> {
+struct Idmapper<'a> {
     context: &'a Context,
     users: &'a Ids,
     groups: &'a Ids,
     /// By the user and group that each exchanges with the spare id.
     namespaces: HashMap<(u32, u32), OwnedFd>,
-    lent: Lent,
+    idmapped: IdmappedTrees,
 }
 
-impl Lender<'_> {
+impl Idmapper<'_> {
     /// Where it cannot be idmapped, a folder of our own changes hands instead.
-    fn lend_own(&mut self, path: &Path) -> Attempt<()> {
+    fn idmap_own(&mut self, path: &Path) -> SetupResult<()> {
         let (opened, stat) = open(path)?;
-        if stat.st_uid != USER_ID && self.lend(path, &opened, &stat).is_ok() {
+        if stat.st_uid != USER_ID && self.idmap(path, &opened, &stat).is_ok() {
             return Ok(());
         }
-        folder::give_away(path, USER_ID).during_at(Stage::LendFolders, path)
+        folder::give_away(path, USER_ID).during_at(Stage::IdmapFolders, path)
     }
 
     /// Where it cannot be idmapped, a grant still works if it is open to everyone in the `needed` way.
-    fn lend_granted(&mut self, path: &Path, needed: Mode) -> Attempt<()> {
+    fn idmap_granted(&mut self, path: &Path, needed: Mode) -> SetupResult<()> {
         let (opened, stat) = open(path)?;
-        match self.lend(path, &opened, &stat) {
+        match self.idmap(path, &opened, &stat) {
             Err(_) if stat.st_uid == USER_ID || Mode::from_raw_mode(stat.st_mode).contains(needed) => Ok(()),
-            lent => lent.during_at(Stage::LendFolders, path),
+            idmapped => idmapped.during_at(Stage::IdmapFolders, path),
         }
     }
 
-    fn lend(&mut self, path: &Path, opened: &OwnedFd, stat: &Stat) -> io::Result<()> {
+    fn idmap(&mut self, path: &Path, opened: &OwnedFd, stat: &Stat) -> io::Result<()> {
         let tree = clone_tree(opened)?;
         let namespace = match self.namespaces.entry((stat.st_uid, stat.st_gid)) {
             Entry::Occupied(known) => known.into_mut(),
@@ -83,12 +83,12 @@ impl Lender<'_> {
             }
         };
         sys::map_mount_ids(tree.as_fd(), (*namespace).as_fd())?;
-        self.lent.0.entry(path.to_owned()).or_default().push(tree);
+        self.idmapped.0.entry(path.to_owned()).or_default().push(tree);
         Ok(())
     }
 }
 
-fn open(path: &Path) -> Attempt<(OwnedFd, Stat)> {
+fn open(path: &Path) -> SetupResult<(OwnedFd, Stat)> {
     let opened = open_host_path(path).during_at(Stage::Mounts, path)?;
     let stat = rustix::fs::fstat(&opened).during_at(Stage::Mounts, path)?;
     Ok((opened, stat))

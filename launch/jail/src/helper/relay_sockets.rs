@@ -15,9 +15,9 @@ const LOOPBACK_INDEX: u32 = 1;
 const OWN_ADDRESS: [u8; 4] = [192, 0, 0, 8];
 
 /// The name server's socket, and then those that the relay will listen on.
-pub(super) struct Outlets(Vec<OwnedFd>);
+pub(super) struct RelaySockets(Vec<OwnedFd>);
 
-impl Outlets {
+impl RelaySockets {
     pub(super) fn open(ports: usize) -> io::Result<Self> {
         make_every_address_local()?;
         let name_server = UdpSocket::bind((Ipv4Addr::LOCALHOST, 53))?;

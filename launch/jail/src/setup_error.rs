@@ -13,7 +13,7 @@ use crate::remedy;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Stage {
     Helper,
-    LendFolders,
+    IdmapFolders,
     Namespaces,
     MapIds,
     MakeRoot,
@@ -35,7 +35,7 @@ impl Stage {
     pub(crate) fn action(self) -> &'static str {
         match self {
             Self::Helper => "start the helper process",
-            Self::LendFolders => "give a non-root server its folders through idmapped mounts",
+            Self::IdmapFolders => "give a non-root server its folders through idmapped mounts",
             Self::Namespaces => "create the namespaces",
             Self::MapIds => "map the user into the user namespace",
             Self::MakeRoot => "mount the private root",
@@ -55,40 +55,40 @@ impl Stage {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Failure {
+pub(crate) struct SetupError {
     pub(crate) stage: Stage,
     pub(crate) errno: Option<i32>,
     pub(crate) cause: String,
     pub(crate) path: Option<String>,
 }
 
-pub(crate) type Attempt<T> = Result<T, Failure>;
+pub(crate) type SetupResult<T> = Result<T, SetupError>;
 
-impl Failure {
+impl SetupError {
     pub(crate) fn new(stage: Stage, cause: impl Display) -> Self {
         Self { stage, errno: None, cause: cause.to_string(), path: None }
     }
 }
 
 pub(crate) trait During<T>: Sized {
-    fn during(self, stage: Stage) -> Attempt<T>;
+    fn during(self, stage: Stage) -> SetupResult<T>;
 
-    fn during_at(self, stage: Stage, path: &Path) -> Attempt<T> {
-        self.during(stage).map_err(|failure| Failure { path: Some(path.display().to_string()), ..failure })
+    fn during_at(self, stage: Stage, path: &Path) -> SetupResult<T> {
+        self.during(stage).map_err(|failure| SetupError { path: Some(path.display().to_string()), ..failure })
     }
 }
 
 impl<T, E: Into<io::Error>> During<T> for Result<T, E> {
-    fn during(self, stage: Stage) -> Attempt<T> {
+    fn during(self, stage: Stage) -> SetupResult<T> {
         self.map_err(|cause| {
             let cause: io::Error = cause.into();
-            Failure { errno: cause.raw_os_error(), ..Failure::new(stage, cause) }
+            SetupError { errno: cause.raw_os_error(), ..SetupError::new(stage, cause) }
         })
     }
 }
 
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Self {
+impl From<SetupError> for Error {
+    fn from(failure: SetupError) -> Self {
         let action = failure.stage.action();
         let mut error = match failure.stage {
             Stage::WorkingFolder | Stage::Execute => Self::other(format!("cannot {action}")),
