@@ -7,6 +7,7 @@ use std::time::Instant;
 use sealcask_guard::wire::{Frame, Framer, to_value};
 use sealcask_guard::{Cleaner, Guard, Pins, Settings};
 use sealcask_manifests::{Definitions, Observed, Span, json, text};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 fn guard() -> Guard {
@@ -18,11 +19,10 @@ fn guard() -> Guard {
 }
 
 fn messages(lines: &str) -> impl Iterator<Item = Value> {
-    // Lone surrogates and numbers past a float's range are JSON too, and pass as they are.
-    let checked = lines.split_terminator('\n').inspect(|line| {
-        if let Err(flaw) = json::check(line.as_bytes(), "it") {
-            assert!(["escape", "unicode", "range"].iter().any(|word| flaw.summary().contains(word)), "{flaw}: {line}");
-        }
+    // A lone surrogate or a number past a float's range is JSON too, though no strict reader builds a tree of it.
+    let checked = lines.split_terminator('\n').inspect(|line| match serde_json::from_str::<Value>(line) {
+        Ok(_) => json::check(line.as_bytes(), "it").unwrap(),
+        Err(_) => assert!(serde_json::from_str::<&RawValue>(line).is_ok(), "{line}"),
     });
     checked.filter_map(to_value).flat_map(|value| match value {
         Value::Array(batch) => batch,
@@ -30,12 +30,13 @@ fn messages(lines: &str) -> impl Iterator<Item = Value> {
     })
 }
 
-// A line that starts with `>` is the client's, and any other is the server's.
+// A line that starts with `>` is the client's, `!` stands for one past the limit, and any other is the server's.
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let (mut guard, mut framer, now) = (guard(), Framer::with_limit(1024), Instant::now());
+    let (mut guard, mut framer, now) = (guard(), Framer::default(), Instant::now());
     for chunk in bytes.chunks(61) {
         framer.push(chunk, |frame| match frame {
             Frame::Line([b'>', line @ ..]) => guard.client_sent(Frame::Line(line), now),
+            Frame::Line(b"!") => guard.server_sent(Frame::TooLong, now),
             other => guard.server_sent(other, now),
         });
     }

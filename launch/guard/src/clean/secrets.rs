@@ -7,6 +7,7 @@ use std::ops::Range;
 use base64::Engine as _;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use memchr::memmem::Finder;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 use super::Cleaner;
 use crate::wire::tokens::quote;
@@ -15,6 +16,8 @@ use crate::wire::tokens::quote;
 const MIN_LINE_BYTES: usize = 16;
 /// Shorter base64 would turn up by chance.
 const MIN_BASE64_BYTES: usize = 12;
+const RESERVED: AsciiSet = NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const COMPONENT: AsciiSet = RESERVED.remove(b'!').remove(b'*').remove(b'\'').remove(b'(').remove(b')');
 
 pub(super) struct Secrets {
     /// Each spelling, with the name of its secret.
@@ -81,10 +84,10 @@ fn spellings(value: &[u8]) -> BTreeSet<String> {
         json.replace('/', "\\/"),
         unicode_escaped(&json, |character| !character.is_ascii()),
         unicode_escaped(&json, |character| "<>&".contains(character)),
-        percent_encoded(value, b"-._~"),
-        percent_encoded(value, b"-._~/"),
-        percent_encoded(value, b"-._~!*'()"),
-        percent_encoded(value, b"-._~").replace("%20", "+"),
+        percent_encode(value, &RESERVED).to_string(),
+        percent_encode(value, const { &RESERVED.remove(b'/') }).to_string(),
+        percent_encode(value, &COMPONENT).to_string(),
+        percent_encode(value, &RESERVED).to_string().replace("%20", "+"),
         json,
     ]);
     spellings.extend(encodings(value));
@@ -115,14 +118,6 @@ fn unicode_escaped(text: &str, needs_escape: fn(char) -> bool) -> String {
         }
     };
     text.chars().map(spell).collect()
-}
-
-fn percent_encoded(value: &[u8], unreserved: &[u8]) -> String {
-    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || unreserved.contains(byte);
-    value
-        .iter()
-        .map(|byte| if is_plain(byte) { char::from(*byte).to_string() } else { format!("%{byte:02X}") })
-        .collect()
 }
 
 /// The base64 digits that depend on `value` alone when `offset` bytes come before it, as in a Basic credential.

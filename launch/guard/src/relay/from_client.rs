@@ -6,9 +6,9 @@ use std::time::Instant;
 use sealcask_manifests::{GuardSwitch, text};
 
 use super::listing::{Definition, Standing};
-use super::{Fate, Guard, Outcome, Pending, Purpose, reassemble};
+use super::{Fate, Guard, OpenRequest, Outcome, Purpose, reassemble};
 use crate::Kind;
-use crate::rules::schema::Finding;
+use crate::rules::schema::Validity;
 use crate::wire::write::{self, Code};
 use crate::wire::{Body, Flaw, Frame, Id, Line, Message, Object, protocol, to_value};
 
@@ -86,7 +86,7 @@ impl Guard {
         if must_wait && !was_held {
             for (text, id, method, params) in requests {
                 let pending = self.pending_for(method, params, text.len(), now);
-                self.pending.insert(id.clone(), Pending { is_held: true, ..pending });
+                self.pending.insert(id.clone(), OpenRequest { is_held: true, ..pending });
             }
         }
         must_wait
@@ -98,8 +98,8 @@ impl Guard {
             Kind::Tool => self.settings.is_on(GuardSwitch::Pins) || self.settings.is_on(GuardSwitch::Schemas),
             _ => self.settings.is_on(GuardSwitch::Pins),
         };
-        let catalogue = self.catalogue(kind);
-        is_checked && !catalogue.is_settled && !catalogue.standings.contains_key(name)
+        let offer = self.offer(kind);
+        is_checked && !offer.is_settled && !offer.standings.contains_key(name)
     }
 
     fn decide(&mut self, message: &Parsed<'_>, was_held: bool, replies: &mut Vec<String>, now: Instant) -> Fate {
@@ -113,7 +113,7 @@ impl Guard {
                     Some(_) => None,
                 };
                 if let Some(pending) = pending {
-                    let refusal = self.request(id, method, params, Pending { is_held: false, ..pending }, now);
+                    let refusal = self.request(id, method, params, OpenRequest { is_held: false, ..pending }, now);
                     let fate = if refusal.is_some() { Fate::Drop } else { Fate::Pass };
                     replies.extend(refusal);
                     return fate;
@@ -152,11 +152,11 @@ impl Guard {
         fate
     }
 
-    fn pending_for(&mut self, method: &str, params: &Object<'_>, request_bytes: usize, now: Instant) -> Pending {
+    fn pending_for(&mut self, method: &str, params: &Object<'_>, request_bytes: usize, now: Instant) -> OpenRequest {
         let mut list = |kind| Purpose::List {
             kind,
             is_first_page: params.present("cursor").is_none(),
-            epoch: self.catalogue(kind).epoch,
+            epoch: self.offer(kind).epoch,
         };
         let purpose = match method {
             protocol::INITIALIZE | protocol::DISCOVER => Purpose::Handshake,
@@ -176,7 +176,7 @@ impl Guard {
         };
         let is_timed = matches!(method, protocol::CALL_TOOL | "prompts/get" | "resources/read" | "tasks/result");
         let deadline = now.checked_add(self.call_timeout.duration()).filter(|_| is_timed);
-        Pending { purpose, since: now, deadline, is_held: false }
+        OpenRequest { purpose, since: now, deadline, is_held: false }
     }
 
     /// Lets a request through, or returns the reply that it gets instead.
@@ -185,7 +185,7 @@ impl Guard {
         id: &Id,
         method: &str,
         params: &Object<'_>,
-        mut pending: Pending,
+        mut pending: OpenRequest,
         now: Instant,
     ) -> Option<String> {
         let (reason, reply, outcome) = match invoked_kind(method).map_or(Ok(None), |kind| self.check_call(kind, params))
@@ -222,7 +222,7 @@ impl Guard {
         if kind == Kind::Tool && !self.settings.allows_tool(&name) {
             return Err(Refusal::Rule(format!("tool `{name}` is denied by this host")));
         }
-        let definition = match self.catalogue(kind).standings.get(name.as_ref()).cloned() {
+        let definition = match self.offer(kind).standings.get(name.as_ref()).cloned() {
             Some(Standing::Offered(definition)) => definition,
             Some(Standing::Withheld) => {
                 return Err(Refusal::Rule(format!(
@@ -236,11 +236,11 @@ impl Guard {
         if let Some(schema) = definition.input.as_ref().filter(|_| self.settings.is_on(GuardSwitch::Schemas)) {
             let arguments = to_value(params.present("arguments").unwrap_or("{}"));
             match arguments
-                .map_or_else(|| Finding::Invalid("a number is out of range".to_owned()), |value| schema.check(&value))
+                .map_or_else(|| Validity::Invalid("a number is out of range".to_owned()), |value| schema.check(&value))
             {
-                Finding::Valid => {}
-                Finding::Invalid(problems) => return Err(Refusal::Arguments(problems)),
-                Finding::Unchecked(why) => {
+                Validity::Valid => {}
+                Validity::Invalid(problems) => return Err(Refusal::Arguments(problems)),
+                Validity::Unchecked(why) => {
                     self.warn(format_args!("the input schema of `{name}` is not applied: {why}"));
                 }
             }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use sealcask_manifests::GuardSwitch;
 
-use super::{Fate, Guard, MAX_REMEMBERED, MAX_REMEMBERED_BYTES, Outcome, Pending, Purpose, reassemble};
+use super::{Fate, Guard, MAX_REMEMBERED, MAX_REMEMBERED_BYTES, OpenRequest, Outcome, Purpose, reassemble};
 use crate::Kind;
 use crate::wire::tokens::quote;
 use crate::wire::write::{self, Code};
@@ -146,7 +146,7 @@ impl Guard {
         self.cleaned(message.text, edited, signed)
     }
 
-    fn take_forwarded(&mut self, id: &Id) -> Option<Pending> {
+    fn take_forwarded(&mut self, id: &Id) -> Option<OpenRequest> {
         self.pending.get(id).filter(|pending| !pending.is_held)?;
         self.pending.remove(id)
     }

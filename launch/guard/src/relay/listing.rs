@@ -32,7 +32,7 @@ pub(super) enum Standing {
 
 /// The tools or the prompts, as far as they were listed since the last `list_changed`.
 #[derive(Default)]
-pub(super) struct Catalogue {
+pub(super) struct Offer {
     pub(super) standings: BTreeMap<String, Standing>,
     /// Counts `list_changed`, to tell a reply from before the last one.
     pub(super) epoch: u64,
@@ -64,7 +64,7 @@ impl Kind {
     }
 }
 
-impl Catalogue {
+impl Offer {
     pub(super) fn changed(&mut self) {
         self.epoch += 1;
         self.forget();
@@ -91,13 +91,13 @@ impl Catalogue {
 }
 
 impl Guard {
-    pub(super) fn catalogue(&mut self, kind: Kind) -> &mut Catalogue {
+    pub(super) fn offer(&mut self, kind: Kind) -> &mut Offer {
         if kind == Kind::Tool { &mut self.tools } else { &mut self.prompts }
     }
 
     /// Starts a listing on behalf of the request that has `params`, unless one is under way.
     pub(super) fn ensure_listing(&mut self, kind: Kind, params: &Object<'_>) {
-        if self.catalogue(kind).is_listing() {
+        if self.offer(kind).is_listing() {
             return;
         }
         let theirs = params.object("_meta");
@@ -105,7 +105,7 @@ impl Guard {
         let meta = keys.into_iter().fold(Object::default(), |meta, key| meta.with_any(key, theirs.get(key)));
         let meta = meta.get(protocol::META_REVISION).map(|_| meta.to_string());
         let listing =
-            Listing { id: Id::from(0), meta, cursor: None, epoch: self.catalogue(kind).epoch, pages: 0, restarts: 0 };
+            Listing { id: Id::from(0), meta, cursor: None, epoch: self.offer(kind).epoch, pages: 0, restarts: 0 };
         self.request_page(kind, listing, None);
     }
 
@@ -114,12 +114,12 @@ impl Guard {
         let id = Id::from(format!("sealcask-{:016x}", self.hasher.hash_one(self.own_requests)).as_str());
         let params = Object::default().with_any("cursor", cursor).with_any("_meta", listing.meta.as_deref());
         self.effects.send_to_server(&write::request(&id, &format!("{}/list", kind.key()), params));
-        self.catalogue(kind).listing = Some(Listing { id, cursor: cursor.map(str::to_owned), ..listing });
+        self.offer(kind).listing = Some(Listing { id, cursor: cursor.map(str::to_owned), ..listing });
     }
 
     pub(super) fn abandon_listings(&mut self) {
-        for catalogue in [&mut self.tools, &mut self.prompts] {
-            (catalogue.listing, catalogue.is_settled) = (None, false);
+        for offer in [&mut self.tools, &mut self.prompts] {
+            (offer.listing, offer.is_settled) = (None, false);
         }
     }
 
@@ -127,13 +127,13 @@ impl Guard {
     pub(super) fn own_listing(&mut self, id: &Id) -> Option<Kind> {
         [Kind::Tool, Kind::Prompt]
             .into_iter()
-            .find(|kind| self.catalogue(*kind).listing.as_ref().is_some_and(|listing| listing.id == *id))
+            .find(|kind| self.offer(*kind).listing.as_ref().is_some_and(|listing| listing.id == *id))
     }
 
     /// Takes the reply to a request of the guard's own: a page, or why there is none.
     pub(super) fn continue_listing(&mut self, kind: Kind, page: Result<&Object<'_>, &str>, now: Instant) {
-        let Some(listing) = self.catalogue(kind).listing.take() else { return };
-        let epoch = self.catalogue(kind).epoch;
+        let Some(listing) = self.offer(kind).listing.take() else { return };
+        let epoch = self.offer(kind).epoch;
         match page {
             Ok(_) if listing.epoch != epoch && listing.restarts < MAX_RESTARTS => {
                 return self.request_page(
@@ -152,16 +152,16 @@ impl Guard {
             }
             Err(cause) => drop(self.warn(format_args!("the server did not list its {}: {cause}", kind.key()))),
         }
-        self.catalogue(kind).is_settled = true;
+        self.offer(kind).is_settled = true;
         self.release_held(now);
     }
 
     /// Judges a page that was asked for in `epoch`. Returns the list for the client, if that is not the server's own.
     pub(super) fn judge_page(&mut self, kind: Kind, page: &Object<'_>, is_first: bool, epoch: u64) -> Option<String> {
-        let is_current = self.catalogue(kind).epoch == epoch;
+        let is_current = self.offer(kind).epoch == epoch;
         // The client's first page must not undo the pages that the guard has gathered for a held call.
-        if is_first && is_current && !self.catalogue(kind).is_listing() {
-            self.catalogue(kind).forget();
+        if is_first && is_current && !self.offer(kind).is_listing() {
+            self.offer(kind).forget();
         }
         let Some(listed) = elements(page.present(kind.key())?) else { return Some("[]".to_owned()) };
         let mut kept: Vec<String> = Vec::with_capacity(listed.len());
@@ -178,7 +178,7 @@ impl Guard {
                 None => Standing::Withheld,
             };
             if is_current {
-                self.catalogue(kind).note(&name, standing);
+                self.offer(kind).note(&name, standing);
             }
             kept.extend(shown.filter(|_| kind != Kind::Tool || self.settings.allows_tool(&name)));
         }

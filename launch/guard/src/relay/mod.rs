@@ -19,7 +19,7 @@ use sealcask_manifests::text::one_line;
 use serde_json::json;
 
 pub use effects::{Effects, Event, Outcome};
-use listing::{Catalogue, Definition};
+use listing::{Definition, Offer};
 
 use crate::wire::write::{self, Code};
 use crate::wire::{Id, protocol};
@@ -41,10 +41,10 @@ pub struct Guard {
     call_timeout: Span,
     /// The revision that `initialize` agreed on.
     revision: String,
-    tools: Catalogue,
-    prompts: Catalogue,
+    tools: Offer,
+    prompts: Offer,
     /// The client's requests that have no answer yet, be they forwarded or held.
-    pending: BTreeMap<Id, Pending>,
+    pending: BTreeMap<Id, OpenRequest>,
     /// Lines of the client that wait for the guard's own listing.
     held: VecDeque<String>,
     /// The server's requests that have no answer yet.
@@ -61,7 +61,7 @@ pub struct Guard {
     effects: Effects,
 }
 
-struct Pending {
+struct OpenRequest {
     purpose: Purpose,
     since: Instant,
     deadline: Option<Instant>,
@@ -105,8 +105,8 @@ impl Guard {
             pins,
             call_timeout,
             revision: protocol::STATELESS_REVISION.to_owned(),
-            tools: Catalogue::default(),
-            prompts: Catalogue::default(),
+            tools: Offer::default(),
+            prompts: Offer::default(),
             pending: BTreeMap::new(),
             held: VecDeque::new(),
             asked: BTreeSet::new(),
@@ -144,8 +144,8 @@ impl Guard {
 
     /// Cancels and answers the requests that are past their time.
     pub fn expire(&mut self, now: Instant) {
-        let is_late = |_: &Id, pending: &mut Pending| pending.deadline.is_some_and(|deadline| deadline <= now);
-        let late: Vec<(Id, Pending)> = self.pending.extract_if(.., is_late).collect();
+        let is_late = |_: &Id, pending: &mut OpenRequest| pending.deadline.is_some_and(|deadline| deadline <= now);
+        let late: Vec<(Id, OpenRequest)> = self.pending.extract_if(.., is_late).collect();
         for (id, pending) in late {
             if pending.is_held {
                 self.abandon_listings();
@@ -212,14 +212,14 @@ impl Guard {
     fn fail_all(&mut self, code: Code, reason: &str, now: Instant) {
         self.held.clear();
         self.abandon_listings();
-        let is_open = |_: &Id, pending: &mut Pending| !matches!(pending.purpose, Purpose::Subscription);
+        let is_open = |_: &Id, pending: &mut OpenRequest| !matches!(pending.purpose, Purpose::Subscription);
         for (id, pending) in self.pending.extract_if(.., is_open).collect::<Vec<_>>() {
             self.fail(&id, pending, code, reason, now);
         }
     }
 
     /// Answers a request in the server's place.
-    fn fail(&mut self, id: &Id, pending: Pending, code: Code, reason: &str, now: Instant) {
+    fn fail(&mut self, id: &Id, pending: OpenRequest, code: Code, reason: &str, now: Instant) {
         let reason = self.take_denials().map_or_else(|| reason.to_owned(), |denials| format!("{reason}; {denials}"));
         let reply = write::error(Some(id), code, self.cleaner.text(&reason));
         self.effects.send_to_client(&reply);
@@ -236,7 +236,7 @@ impl Guard {
         Some(denials)
     }
 
-    fn record_call(&mut self, pending: Pending, outcome: Outcome, reply_bytes: usize, now: Instant) {
+    fn record_call(&mut self, pending: OpenRequest, outcome: Outcome, reply_bytes: usize, now: Instant) {
         if let Purpose::Call { name, request_bytes, .. } = pending.purpose {
             let (tool, duration) = (self.cleaner.text(&name).into_owned(), now.duration_since(pending.since));
             self.effects.events.push(Event::Call { tool, request_bytes, reply_bytes, duration, outcome });

@@ -8,7 +8,7 @@ use sealcask_manifests::GuardSwitch;
 use super::listing::Definition;
 use super::{Guard, MAX_REMEMBERED, Outcome};
 use crate::rules::budget;
-use crate::rules::schema::Finding;
+use crate::rules::schema::Validity;
 use crate::wire::{Object, elements, to_value, write};
 
 /// The revision that brought `structuredContent`.
@@ -78,10 +78,10 @@ impl Guard {
         let Some(json) = result.get("structuredContent") else {
             return (self.revision.as_str() >= STRUCTURED_SINCE).then(|| "it has no structuredContent".to_owned());
         };
-        match to_value(json).map_or(Finding::Unchecked("a number is out of range"), |value| schema.check(&value)) {
-            Finding::Valid => None,
-            Finding::Invalid(problems) => Some(problems),
-            Finding::Unchecked(why) => {
+        match to_value(json).map_or(Validity::Unchecked("a number is out of range"), |value| schema.check(&value)) {
+            Validity::Valid => None,
+            Validity::Invalid(problems) => Some(problems),
+            Validity::Unchecked(why) => {
                 self.warn(format_args!("the output schema of `{}` is not applied: {why}", tool.name));
                 None
             }

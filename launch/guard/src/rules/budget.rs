@@ -2,7 +2,7 @@
 
 use sealcask_manifests::ByteSize;
 
-use super::schema::{Finding, Schema};
+use super::schema::{Schema, Validity};
 use crate::wire::tokens::{self, Token, quote};
 use crate::wire::{Object, elements, to_value, write};
 
@@ -25,7 +25,7 @@ pub(crate) fn cut_call(result: &Object<'_>, budget: ByteSize, output: Option<&Sc
     let content = write::array(&blocks);
     let result = result.clone().with("content", &content);
     let is_valid = |json: &String| {
-        output.zip(to_value(json)).is_none_or(|(schema, value)| !matches!(schema.check(&value), Finding::Invalid(_)))
+        output.zip(to_value(json)).is_none_or(|(schema, value)| !matches!(schema.check(&value), Validity::Invalid(_)))
     };
     Some(match structured.map(|json| cut_strings(json, limit).filter(is_valid)) {
         None => result.to_string(),

@@ -18,7 +18,7 @@ pub(crate) struct Schema {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Finding {
+pub(crate) enum Validity {
     Valid,
     /// Where and how the value fails. No value is quoted.
     Invalid(String),
@@ -40,15 +40,15 @@ impl Schema {
         Self { source, validator: OnceLock::new() }
     }
 
-    pub(crate) fn check(&self, value: &Value) -> Finding {
+    pub(crate) fn check(&self, value: &Value) -> Validity {
         if !schema_cost::is_affordable(&self.source, value) {
-            return Finding::Unchecked("it would take too long to check");
+            return Validity::Unchecked("it would take too long to check");
         }
         let Some(validator) = self.validator.get_or_init(|| compile(&self.source)) else {
-            return Finding::Unchecked("it is not a valid JSON Schema by itself");
+            return Validity::Unchecked("it is not a valid JSON Schema by itself");
         };
         if validator.is_valid(value) {
-            return Finding::Valid;
+            return Validity::Valid;
         }
         let problems = validator.iter_errors(value).take(MAX_PROBLEMS).map(|error| {
             let place = error.instance_path().as_str();
@@ -61,7 +61,7 @@ impl Schema {
             }
             problem
         });
-        Finding::Invalid(problems.collect::<Vec<_>>().join("; "))
+        Validity::Invalid(problems.collect::<Vec<_>>().join("; "))
     }
 }
 
@@ -82,7 +82,7 @@ mod tests {
     #[test]
     fn a_failure_names_the_place_and_not_the_value() {
         let schema = Schema::new(json!({"properties": {"n": {"type": "integer"}}, "required": ["path"]}));
-        let Finding::Invalid(problems) = schema.check(&json!({"n": "hunter2"})) else { panic!("accepted") };
+        let Validity::Invalid(problems) = schema.check(&json!({"n": "hunter2"})) else { panic!("accepted") };
         assert!(problems.contains("at /n: ") && problems.contains("\"path\" is a required"), "{problems}");
         assert!(!problems.contains("hunter2"), "{problems}");
     }
@@ -91,24 +91,24 @@ mod tests {
     fn a_reference_to_another_document_is_not_followed_and_the_rest_is_checked() {
         for address in ["https://schemas.test/a.json", "file:///schemas/a.json"] {
             let schema = Schema::new(json!({"properties": {"a": {"$ref": address}, "b": {"type": "string"}}}));
-            assert_eq!(schema.check(&json!({"a": 1})), Finding::Valid);
-            assert!(matches!(schema.check(&json!({"a": 1, "b": 1})), Finding::Invalid(_)));
+            assert_eq!(schema.check(&json!({"a": 1})), Validity::Valid);
+            assert!(matches!(schema.check(&json!({"a": 1, "b": 1})), Validity::Invalid(_)));
         }
     }
 
     #[test]
     fn a_pattern_that_backtracks_without_end_gives_an_answer() {
         let schema = Schema::new(json!({"pattern": "^(?=a)(a|aa|(?=a)a)+\\1$"}));
-        assert!(matches!(schema.check(&json!("a".repeat(200) + "b")), Finding::Invalid(_)));
+        assert!(matches!(schema.check(&json!("a".repeat(200) + "b")), Validity::Invalid(_)));
     }
 
     #[test]
     fn a_schema_that_is_broken_or_explodes_is_reported() {
         let twice = json!({"properties": {"a": {"allOf": [{"$ref": "#"}, {"$ref": "#"}]}}});
         let deep = (0..100).fold(json!(1), |inner, _| json!({"a": inner}));
-        assert_eq!(Schema::new(twice.clone()).check(&json!({"a": {"a": 1}})), Finding::Valid);
+        assert_eq!(Schema::new(twice.clone()).check(&json!({"a": {"a": 1}})), Validity::Valid);
         for schema in [twice, json!({"type": "whatever"}), json!({"anyOf": [{"$ref": "#"}]})] {
-            assert!(matches!(Schema::new(schema.clone()).check(&deep), Finding::Unchecked(_)), "{schema}");
+            assert!(matches!(Schema::new(schema.clone()).check(&deep), Validity::Unchecked(_)), "{schema}");
         }
     }
 }

@@ -22,15 +22,11 @@ pub struct Framer {
 
 impl Default for Framer {
     fn default() -> Self {
-        Self::with_limit(MAX_MESSAGE_BYTES)
+        Self { partial: Vec::new(), is_skipping: false, limit: MAX_MESSAGE_BYTES }
     }
 }
 
 impl Framer {
-    pub fn with_limit(limit: usize) -> Self {
-        Self { partial: Vec::new(), is_skipping: false, limit }
-    }
-
     /// Takes the next bytes of the stream. A line that lies wholly inside them is not copied.
     pub fn push(&mut self, mut bytes: &[u8], mut each: impl FnMut(Frame<'_>)) {
         while let Some(end) = memchr::memchr(b'\n', bytes) {
@@ -77,7 +73,7 @@ mod tests {
     fn lines_do_not_depend_on_how_the_stream_is_cut() {
         let stream = b"one\n\nfar too long\n12345\r\nlast";
         for size in 1..=stream.len() {
-            let (mut framer, mut seen) = (Framer::with_limit(6), Vec::new());
+            let (mut framer, mut seen) = (Framer { limit: 6, ..Framer::default() }, Vec::new());
             let mut note = |frame: Frame<'_>| match frame {
                 Frame::Line(line) => seen.push(String::from_utf8_lossy(line).into_owned()),
                 Frame::TooLong => seen.push("!".to_owned()),
