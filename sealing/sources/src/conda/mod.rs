@@ -1,9 +1,9 @@
 //! Runtimes, the base and tools, from conda-forge.
 
+mod archive;
 mod settings;
 mod solve;
 mod strip;
-mod unpack;
 
 use std::path::PathBuf;
 
@@ -14,9 +14,9 @@ use sealcask_tree::Tree;
 use crate::Sources;
 use crate::fetch::Http;
 use crate::memo::Memo;
+pub(crate) use archive::{Keep, unpack, unpack_unstripped};
 use settings::Settings;
 pub(crate) use solve::{name_in, solve, solve_whole};
-pub(crate) use unpack::{Keep, unpack, unpack_unstripped};
 
 pub(crate) const ECOSYSTEM: &str = "conda";
 
@@ -27,7 +27,7 @@ pub(crate) struct Channel {
     settings: Memo<(), Settings>,
     http: Memo<(), Http>,
     index: Memo<(), solve::Index>,
-    unpacked: Memo<(Purl, Option<Integrity>, TreePath, usize, unpack::Symbols), Tree>,
+    unpacked: Memo<(Purl, Option<Integrity>, TreePath, usize, archive::Symbols), Tree>,
 }
 
 impl Channel {
@@ -66,7 +66,7 @@ pub(crate) fn merge_used(
 ) -> Result<Tree> {
     let mut merged = Tree::default();
     for (package, tree) in std::mem::take(packages).into_iter().zip(trees) {
-        let licences = unpack::licence_folder(&package)?;
+        let licences = archive::licence_folder(&package)?;
         let is_licence = |path: &TreePath| path.is_within(licences.as_str());
         let files = || tree.iter().filter(|(_, node)| !node.is_folder());
         if files().any(|(path, _)| !is_licence(path) && keep(path)) {

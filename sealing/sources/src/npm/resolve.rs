@@ -12,7 +12,7 @@ use super::package_json::PackageJson;
 use super::package_lock::{Chosen, app_package, purl_of};
 use super::project::Project;
 use super::registry::Registry;
-use super::request::Metadata;
+use super::resolver_input::Metadata;
 use super::{graph, node, resolver, scripts, seed, tarball};
 use crate::ecosystem::{Request, Resolved};
 use crate::{Sources, base, both};

@@ -1,7 +1,7 @@
 //! The user's own Python project. Wherever its settings can be read, its build backend is not run.
 
 mod files;
-mod local;
+mod locals;
 mod modules;
 mod pyproject;
 mod uv_lock;
@@ -15,7 +15,7 @@ use sealcask_manifests::{Error, IoContext, Result, Spec, TreePath};
 use sealcask_tree::Node;
 
 use self::files::Files;
-pub(super) use self::local::Locals;
+pub(super) use self::locals::Locals;
 use self::pyproject::Pyproject;
 pub(super) use self::uv_lock::UvLock;
 use super::distribution::{self, Distribution};
