@@ -9,9 +9,10 @@ use sealcask_manifests::{
 };
 use sealcask_tree::{Node, Tree};
 
-use crate::ecosystem::{self, Layout, Purpose};
-use crate::locking::{check_fresh, sort, stale};
-use crate::{Sources, base, both, elf, forbidden, programs};
+use crate::dispatch::ecosystem_of;
+use crate::ecosystem::{Layout, Purpose, stale};
+use crate::locking::{check_fresh, sort};
+use crate::{Sources, base, elf, forbidden, parallel, programs};
 
 impl Sources {
     /// Lays out a lock that was just resolved, and adds to it what only the packages' files can tell.
@@ -19,7 +20,7 @@ impl Sources {
         let (tree, found) = self.assemble(spec, folder, lock, platform, Purpose::Lock)?;
         self.downloads.check_size(download_size(&found.packages))?;
         for missing in elf::check_libraries(&tree, platform, &found.entry_point, &spec.optional_libraries)? {
-            self.progress.warning(&missing.to_string());
+            self.progress.warning(&missing);
         }
         lock.platforms.insert(platform, found);
         Ok(tree)
@@ -28,7 +29,7 @@ impl Sources {
     /// The tree that `lock` pins. Every archive is checked against its hash, and the lock against what they hold.
     pub fn lay_out(&self, spec: &Spec, folder: &Path, lock: &Lock, platform: Platform) -> Result<Tree> {
         check_fresh(spec, folder, lock)?;
-        if platform == Platform::HOST && ecosystem::needs_jail(spec, folder) {
+        if platform == Platform::HOST && (ecosystem_of(spec, folder).needs_jail || !spec.build_scripts.is_empty()) {
             sealcask_jail::probe()?;
         }
         let (tree, found) = self.assemble(spec, folder, lock, platform, Purpose::Build)?;
@@ -51,12 +52,12 @@ impl Sources {
         let mut programs = found.packages.extract_if(.., |package| programs::is_program(package)).collect();
         found.entry_point.truncate(found.entry_point.len().saturating_sub(spec.args.len()));
 
+        let ecosystem = ecosystem_of(spec, folder);
         let (base, ()) =
-            both(|| base::lay_out(self, &base_packages, platform), || ecosystem::prepare(self, spec, folder, &found))?;
+            parallel::both(|| base::lay_out(self, &base_packages, platform), || (ecosystem.prepare)(self, &found))?;
         let layout = Layout { spec, folder, platform, server: &lock.server, base: &base, purpose };
-        let upper = ecosystem::lay_out(self, &layout, &mut found)?;
-        let mut tree = base;
-        tree.merge(upper)?;
+        let upper = (ecosystem.lay_out)(self, &layout, &mut found)?;
+        let mut tree = Tree::merged([base, upper])?;
         programs::add_to(&mut tree, self, spec, platform, &mut programs)?;
         add_writable_links(&mut tree, spec)?;
 
@@ -112,7 +113,7 @@ fn add_writable_links(tree: &mut Tree, spec: &Spec) -> Result<()> {
         if tree.get(writable.link().as_str()).is_some() {
             return Err(Error::malformed(format!("the writable path `{writable}` is packed in the app")).help(advice));
         }
-        let link = Node::Link { target: format!("{HOME}/{}", writable.in_home()) };
+        let link = Node::link(format!("{HOME}/{}", writable.in_home()));
         tree.insert(writable.link().clone(), link).map_err(|error| error.help(advice))?;
     }
     Ok(())

@@ -4,13 +4,12 @@ use sealcask_manifests::layout::{HOME, USER_ID};
 use sealcask_manifests::{Layer, LockedPackage, Platform, Result, TreePath};
 use sealcask_tree::{Node, Tree};
 
-use crate::{Sources, conda};
+use crate::Sources;
+use crate::conda::{BESIDE_GLIBC, sysroot_spec};
 
-pub(crate) const GLIBC: &str = "2.39";
 pub(crate) const CA_ROOTS: &str = "/etc/ssl/certs/ca-certificates.crt";
 
 const PREFIX: &str = "/usr";
-const BESIDE_GLIBC: [&str; 5] = ["ca-certificates", "libgcc", "libstdcxx", "libzlib", "tzdata"];
 
 /// What manylinux wheels and prebuilt addons take for granted.
 const LIBRARIES: [&str; 16] = [
@@ -32,19 +31,10 @@ const LIBRARIES: [&str; 16] = [
     "libz",
 ];
 
-/// Whether the base stands in for the conda package `name`.
-pub(crate) fn provides(name: &str) -> bool {
-    BESIDE_GLIBC.contains(&name.trim_end_matches("-ng"))
-}
-
-pub(crate) fn sysroot_spec(platform: Platform) -> String {
-    format!("sysroot_{}={GLIBC}", conda::subdir(platform))
-}
-
 pub(crate) fn resolve(sources: &Sources, platform: Platform) -> Result<Vec<LockedPackage>> {
     let sysroot = sysroot_spec(platform);
     let specs: Vec<&str> = BESIDE_GLIBC.into_iter().chain([sysroot.as_str()]).collect();
-    let mut packages = conda::solve_whole(sources, &specs, platform, PREFIX)?;
+    let mut packages = sources.conda.solve_whole(&specs, platform, PREFIX)?;
     packages.retain(|package| BESIDE_GLIBC.contains(&&*package.purl.name) || package.purl.name.starts_with("sysroot_"));
     Ok(packages)
 }
@@ -61,7 +51,7 @@ pub(crate) fn tree(sources: &Sources, platform: Platform) -> Result<Tree> {
 
 pub(crate) fn lay_out(sources: &Sources, packages: &[LockedPackage], platform: Platform) -> Result<Tree> {
     let mut base = skeleton(sources, platform)?;
-    for unpacked in conda::unpack_all(sources, packages, |name| place(name).is_some())? {
+    for unpacked in sources.conda.unpack(packages, |name| place(name).is_some())? {
         for (path, node) in unpacked.iter().filter(|(_, node)| !node.is_folder()) {
             if let Some(place) = path.below(PREFIX).and_then(place) {
                 base.insert(place.parse()?, node.clone())?;
@@ -107,7 +97,7 @@ fn skeleton(sources: &Sources, platform: Platform) -> Result<Tree> {
         links.push(("/usr/lib/ld-linux-aarch64.so.1", "../lib64/ld-linux-aarch64.so.1"));
     }
     for (path, target) in links {
-        add(path, Node::Link { target: target.to_owned() })?;
+        add(path, Node::link(target))?;
     }
     let passwd = format!("root:x:0:0::/:/sbin/nologin\ncask:x:{USER_ID}:{USER_ID}::{HOME}:/sbin/nologin\n");
     for (path, text) in [
@@ -118,7 +108,7 @@ fn skeleton(sources: &Sources, platform: Platform) -> Result<Tree> {
         // The relay answers there.
         ("/etc/resolv.conf", "nameserver 127.0.0.1\n"),
     ] {
-        add(path, Node::File { executable: false, content: sources.spool.add_bytes(text.as_bytes())? })?;
+        add(path, Node::file(&sources.spool, text)?)?;
     }
     Ok(tree)
 }

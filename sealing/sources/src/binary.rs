@@ -9,24 +9,32 @@ use sealcask_manifests::{
 use sealcask_tree::{Content, Node, Tree};
 use url::Url;
 
-use crate::address::{self, Login, Netrc};
+use crate::address::{self, Login};
 use crate::any_archive::{self, Unpacked};
-use crate::ecosystem::{Layout, Request, Resolved, app_package};
+use crate::ecosystem::{Ecosystem, Layout, Request, Resolved, app_package, stale};
 use crate::fetch::{Http, HttpSettings, Remote, check_hash};
-use crate::locking::stale;
 use crate::{Sources, elf, local_file};
 
 const ECOSYSTEM: &str = "generic";
 
-pub(crate) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolved> {
-    let (place, expected) = Place::for_platform(request.spec, request.folder, request.platform)?;
+pub(crate) const BINARY: Ecosystem = Ecosystem {
+    resolve,
+    prepare: |_, _| Ok(()),
+    lay_out,
+    check_project: |_, _, _| Ok(()),
+    variables: &[],
+    needs_jail: false,
+};
+
+fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolved> {
+    let (place, expected) = Location::for_platform(request.spec, request.folder, request.platform)?;
     let file = place.file_name();
     let content = match &place {
-        Place::File(path) => local_file::read(path, &sources.spool)?,
-        Place::Address(url) => {
-            let remote = remote(url)?;
-            sources.downloads.check_size(sources.size_of(None, &remote).unwrap_or(0))?;
-            sources.fetch_unpinned(&file, &remote)?
+        Location::File(path) => local_file::read(path, &sources.spool)?,
+        Location::Address(url) => {
+            let remote = remote(sources, url)?;
+            sources.downloads.check_size(sources.downloads.size_of(None, &remote).unwrap_or(0))?;
+            sources.downloads.fetch_unpinned(&file, &remote)?
         }
     };
     if let Some(Checksum(expected)) = expected.filter(|expected| expected.0 != content.sha256()) {
@@ -36,12 +44,12 @@ pub(crate) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolv
             .help("check both against the publisher's checksums"));
     }
     // Every platform's file is the same server, so all take their version from `source`.
-    let version = Place::parse(&request.spec.source, request.folder)?.version();
+    let version = Location::parse(&request.spec.source, request.folder)?.version();
     let purl = Purl::new(ECOSYSTEM, request.spec.name.as_str(), version.as_deref().unwrap_or("0"));
     // A release at an address never changes, so its first hash stands unless the spec gives another.
     let mut pins = request.previous.iter().flat_map(|previous| &previous.packages);
     let pinned = pins.find(|pin| pin.purl == purl && pin.file.as_ref() == Some(&file)).and_then(|pin| pin.hash);
-    if let (Place::Address(_), None, Some(pinned)) = (&place, expected, pinned) {
+    if let (Location::Address(_), None, Some(pinned)) = (&place, expected, pinned) {
         check_hash(&file, &content, pinned)?;
     }
     let package = LockedPackage {
@@ -58,15 +66,15 @@ pub(crate) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolv
     })
 }
 
-pub(crate) fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut LockedPlatform) -> Result<Tree> {
+fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut LockedPlatform) -> Result<Tree> {
     let [package] = locked.packages.as_slice() else { return Err(stale("a `binary:` source has one package")) };
-    let (place, expected) = Place::for_platform(layout.spec, layout.folder, layout.platform)?;
+    let (place, expected) = Location::for_platform(layout.spec, layout.folder, layout.platform)?;
     if expected.is_some_and(|Checksum(expected)| package.hash != Some(Integrity::Sha256(expected))) {
         return Err(stale("its hash is not the spec's `sha256`"));
     }
     let content = match &place {
-        Place::File(path) => local_file::read_pinned(path, package, &sources.spool)?,
-        Place::Address(url) => sources.fetch(package, || remote(url))?,
+        Location::File(path) => local_file::read_pinned(path, package, &sources.spool)?,
+        Location::Address(url) => sources.downloads.fetch(package, || remote(sources, url))?,
     };
     let (app, file): (TreePath, _) = (layout::APP.parse()?, place.file_name());
     let unpacked = any_archive::unpack(&content, &app, &sources.spool);
@@ -83,13 +91,13 @@ pub(crate) fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut Locke
     Ok(tree)
 }
 
-enum Place {
+enum Location {
     File(PathBuf),
     /// It may hold a login, which goes no further than the request.
     Address(Url),
 }
 
-impl Place {
+impl Location {
     fn for_platform(spec: &Spec, folder: &Path, platform: Platform) -> Result<(Self, Option<Checksum>)> {
         let (source, expected) =
             spec.binaries.get(&platform).map_or((&spec.source, spec.sha256), |binary| (&binary.source, binary.sha256));
@@ -134,21 +142,18 @@ fn version_in(name: &str) -> Option<String> {
     runs.map(|run| run.trim_matches('.')).find(|run| run.contains('.')).map(str::to_owned)
 }
 
-fn remote(url: &Url) -> Result<Remote> {
+fn remote(sources: &Sources, url: &Url) -> Result<Remote> {
     let mut url = url.clone();
-    let login = Login::take_from(&mut url).or(Netrc::of_this_user()?.login(&url));
-    Ok(Remote {
-        http: Http::new(&HttpSettings::default())?,
-        url,
-        authorization: login.map(|login| login.authorization()),
-    })
+    let login = Login::take_from(&mut url).or_else(|| sources.downloads.netrc().login(&url));
+    let authorization = login.map(|login| login.authorization());
+    Ok(Remote { http: Http::new(&HttpSettings::default())?, url, authorization })
 }
 
 /// The file that `bin` names, or else the only program for the platform, or the one named like the bundle.
 fn find_program(tree: &Tree, layout: &Layout<'_>) -> Result<(TreePath, Content)> {
     let in_archive = |path: &TreePath| path.below(layout::APP).unwrap_or_default().to_owned();
     let mut programs = Vec::new();
-    for (path, content) in tree.iter().filter_map(|(path, node)| Some((path, node.content()?))) {
+    for (path, content) in tree.files() {
         let is_library = path.file_name().ends_with(".so") || path.file_name().contains(".so.");
         if !is_library && elf::is_native(content, layout.platform)? {
             programs.push((path, content));
@@ -198,7 +203,7 @@ mod tests {
 
     #[test]
     fn the_version_comes_from_the_name_or_its_folder() {
-        let version = |text: &str| Place::parse(&Source::Binary(text.into()), Path::new("/v9.9")).unwrap().version();
+        let version = |text: &str| Location::parse(&Source::Binary(text.into()), Path::new("/v9.9")).unwrap().version();
         assert_eq!(version("tool_v1.20.3_x86_64.tar.gz").as_deref(), Some("1.20.3"));
         assert_eq!(version("https://a.test/download/v0.4/tool_x86_64.tar.gz?t=1.2").as_deref(), Some("0.4"));
         assert_eq!(version("tool"), None);

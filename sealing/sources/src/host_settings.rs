@@ -1,6 +1,22 @@
 //! What the package managers' settings files have in common.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use sealcask_manifests::{Result, text, toml_file};
+use sealcask_places::read_if_present;
+
+const MAX_FILE_BYTES: u64 = 64 << 20;
+
+/// One that is set to nothing counts as not set.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+/// A file that is not there is empty.
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let bytes = read_if_present(path, MAX_FILE_BYTES)?.unwrap_or_default();
+    Ok(text::decode(&bytes).map_err(|error| error.in_file(path))?.text)
+}
 
 /// `${NAME}` stays as it is if the variable is not set; `${NAME?}` becomes nothing.
 pub(crate) fn expand_variables(text: &str, variable: impl Fn(&str) -> Option<String>) -> String {
@@ -17,4 +33,10 @@ pub(crate) fn expand_variables(text: &str, variable: impl Fn(&str) -> Option<Str
 
 pub(crate) fn expand_home(path: &str) -> PathBuf {
     sealcask_places::expand_tilde(path.as_ref()).unwrap_or_else(|| path.into())
+}
+
+pub(crate) fn read_toml<T: serde::de::DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let parse = |bytes: Vec<u8>| toml_file::parse(&bytes, &name).map_err(|error| error.in_file(path));
+    read_if_present(path, MAX_FILE_BYTES)?.map(parse).transpose()
 }

@@ -10,9 +10,10 @@ use sealcask_manifests::{
     VariableName,
 };
 
-use crate::ecosystem::{self, Request, Resolved};
+use crate::dispatch::ecosystem_of;
+use crate::ecosystem::{Request, Resolved, stale};
 use crate::fetch::check_hash;
-use crate::{Sources, base, both, programs};
+use crate::{Sources, base, npm, parallel, programs, python};
 
 /// Raised whenever the same packages would give another tree.
 const PACKING_RULES: u32 = 1;
@@ -64,12 +65,16 @@ impl Sources {
             return Ok(());
         };
         let label = server.purl.label();
-        let archive = ecosystem::fetch_afresh(self, spec, folder, locked, server);
-        archive.and_then(|archive| archive.map_or(Ok(()), |archive| check_hash(&label, &archive, hash))).map_err(|cause| {
+        let archive = match spec.source {
+            Source::Npm(_) => npm::fetch_afresh(self, folder, locked, server),
+            Source::Pypi(_) => python::fetch_afresh(self, spec, folder, server),
+            Source::Path(_) | Source::Binary(_) => return Ok(()),
+        };
+        archive.and_then(|archive| check_hash(&label, &archive, hash)).map_err(|cause| {
             Error::refused(format!("the registry that is set here does not give the {label} that was sealed"))
                 .with("cause", cause.message())
                 .help("run this in the folder, and with the registry variables, that the server was sealed with")
-                .help("if that release was withdrawn, seal the server anew with `sealcask add` or `sealcask lock --update`")
+                .help("if that release was withdrawn, seal it anew with `sealcask add` or `sealcask lock --update`")
         })
     }
 
@@ -78,7 +83,8 @@ impl Sources {
             Some(pinned) if !pinned.is_empty() => Ok(pinned),
             _ => base::resolve(self, request.platform),
         };
-        let (mut resolved, base) = both(|| ecosystem::resolve(self, request), choose_base)?;
+        let resolve = ecosystem_of(request.spec, request.folder).resolve;
+        let (mut resolved, base) = parallel::both(|| resolve(self, request), choose_base)?;
         resolved.locked.packages.extend(base);
         resolved.locked.packages.extend(programs::resolve(self, request)?);
         resolved.locked.entry_point.extend(request.spec.args.iter().cloned());
@@ -100,14 +106,8 @@ pub fn check_fresh(spec: &Spec, folder: &Path, lock: &Lock) -> Result<()> {
     ];
     match differences.into_iter().find(|(differs, _)| *differs) {
         Some((_, cause)) => Err(stale(cause)),
-        None => ecosystem::check_project(spec, folder, lock),
+        None => (ecosystem_of(spec, folder).check_project)(spec, folder, lock),
     }
-}
-
-pub(crate) fn stale(cause: impl std::fmt::Display) -> Error {
-    Error::refused(format!("{} is out of date", Lock::FILE_NAME))
-        .with("cause", cause)
-        .help("run `sealcask lock`, and review what it changes")
 }
 
 pub(crate) fn sort(locked: &mut LockedPlatform) {
@@ -157,12 +157,10 @@ fn app_of(lock: &Lock) -> BTreeSet<&Purl> {
 }
 
 fn env_of(spec: &Spec, folder: &Path) -> Result<BTreeMap<VariableName, String>> {
-    let mut env = BTreeMap::<VariableName, String>::new();
-    for (name, value) in [("HOME", HOME), ("LANG", "C.UTF-8"), ("PATH", &format!("{RUNTIME}/bin"))] {
-        env.insert(name.parse()?, value.to_owned());
-    }
-    env.extend(ecosystem::variables(spec, folder)?.into_iter().chain(spec.env.clone()));
-    Ok(env)
+    let usual = [("HOME", HOME), ("LANG", "C.UTF-8"), ("PATH", &format!("{RUNTIME}/bin"))];
+    let variables = usual.iter().chain(ecosystem_of(spec, folder).variables);
+    let env = variables.map(|(name, value)| Ok((name.parse()?, (*value).to_owned())));
+    env.chain(spec.env.clone().into_iter().map(Ok)).collect()
 }
 
 fn new_lock(spec: &Spec, folder: &Path, as_of: Timestamp, resolved: &Resolved) -> Result<Lock> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use sealcask_manifests::{Error, LockedPackage, Platform, Result, Spec, TreePath, layout};
 use sealcask_tree::{Node, Tree};
 
-use crate::base::{self, CA_ROOTS};
+use crate::base::CA_ROOTS;
 use crate::ecosystem::Request;
 use crate::{Sources, conda, elf};
 
@@ -23,12 +23,12 @@ const LEFT_OUT: &[&str] = &[
 ];
 
 /// One entry of `programs`: a conda match spec and, after a colon, one of that package's helper programs.
-struct Wanted<'a> {
+struct ProgramEntry<'a> {
     match_spec: &'a str,
     helper: Option<&'a str>,
 }
 
-impl<'a> Wanted<'a> {
+impl<'a> ProgramEntry<'a> {
     fn all_in(spec: &'a Spec) -> impl Iterator<Item = Self> {
         spec.programs.iter().map(|entry| match entry.split_once(':').filter(|_| !entry.contains("::")) {
             Some((match_spec, helper)) => Self { match_spec, helper: Some(helper) },
@@ -58,29 +58,19 @@ pub(crate) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Vec<Lo
     let pinned: Vec<LockedPackage> = previous.filter(|package| is_program(package)).cloned().collect();
     // An entry with a version or a helper is not a package's name, so a changed spec has it solved again.
     let is_pinned = |name: &str| pinned.iter().any(|package| package.purl.name == name);
-    let still_holds = request.is_same_spec && Wanted::all_in(request.spec).all(|wanted| is_pinned(wanted.name()));
+    let still_holds = request.is_same_spec && ProgramEntry::all_in(request.spec).all(|wanted| is_pinned(wanted.name()));
     if still_holds || request.spec.programs.iter().all(|entry| is_pinned(entry)) {
         return Ok(needed_by(request.spec, pinned));
     }
-    let specs: Vec<&str> = Wanted::all_in(request.spec).map(|wanted| wanted.match_spec).collect();
-    Ok(needed_by(request.spec, conda::solve(sources, &specs, request.platform, PREFIX)?))
+    let specs: Vec<&str> = ProgramEntry::all_in(request.spec).map(|wanted| wanted.match_spec).collect();
+    Ok(needed_by(request.spec, sources.conda.solve(&specs, request.platform, PREFIX)?))
 }
 
 /// Less the interpreters, and whatever only they need.
-fn needed_by(spec: &Spec, mut packages: Vec<LockedPackage>) -> Vec<LockedPackage> {
-    let mut pending: Vec<&str> = Wanted::all_in(spec).map(|wanted| wanted.name()).collect();
-    let mut needed = BTreeSet::new();
-    while let Some(name) = pending.pop() {
-        if let Some(package) =
-            packages.iter().find(|package| package.purl.name == name).filter(|_| needed.insert(name.to_owned()))
-        {
-            pending.extend(
-                package.dependencies.iter().map(|purl| purl.name.as_str()).filter(|name| !INTERPRETERS.contains(name)),
-            );
-        }
-    }
-    packages.retain(|package| needed.contains(&package.purl.name));
-    packages
+fn needed_by(spec: &Spec, packages: Vec<LockedPackage>) -> Vec<LockedPackage> {
+    conda::needed_by(ProgramEntry::all_in(spec).map(|wanted| wanted.name()), packages, |name| {
+        !INTERPRETERS.contains(&name)
+    })
 }
 
 /// Adds the programs to `tree`, which holds all else. Packages that give no file are dropped.
@@ -94,14 +84,13 @@ pub(crate) fn add_to(
     if packages.is_empty() {
         return Ok(());
     }
-    let trees = conda::unpack_all(sources, packages, |name| {
-        !name.ends_with(".a") && !LEFT_OUT.iter().any(|folder| name.starts_with(folder))
-    })?;
-    let mut whole = Tree::default();
-    trees.iter().try_for_each(|tree| whole.merge(tree.clone()))?;
+    let trees = sources
+        .conda
+        .unpack(packages, |name| !name.ends_with(".a") && !LEFT_OUT.iter().any(|folder| name.starts_with(folder)))?;
+    let whole = Tree::merged(trees.clone())?;
 
     let (mut native, mut data) = (Vec::new(), BTreeSet::new());
-    for wanted in Wanted::all_in(spec).filter(|wanted| !base::provides(wanted.name())) {
+    for wanted in ProgramEntry::all_in(spec).filter(|wanted| !conda::is_in_base(wanted.name())) {
         let own = packages.iter().zip(&trees).filter(|(package, _)| package.purl.name == wanted.name());
         let count_before = native.len();
         for (path, _) in own.flat_map(|(_, tree)| tree.iter()).filter(|(path, _)| wanted.covers(path)) {
@@ -140,7 +129,7 @@ fn link(tree: &mut Tree, asked_for: &[TreePath], loaded: &BTreeSet<TreePath>) ->
         .chain(["cert.pem", "cacert.pem"].map(|name| (format!("{PREFIX}/ssl/{name}"), CA_ROOTS)));
     for (link, target) in links {
         if tree.get(&link).is_none() {
-            tree.insert(link.parse()?, Node::Link { target: target.to_owned() })?;
+            tree.insert(link.parse()?, Node::link(target))?;
         }
     }
     Ok(())

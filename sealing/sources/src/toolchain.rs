@@ -5,7 +5,7 @@ use std::process::Output;
 use sealcask_manifests::{LockedPackage, Platform, Result};
 use sealcask_tree::{Node, Tree};
 
-use crate::{Sources, base, conda};
+use crate::{Sources, conda};
 
 pub(crate) const PREFIX: &str = "/cask/tools";
 
@@ -30,9 +30,9 @@ const UNNEEDED: [&str; 9] = [
 pub(crate) fn solve(sources: &Sources, platform: Platform, extra: &[&str]) -> Result<Vec<LockedPackage>> {
     let subdir = conda::subdir(platform);
     let compilers =
-        [format!("gcc_impl_{subdir}={GCC}"), format!("gxx_impl_{subdir}={GCC}"), base::sysroot_spec(platform)];
+        [format!("gcc_impl_{subdir}={GCC}"), format!("gxx_impl_{subdir}={GCC}"), conda::sysroot_spec(platform)];
     let specs: Vec<&str> = compilers.iter().map(String::as_str).chain(TOOLS).chain(extra.iter().copied()).collect();
-    conda::solve_whole(sources, &specs, platform, PREFIX)
+    sources.conda.solve_whole(&specs, platform, PREFIX)
 }
 
 pub(crate) fn has_compiler(packages: &[LockedPackage]) -> bool {
@@ -41,10 +41,7 @@ pub(crate) fn has_compiler(packages: &[LockedPackage]) -> bool {
 
 /// The toolchain at [`PREFIX`], with `/bin/sh`, `/usr/bin/env` and the compilers' plain names.
 pub(crate) fn unpack(sources: &Sources, packages: &[LockedPackage]) -> Result<Tree> {
-    let mut tree = Tree::default();
-    for unpacked in sources.each(packages, |package| conda::unpack_unstripped(sources, package, is_needed))? {
-        tree.merge(unpacked)?;
-    }
+    let mut tree = Tree::merged(sources.conda.unpack_with(conda::Symbols::Kept, packages, is_needed)?)?;
     let bin = format!("{PREFIX}/bin");
     let mut links = Vec::from(
         [("/bin/sh", "bash"), ("/bin/bash", "bash"), ("/usr/bin/env", "env")]

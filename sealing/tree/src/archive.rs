@@ -95,7 +95,7 @@ pub fn visit_tar(
     mut visit: impl FnMut(Member<'_>, &mut dyn Read) -> Result<ControlFlow<()>>,
 ) -> Result<()> {
     let allowance = Cell::new(MAX_HEADER_BYTES);
-    let mut archive = tar::Archive::new(Rationed { reader, allowance: &allowance });
+    let mut archive = tar::Archive::new(LimitedReader { reader, allowance: &allowance });
     let mut tally = Tally::default();
     for entry in archive.entries().map_err(damaged)? {
         let mut entry = entry.map_err(damaged)?;
@@ -225,12 +225,12 @@ impl Tally {
     }
 }
 
-struct Rationed<'a, R> {
+struct LimitedReader<'a, R> {
     reader: R,
     allowance: &'a Cell<u64>,
 }
 
-impl<R: Read> Read for Rationed<'_, R> {
+impl<R: Read> Read for LimitedReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.reader.read(buffer)?;
         let left = self.allowance.get().checked_sub(count as u64);

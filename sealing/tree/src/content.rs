@@ -76,7 +76,7 @@ impl Content {
         self.sha256
     }
 
-    pub fn blake3(&self) -> Blake3 {
+    pub(crate) fn blake3(&self) -> Blake3 {
         self.blake3
     }
 

@@ -5,7 +5,7 @@ use std::ops::Bound;
 
 use sealcask_manifests::{Entry, EntryKind, Error, Result, TreePath, bounds};
 
-use crate::Content;
+use crate::content::{Content, Spool};
 
 /// As many links as the kernel follows in one path.
 const MAX_LINK_HOPS: usize = 40;
@@ -19,6 +19,15 @@ pub enum Node {
 
 impl Node {
     pub const FOLDER: Self = Self::Folder { open: false };
+
+    /// A file that is not executable.
+    pub fn file(spool: &Spool, bytes: impl AsRef<[u8]>) -> Result<Self> {
+        Ok(Self::File { executable: false, content: spool.add_bytes(bytes.as_ref())? })
+    }
+
+    pub fn link(target: impl Into<String>) -> Self {
+        Self::Link { target: target.into() }
+    }
 
     pub fn is_folder(&self) -> bool {
         matches!(self, Self::Folder { .. })
@@ -77,6 +86,13 @@ impl Tree {
         other.nodes.into_iter().try_for_each(|(path, node)| self.insert(path, node))
     }
 
+    /// Lays each tree over those before it.
+    pub fn merged(trees: impl IntoIterator<Item = Self>) -> Result<Self> {
+        let mut trees = trees.into_iter();
+        let first = trees.next().unwrap_or_default();
+        trees.try_fold(first, |mut whole, tree| whole.merge(tree).map(|()| whole))
+    }
+
     /// The node at exactly `path`. No link is followed.
     pub fn get(&self, path: &str) -> Option<&Node> {
         self.nodes.get(path)
@@ -112,6 +128,10 @@ impl Tree {
         self.nodes.iter()
     }
 
+    pub fn files(&self) -> impl Iterator<Item = (&TreePath, &Content)> {
+        self.iter().filter_map(|(path, node)| Some((path, node.content()?)))
+    }
+
     /// Everything below `folder`, at any depth.
     pub fn below(&self, folder: &str) -> impl Iterator<Item = (&TreePath, &Node)> + use<'_> {
         // `0` is the character after `/`.
@@ -125,13 +145,6 @@ impl Tree {
         for path in doomed.iter().map(TreePath::as_str).chain([path]) {
             self.nodes.remove(path);
         }
-    }
-
-    /// Removes each node that `keep` turns down, and everything below it.
-    pub fn retain(&mut self, mut keep: impl FnMut(&TreePath, &Node) -> bool) {
-        let doomed: Vec<TreePath> =
-            self.iter().filter(|(path, node)| !keep(path, node)).map(|(path, _)| path.clone()).collect();
-        doomed.iter().for_each(|path| self.remove(path.as_str()));
     }
 
     /// The tree as a manifest lists it.

@@ -6,13 +6,11 @@ use std::ops::ControlFlow;
 
 use memchr::{memchr, memmem};
 use rattler_package_streaming::{read, seek};
-use sealcask_manifests::{Error, LockedPackage, Platform, Result, TreePath};
+use sealcask_manifests::{Error, LockedPackage, Result, TreePath};
 use sealcask_tree::{Content, Member, MemberKind, Tree, Unpacker, visit_tar};
 use serde::Deserialize;
 
-use super::{ECOSYSTEM, strip, subdir};
-use crate::Sources;
-use crate::fetch::{Http, Remote};
+use super::strip;
 
 const MAX_METADATA_BYTES: u64 = 64 << 20;
 
@@ -20,58 +18,14 @@ const MAX_METADATA_BYTES: u64 = 64 << 20;
 pub(crate) type Keep = fn(&str) -> bool;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Symbols {
+pub(crate) enum Symbols {
     Stripped,
+    /// For libraries that a linker will read.
     Kept,
-}
-
-/// The package's files at its path, with its build prefix rewritten to that path.
-pub(crate) fn unpack(sources: &Sources, package: &LockedPackage, keep: Keep) -> Result<Tree> {
-    unpack_once(sources, package, keep, Symbols::Stripped)
-}
-
-/// Like [`unpack`], for libraries that a linker will read.
-pub(crate) fn unpack_unstripped(sources: &Sources, package: &LockedPackage, keep: Keep) -> Result<Tree> {
-    unpack_once(sources, package, keep, Symbols::Kept)
 }
 
 pub(super) fn licence_folder(package: &LockedPackage) -> Result<TreePath> {
     package.path.join("share/licenses")?.join(&package.purl.name)
-}
-
-fn unpack_once(sources: &Sources, package: &LockedPackage, keep: Keep, symbols: Symbols) -> Result<Tree> {
-    let file = file_of(package)?;
-    let key = (package.purl.clone(), package.hash, package.path.clone(), keep as usize, symbols);
-    sources.conda.unpacked.get(key, || {
-        let content = sources.fetch(package, || {
-            let settings = sources.conda.settings()?;
-            let http = sources.conda.http.get((), || Http::new(&settings.http))?;
-            Ok(Remote {
-                http,
-                url: settings.channel.join(&format!("./{file}")).map_err(Error::other)?,
-                authorization: None,
-            })
-        })?;
-        let archive = Archive { package, content, is_zip: file.ends_with(".conda") };
-        let tree = archive.unpack(Unpacker::new(&sources.spool), keep, symbols);
-        tree.map_err(|error| error.context(format!("cannot unpack {}", package.purl.label())))
-    })
-}
-
-/// The lock's file name, which can only be this package's and only in the channel.
-fn file_of(package: &LockedPackage) -> Result<&str> {
-    let purl = &package.purl;
-    let is_own = |file: &&str| {
-        file.split_once('/').is_some_and(|(folder, name)| {
-            ["noarch", subdir(Platform::Amd64), subdir(Platform::Arm64)].contains(&folder)
-                && name.starts_with(&format!("{}-{}-", purl.name, purl.version))
-                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-+!".contains(&byte))
-        })
-    };
-    package.file.as_deref().filter(is_own).filter(|_| purl.ecosystem == ECOSYSTEM).ok_or_else(|| {
-        Error::malformed(format!("the lock's `file` for {} is not that package's", purl.label()))
-            .help("run `sealcask lock --update`")
-    })
 }
 
 #[derive(Default, Deserialize)]
@@ -93,15 +47,16 @@ struct PathRecord {
     file_mode: Option<String>,
 }
 
-struct Archive<'a> {
-    package: &'a LockedPackage,
-    content: Content,
+pub(super) struct Archive<'a> {
+    pub(super) package: &'a LockedPackage,
+    pub(super) content: Content,
     /// A `.conda` is a zip of two tars, metadata and files; a `.tar.bz2` has both in one.
-    is_zip: bool,
+    pub(super) is_zip: bool,
 }
 
 impl Archive<'_> {
-    fn unpack(&self, mut unpacker: Unpacker<'_>, keep: Keep, symbols: Symbols) -> Result<Tree> {
+    /// The package's files at its path, with its build prefix rewritten to that path.
+    pub(super) fn unpack(&self, mut unpacker: Unpacker<'_>, keep: Keep, symbols: Symbols) -> Result<Tree> {
         let placeholders = self.read_metadata(&mut unpacker)?;
         let prefix = &self.package.path;
         let reader = BufReader::with_capacity(1 << 16, self.content.reader());

@@ -3,18 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use rattler_conda_types::ChannelConfig;
-use sealcask_manifests::{Error, Result, text};
-use sealcask_places::read_bounded;
+use sealcask_manifests::{Error, Result};
 use serde_yaml::{Mapping, Value};
 use url::Url;
 
-use crate::address::Netrc;
 use crate::fetch::HttpSettings;
 use crate::host_roots::read_pem;
-use crate::host_settings::{expand_home, expand_variables};
+use crate::host_settings::{expand_home, expand_variables, read_text, variable};
+use crate::netrc::Netrc;
 
 const CHANNEL: &str = "conda-forge";
-const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(Clone)]
 pub(super) struct Settings {
@@ -24,19 +22,17 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    pub(super) fn of_this_user() -> Result<Self> {
+    pub(super) fn of_this_user(netrc: &Netrc) -> Result<Self> {
         let mut keys = Mapping::new();
         for file in files() {
-            keys.extend(read(&file).map_err(|error| error.in_file(&file))?);
+            keys.extend(read(&file)?);
         }
         for key in ["channel_alias", "ssl_verify"] {
             let set = ["MAMBA", "CONDA"].iter().find_map(|tool| variable(&format!("{tool}_{}", key.to_uppercase())));
             keys.extend(set.map(|value| (key.into(), value.into())));
         }
         let mut settings = Self::from_keys(&Value::Mapping(keys))?;
-        if let Some(login) =
-            Netrc::of_this_user()?.login(&settings.channel).filter(|_| settings.channel.username().is_empty())
-        {
+        if let Some(login) = netrc.login(&settings.channel).filter(|_| settings.channel.username().is_empty()) {
             settings.channel = login.put_in(&settings.channel);
         }
         Ok(settings)
@@ -110,18 +106,14 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn read(file: &Path) -> Result<Mapping> {
-    let source = text::decode(&read_bounded(file, MAX_FILE_BYTES)?)?.text;
-    serde_yaml::from_str::<Option<Mapping>>(&source).map(Option::unwrap_or_default).map_err(|cause| {
+    serde_yaml::from_str::<Option<Mapping>>(&read_text(file)?).map(Option::unwrap_or_default).map_err(|cause| {
         // The parser's own message may quote a credential.
         let line = cause.location().map_or(1, |location| location.line());
         Error::malformed("your conda settings are not valid YAML")
+            .in_file(file)
             .with("at", format!("line {line}"))
             .help("correct them")
     })
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn string(value: &Value) -> Option<String> {

@@ -1,74 +1,77 @@
 //! Choosing conda packages, with rattler.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use rattler_conda_types::{Channel, GenericVirtualPackage, MatchSpec, ParseStrictness, RepoDataRecord, Subdir};
-use rattler_repodata_gateway::{Gateway, RepoData};
+use rattler_conda_types::{GenericVirtualPackage, MatchSpec, ParseStrictness, RepoDataRecord};
+use rattler_repodata_gateway::RepoData;
 use rattler_solve::{SolverImpl, SolverTask, resolvo};
-use sealcask_http::{causes, redirect_policy};
 use sealcask_manifests::{
-    Error, Integrity, IoContext, Layer, LockedPackage, Origin, Platform, Purl, Result, Sha256, TreePath, json,
+    Error, Integrity, Layer, LockedPackage, Origin, Platform, Purl, Result, Sha256, TreePath, json,
 };
 use sealcask_places::{Access, ensure_private_folder, read_bounded, write_atomically};
 use serde::{Deserialize, Serialize};
 
-use super::{ECOSYSTEM, Settings, subdir};
-use crate::address::Login;
-use crate::{Sources, base};
+use super::channel::Channel;
+use super::index::Index;
+use super::names::{ECOSYSTEM, GLIBC, is_in_base, name_in};
 
 /// How long a solution stands before the channel is asked again.
 const FRESH_FOR: SignedDuration = SignedDuration::from_hours(24);
 const MAX_SOLUTION_BYTES: u64 = 16 << 20;
 
-/// The packages that `specs` need at `prefix`, less what the base gives.
-pub(crate) fn solve(sources: &Sources, specs: &[&str], platform: Platform, prefix: &str) -> Result<Vec<LockedPackage>> {
-    let mut packages = solve_whole(sources, specs, platform, prefix)?;
-    let by_name: BTreeMap<&str, &LockedPackage> =
-        packages.iter().map(|package| (package.purl.name.as_str(), package)).collect();
-    let mut pending: Vec<&str> = specs.iter().map(|spec| name_in(spec)).collect();
-    let mut needed = BTreeSet::new();
-    while let Some(name) = pending.pop() {
-        if let Some(package) = by_name.get(name).filter(|_| !base::provides(name) && needed.insert(name.to_owned())) {
-            pending.extend(package.dependencies.iter().map(|purl| purl.name.as_str()));
-        }
+impl Channel {
+    /// The packages that `specs` need at `prefix`, less what the base gives.
+    pub(crate) fn solve(&self, specs: &[&str], platform: Platform, prefix: &str) -> Result<Vec<LockedPackage>> {
+        let names = specs.iter().map(|spec| name_in(spec)).filter(|name| !is_in_base(name));
+        Ok(needed_by(names, self.solve_whole(specs, platform, prefix)?, |name| !is_in_base(name)))
     }
-    packages.retain(|package| needed.contains(&package.purl.name));
-    Ok(packages)
+
+    /// Every package that `specs` need at `prefix`.
+    pub(crate) fn solve_whole(&self, specs: &[&str], platform: Platform, prefix: &str) -> Result<Vec<LockedPackage>> {
+        let (settings, progress) = (self.settings()?, &self.downloads.progress);
+        let key = Sha256::of(&json::to_compact(&(settings.channel.as_str(), platform, specs, prefix, GLIBC))?);
+        let file = self.solutions.join(format!("{}.json", key.hex()));
+        let earlier = match Solution::read(&file) {
+            Some(solution) if solution.is_fresh() => return Ok(solution.packages),
+            stale => stale,
+        };
+        progress.status("reading conda-forge's index");
+        let specs: Vec<MatchSpec> = specs.iter().map(|spec| parse_spec(spec)).collect::<Result<_>>()?;
+        let query = |()| self.index.get((), || Index::new(&settings))?.query(&settings, &specs, platform);
+        let available = match (self.downloads.check_online("conda-forge's index").and_then(query), earlier) {
+            (Ok(available), _) => available,
+            (Err(error), Some(Solution { solved, packages, .. })) => {
+                progress.warning(&format!("{}; using the packages chosen at {solved:.0}", error.message()));
+                return Ok(packages);
+            }
+            (Err(error), None) => return Err(error),
+        };
+        let packages = to_locked(&choose(&available, specs, platform)?, &prefix.parse()?)?;
+        let solution = Solution { format: Solution::FORMAT, solved: Timestamp::now(), packages };
+        // Failing to remember it costs only time.
+        let _ = ensure_private_folder(&self.solutions)
+            .and_then(|()| write_atomically(&file, &json::to_compact(&solution)?, Access::Private));
+        Ok(solution.packages)
+    }
 }
 
-/// Every package that `specs` need at `prefix`.
-pub(crate) fn solve_whole(
-    sources: &Sources,
-    specs: &[&str],
-    platform: Platform,
-    prefix: &str,
-) -> Result<Vec<LockedPackage>> {
-    let settings = sources.conda.settings()?;
-    let key = Sha256::of(&json::to_compact(&(settings.channel.as_str(), platform, specs, prefix, base::GLIBC))?);
-    let file = sources.conda.solutions.join(format!("{}.json", key.hex()));
-    let earlier = match Solution::read(&file) {
-        Some(solution) if solution.is_fresh() => return Ok(solution.packages),
-        stale => stale,
-    };
-    sources.progress.status("reading conda-forge's index");
-    let specs: Vec<MatchSpec> = specs.iter().map(|spec| parse_spec(spec)).collect::<Result<_>>()?;
-    let available = match (query(sources, &settings, &specs, platform), earlier) {
-        (Ok(available), _) => available,
-        (Err(error), Some(Solution { solved, packages, .. })) => {
-            sources.progress.warning(&format!("{}; using the packages chosen at {solved:.0}", error.message()));
-            return Ok(packages);
+/// Those of `packages` that `names` lead to, through the dependencies that `is_followed` accepts.
+pub(crate) fn needed_by<'a>(
+    names: impl Iterator<Item = &'a str>,
+    mut packages: Vec<LockedPackage>,
+    is_followed: fn(&str) -> bool,
+) -> Vec<LockedPackage> {
+    let (mut pending, mut needed) = (Vec::from_iter(names.map(str::to_owned)), Vec::new());
+    while let Some(name) = pending.pop() {
+        for package in packages.extract_if(.., |package| package.purl.name == name) {
+            pending.extend(package.dependencies.iter().map(|purl| purl.name.clone()).filter(|name| is_followed(name)));
+            needed.push(package);
         }
-        (Err(error), None) => return Err(error),
-    };
-    let packages = to_locked(&choose(&available, specs, platform)?, &prefix.parse()?)?;
-    let solution = Solution { format: Solution::FORMAT, solved: Timestamp::now(), packages };
-    // Failing to remember it costs only time.
-    let _ = ensure_private_folder(&sources.conda.solutions)
-        .and_then(|()| write_atomically(&file, &json::to_compact(&solution)?, Access::Private));
-    Ok(solution.packages)
+    }
+    needed.sort_by(|a, b| a.purl.cmp(&b.purl));
+    needed
 }
 
 #[derive(Serialize, Deserialize)]
@@ -92,55 +95,10 @@ impl Solution {
     }
 }
 
-/// The channel's index, read at most once by a command and kept for no other.
-#[derive(Clone)]
-pub(super) struct Index {
-    gateway: Gateway,
-    runtime: Arc<tokio::runtime::Runtime>,
-    _folder: Arc<tempfile::TempDir>,
-}
-
-impl Index {
-    fn new(settings: &Settings) -> Result<Self> {
-        let folder =
-            tempfile::Builder::new().prefix("sealcask-index-").tempdir().cannot("write in", std::env::temp_dir())?;
-        let cannot_start = |cause: &(dyn std::error::Error + 'static)| {
-            Error::other("cannot set up HTTPS").with("cause", causes(cause))
-        };
-        let runtime = tokio::runtime::Runtime::new().map_err(|cause| cannot_start(&cause))?;
-        let has_login = Login::take_from(&mut settings.channel.clone()).is_some();
-        let client = settings
-            .http
-            .builder()?
-            .redirect(redirect_policy(has_login))
-            .read_timeout(std::time::Duration::from_secs(60))
-            .build();
-        let client = client.map_err(|cause| cannot_start(&cause))?;
-        let gateway = Gateway::builder().with_client(client).with_cache_dir(folder.path()).finish();
-        Ok(Self { gateway, runtime: Arc::new(runtime), _folder: Arc::new(folder) })
-    }
-}
-
-fn query(sources: &Sources, settings: &Settings, specs: &[MatchSpec], platform: Platform) -> Result<Vec<RepoData>> {
-    sources.downloads.check_online("conda-forge's index")?;
-    let index = sources.conda.index.get((), || Index::new(settings))?;
-    let subdirs = [subdir(platform).parse().map_err(Error::other)?, Subdir::NoArch];
-    let query = index.gateway.query([Channel::from_url(settings.channel.clone())], subdirs, specs.to_vec());
-    let found = index.runtime.block_on(query.recursive(true).execute()).map_err(|cause| {
-        // The address may hold a credential.
-        let cause = causes(&cause);
-        let words: Vec<&str> = cause.split(' ').map(|word| if word.contains("://") { "…" } else { word }).collect();
-        Error::other(format!("cannot read conda-forge's index at {}", settings.channel.origin().ascii_serialization()))
-            .with("cause", words.join(" "))
-            .help("check the network, and `channel_alias`, `proxy_servers` and `ssl_verify` in your .condarc")
-    })?;
-    Ok(found.repodata)
-}
-
 fn choose(available: &[RepoData], specs: Vec<MatchSpec>, platform: Platform) -> Result<Vec<RepoDataRecord>> {
     let wanted = specs.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
     // These describe the bundle's base, never this machine.
-    let virtual_packages = [("__unix", "0"), ("__linux", "6.12"), ("__glibc", base::GLIBC)].map(|(name, version)| {
+    let virtual_packages = [("__unix", "0"), ("__linux", "6.12"), ("__glibc", GLIBC)].map(|(name, version)| {
         let (name, version) = (name.parse().map_err(Error::other)?, version.parse().map_err(Error::other)?);
         Ok(GenericVirtualPackage { name, version, build_string: "0".parse().map_err(Error::other)? })
     });
@@ -191,8 +149,4 @@ fn parse_spec(spec: &str) -> Result<MatchSpec> {
                 .help("write a name and, if you like, a version, as in `git` or `git=2.47`")
         },
     )
-}
-
-pub(crate) fn name_in(spec: &str) -> &str {
-    spec.trim().split([' ', '=', '<', '>', '!', '~', '[']).next().unwrap_or_default()
 }

@@ -1,14 +1,13 @@
 //! Refusing a tree whose native code lacks a library.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::fmt;
 
 use rayon::prelude::*;
 use sealcask_manifests::{Error, Platform, Result, TreePath, layout};
 use sealcask_tree::Tree;
 
-use super::Object;
 use super::loader::load;
+use super::object::Object;
 
 /// Libraries for hardware or a desktop, neither of which a jail has, and for optional thread pools. Packages ship
 /// plug-ins for them and fall back when those do not load.
@@ -21,32 +20,15 @@ const PLUG_IN_LIBRARIES: &[&str] = &[
     "libdbus", "liblttng", "libtbb",
 ];
 
-/// A library that some files ask for and the bundle does not hold.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct MissingLibrary {
-    name: String,
-    needed_by: TreePath,
-}
-
-impl fmt::Display for MissingLibrary {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            out,
-            "{} cannot be loaded, as the bundle has no {}; it is taken to be optional",
-            self.needed_by, self.name
-        )
-    }
-}
-
 /// Fails if native code in `tree` needs a library that is not there and not in `optional`.
 ///
-/// Returns the libraries that only plug-ins lack, one for each such file, as warnings.
+/// Returns a warning for each library that only plug-ins lack.
 pub(crate) fn check_libraries(
     tree: &Tree,
     platform: Platform,
     entry_point: &[String],
     optional: &BTreeSet<String>,
-) -> Result<Vec<MissingLibrary>> {
+) -> Result<Vec<String>> {
     let entry = entry_point.first().and_then(|program| tree.resolve(program)).map(|(path, _)| path);
     let file_names: HashSet<&str> = tree.iter().map(|(path, _)| path.file_name()).collect();
     let files: Vec<_> = tree.below("/cask").filter_map(|(path, node)| Some((path, node.content()?))).collect();
@@ -71,7 +53,9 @@ pub(crate) fn check_libraries(
         }
     }
     if needed.is_empty() {
-        return Ok(warnings.into_iter().map(|(name, needed_by)| MissingLibrary { name, needed_by }).collect());
+        let warning =
+            |(name, file)| format!("{file} cannot be loaded, as the bundle has no {name}; it is taken to be optional");
+        return Ok(warnings.into_iter().map(warning).collect());
     }
     Err(refusal(&needed))
 }

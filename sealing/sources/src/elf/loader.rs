@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet, VecDeque};
 use sealcask_manifests::{Platform, Result, TreePath};
 use sealcask_tree::{Node, Tree};
 
-use super::Object;
+use super::object::Object;
 
 const DEFAULT_FOLDERS: [&str; 4] = ["/lib64", "/usr/lib64", "/lib", "/usr/lib"];
 

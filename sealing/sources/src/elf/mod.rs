@@ -6,5 +6,4 @@ mod object;
 
 pub(crate) use check::check_libraries;
 pub(crate) use loader::needed_closure;
-use object::Object;
-pub(crate) use object::is_native;
+pub(crate) use object::{any_is_native, is_native};

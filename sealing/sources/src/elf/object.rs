@@ -114,6 +114,10 @@ fn string_at(content: &Content, offset: u64) -> Result<String> {
     Ok(String::from_utf8_lossy(bytes.split(|byte| *byte == 0).next().unwrap_or_default()).into_owned())
 }
 
+pub(crate) fn any_is_native<'a>(mut files: impl Iterator<Item = &'a Content>, platform: Platform) -> Result<bool> {
+    files.try_fold(false, |found, content| Ok(found || is_native(content, platform)?))
+}
+
 #[cfg(test)]
 mod tests {
     use sealcask_tree::Spool;

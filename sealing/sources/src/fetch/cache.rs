@@ -9,7 +9,7 @@ use sealcask_places::{AtomicFile, ensure_private_folder};
 use sealcask_tree::{Content, Spool};
 use tempfile::NamedTempFile;
 
-use super::check_hash;
+use super::hash::check_hash;
 
 pub(super) struct Cache {
     folder: PathBuf,

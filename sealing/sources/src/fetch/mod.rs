@@ -1,20 +1,23 @@
 //! Getting archives: from the cache or a registry, and in either case checked against their hash.
 
 mod cache;
+mod hash;
 mod http;
 
-use std::io::{self, Read, Seek, Write};
+use std::io::{Read, Seek, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use sealcask_http::Attempt;
 use sealcask_manifests::{ByteSize, Error, Integrity, IoContext, LockedPackage, Result, Spec};
 use sealcask_tree::{Content, Spool};
-use sha2::Digest;
 
-use crate::Sources;
 use crate::memo::Memo;
+use crate::netrc::Netrc;
+use crate::progress::Progress;
 use cache::{Cache, Cached};
+pub(crate) use hash::check_hash;
 pub(crate) use http::{Http, HttpSettings, Remote};
 
 const DEFAULT_MAX_SIZE: ByteSize = ByteSize(2 << 30);
@@ -36,12 +39,21 @@ pub(crate) struct Downloads {
     max_size: AtomicU64,
     /// Bytes received beyond the sizes that were announced.
     unannounced: AtomicU64,
+    netrc: OnceLock<Netrc>,
+    pub(crate) progress: Arc<dyn Progress>,
 }
 
 impl Downloads {
-    pub(crate) fn new(folder: &Path, network: Network, spool: Spool) -> Self {
-        let (max_size, unannounced) = (DEFAULT_MAX_SIZE.0.into(), 0.into());
-        Self { cache: Cache::new(folder), network, spool, fetched: Memo::default(), max_size, unannounced }
+    pub(crate) fn new(folder: &Path, network: Network, spool: Spool, progress: Arc<dyn Progress>) -> Self {
+        let (cache, max_size) = (Cache::new(folder), DEFAULT_MAX_SIZE.0.into());
+        let (fetched, unannounced, netrc) = Default::default();
+        Self { cache, network, spool, fetched, max_size, unannounced, netrc, progress }
+    }
+
+    /// As for uv and curl, a file that cannot be read gives no login: most downloads need none.
+    pub(crate) fn netrc(&self) -> &Netrc {
+        let skipped = |error: &Error| self.progress.warning(&error.summary());
+        self.netrc.get_or_init(|| Netrc::of_this_user().inspect_err(skipped).unwrap_or_default())
     }
 
     /// Makes the spec's `max_size` the limit from here on.
@@ -74,12 +86,10 @@ impl Downloads {
                 .help("run the command once without `--offline`")),
         }
     }
-}
 
-impl Sources {
     /// The package's archive. `remote` is asked only if the cache cannot give it.
     pub(crate) fn fetch(&self, package: &LockedPackage, remote: impl FnOnce() -> Result<Remote>) -> Result<Content> {
-        let Downloads { cache, network, spool, fetched, .. } = &self.downloads;
+        let Self { cache, network, spool, fetched, .. } = self;
         let label = package.purl.label();
         let hash = package.hash.ok_or_else(|| {
             Error::malformed(format!("the lock has no hash for {label}")).help("run `sealcask lock --update`")
@@ -93,7 +103,7 @@ impl Sources {
                         .with("expected", hash)
                         .help("run the command without `--offline` to fetch it again"));
                 }
-                Cached::Damaged(_) | Cached::Absent => self.downloads.check_online(&label)?,
+                Cached::Damaged(_) | Cached::Absent => self.check_online(&label)?,
             }
             self.download(&label, &remote()?, package.size, |archive| check_hash(&label, archive, hash).map(|()| hash))
         })
@@ -101,14 +111,14 @@ impl Sources {
 
     /// Downloads an archive whose hash is not known yet, and caches it under its SHA-256.
     pub(crate) fn fetch_unpinned(&self, label: &str, remote: &Remote) -> Result<Content> {
-        self.downloads.check_online(label)?;
+        self.check_online(label)?;
         self.download(label, remote, None, |archive| Ok(Integrity::Sha256(archive.sha256())))
     }
 
     /// The length of an archive, if the cache or the registry tells it without a download.
     pub(crate) fn size_of(&self, hash: Option<Integrity>, remote: &Remote) -> Option<u64> {
-        let cached = hash.and_then(|hash| self.downloads.cache.size_of(hash));
-        cached.or_else(|| (self.downloads.network == Network::Online).then(|| remote.length())?)
+        let cached = hash.and_then(|hash| self.cache.size_of(hash));
+        cached.or_else(|| (self.network == Network::Online).then(|| remote.length())?)
     }
 
     fn download(
@@ -118,7 +128,7 @@ impl Sources {
         announced: Option<u64>,
         accept: impl FnOnce(&Content) -> Result<Integrity>,
     ) -> Result<Content> {
-        let Downloads { cache, spool, .. } = &self.downloads;
+        let Self { cache, spool, .. } = self;
         let mut draft = cache.draft()?;
         let size = remote.stream("*/*", |body, length| {
             draft.rewind().and_then(|()| draft.as_file().set_len(0)).cannot("write", draft.path())?;
@@ -146,35 +156,10 @@ impl Sources {
             size += count as u64;
             let excess = size.saturating_sub(announced).min(count as u64);
             if excess > 0 {
-                self.downloads.check_size(self.downloads.unannounced.fetch_add(excess, Ordering::Relaxed) + excess)?;
+                self.check_size(self.unannounced.fetch_add(excess, Ordering::Relaxed) + excess)?;
             }
             write(&chunk[..count])?;
             self.progress.received_bytes(count as u64);
-        }
-    }
-}
-
-/// Refuses an archive that is not the one that `expected` pins.
-pub(crate) fn check_hash(label: &str, archive: &Content, expected: Integrity) -> Result<()> {
-    let found = match expected {
-        Integrity::Sha256(_) => Integrity::Sha256(archive.sha256()),
-        Integrity::Sha512(_) => sha512(archive).cannot("read", "a temporary file")?,
-    };
-    if found == expected {
-        return Ok(());
-    }
-    Err(Error::mismatch(format!("{label} does not match its hash"))
-        .with("expected", expected)
-        .with("found", found)
-        .help("it has changed since it was pinned; find out why before you run `sealcask lock --update`"))
-}
-
-fn sha512(archive: &Content) -> io::Result<Integrity> {
-    let (mut reader, mut hasher, mut chunk) = (archive.reader(), sha2::Sha512::new(), vec![0; CHUNK_BYTES]);
-    loop {
-        match reader.read(&mut chunk)? {
-            0 => return Ok(Integrity::Sha512(hasher.finalize().into())),
-            count => hasher.update(&chunk[..count]),
         }
     }
 }

@@ -6,28 +6,19 @@ use sealcask_manifests::layout::APP;
 use sealcask_manifests::{Error, LockedPackage, Origin, Platform, Result, TreePath};
 use sealcask_tree::{Node, Tree};
 
-use super::graph::{self, Graph};
+use super::graph::{self, Graph, app_package, location_of, path_of};
 use super::package_json::PackageJson;
-use super::package_lock::{app_package, purl_of};
 use super::project::Project;
 use super::registry::Registry;
 use super::tarball::{self, Unpacked};
-use crate::elf;
 use crate::fetch::check_hash;
+use crate::{elf, parallel};
 
 pub(super) struct App {
     pub(super) tree: Tree,
     pub(super) graph: Graph,
     /// By the location of their files, which for a linked folder is not their path.
     pub(super) packages: BTreeMap<String, Vec<LockedPackage>>,
-}
-
-pub(super) fn path_of(location: &str) -> Result<TreePath> {
-    APP.parse::<TreePath>()?.join(location)
-}
-
-pub(super) fn location_of(path: &TreePath) -> &str {
-    path.below(APP).unwrap_or_default()
 }
 
 impl App {
@@ -40,7 +31,7 @@ impl App {
         packages.retain(|package| package.origin != Origin::Bundled);
         // The project comes first, and each package before those that are nested in it.
         packages.sort_by(|a, b| (a.origin != Origin::Project, &a.path).cmp(&(b.origin != Origin::Project, &b.path)));
-        let unpacked = registry.sources.each(&packages, |package| unpack_one(registry, project, package))?;
+        let unpacked = parallel::each(&packages, |package| unpack_one(registry, project, package))?;
         let mut app = Self { tree: Tree::default(), graph: Graph::default(), packages: BTreeMap::new() };
         for (mut package, (unpacked, size)) in packages.into_iter().zip(unpacked) {
             package.size = size;
@@ -48,7 +39,7 @@ impl App {
         }
         for (location, metadata) in packages_below(&app.tree, APP) {
             if let (false, Some((_, name))) = (app.packages.contains_key(&location), graph::split(&location)) {
-                let package = app_package(purl_of(&metadata, name), &location, Origin::Bundled)?;
+                let package = app_package(metadata.purl(name), &location, Origin::Bundled)?;
                 app.packages.insert(location.clone(), vec![package]);
                 app.graph.packages.insert(location, metadata);
             }
@@ -120,10 +111,8 @@ impl App {
     pub(super) fn describe(&self, platform: Platform) -> Result<Vec<LockedPackage>> {
         let mut described = Vec::new();
         for (location, copies) in &self.packages {
-            let mut native_code = false;
-            for content in self.files_of(&self.tree, location)?.into_iter().filter_map(|(_, node)| node.content()) {
-                native_code = native_code || elf::is_native(content, platform)?;
-            }
+            let files = self.files_of(&self.tree, location)?.into_iter().filter_map(|(_, node)| node.content());
+            let native_code = elf::any_is_native(files, platform)?;
             let mut targets: BTreeSet<&str> = self.graph.edges(location).map(|(to, _)| to).collect();
             // Workspaces and bundled packages need not be declared.
             targets.extend(self.children_of(location));
@@ -165,11 +154,10 @@ fn unpack_one(
     let sources = registry.sources;
     let is_in_node_modules = graph::split(location_of(&package.path)).is_some();
     let archive = match (package.origin, project, package.file.as_deref(), package.hash) {
-        (Origin::Project, Some(project), None, None) if package.path.as_str() == APP => {
-            return Ok((project.pack(sources, package, "")?, None));
-        }
-        (Origin::Project, Some(project), Some(folder), None) if is_in_node_modules => {
-            return Ok((project.pack(sources, package, folder)?, None));
+        (Origin::Project, Some(project), folder, None)
+            if folder.map_or(package.path.as_str() == APP, |_| is_in_node_modules) =>
+        {
+            return Ok((project.pack(sources, package)?, None));
         }
         (Origin::File, Some(project), Some(file), Some(hash)) if is_in_node_modules => {
             let archive = project.read(sources, file)?;

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use sealcask_manifests::{Error, Platform, Result, Spec, TreePath, text};
 use sealcask_tree::{Content, Node, Spool};
 
-use super::app::{App, location_of, path_of};
-use super::graph;
+use super::app::App;
+use super::graph::{self, location_of, path_of};
 use super::name::{Requirement, unscoped};
 use super::node::NODE;
 use super::package_json::confine;
@@ -46,7 +46,7 @@ impl App {
                     .insert(path, Node::File { executable: true, content: with_unix_first_line(content, spool)? })?;
                 let link = path_of(&graph::child(folder, ".bin"))?.join(&command)?;
                 if self.tree.get(link.as_str()).is_none() {
-                    self.tree.insert(link, Node::Link { target: format!("../{name}/{file}") })?;
+                    self.tree.insert(link, Node::link(format!("../{name}/{file}")))?;
                 }
             }
         }

@@ -5,15 +5,13 @@ use std::path::Path;
 use sealcask_manifests::{Layer, Lock, LockedPackage, Origin, Result, Spec};
 use serde_json::Value;
 
-use super::app::location_of;
-use super::graph;
+use super::graph::{self, location_of};
 use super::name::{Requirement, satisfies};
 use super::package_json::{DEPENDENCY_KEYS, Need, PackageJson};
-use super::package_lock::purl_of;
 use super::project::Project;
-use crate::locking::stale;
+use crate::ecosystem::stale;
 
-pub(crate) fn check_project(spec: &Spec, folder: &Path, lock: &Lock) -> Result<()> {
+pub(super) fn check_project(spec: &Spec, folder: &Path, lock: &Lock) -> Result<()> {
     let Some(project) = Project::named_by(spec, folder)? else { return Ok(()) };
     // One that is itself behind package.json says nothing, since npm resolved past it.
     let is_current = |lockfile: &Value| {
@@ -25,7 +23,7 @@ pub(crate) fn check_project(spec: &Spec, folder: &Path, lock: &Lock) -> Result<(
     for locked in lock.platforms.values() {
         let app: Vec<&LockedPackage> = locked.packages.iter().filter(|package| package.layer == Layer::App).collect();
         for member in app.iter().filter(|package| package.origin == Origin::Project) {
-            let metadata = project.metadata_in(member.file.as_deref().unwrap_or_default())?;
+            let metadata = project.metadata_of(member)?;
             check_member(member, &metadata, &app, &overridden)?;
         }
         // A constraint may move any package away from the project's own pins.
@@ -42,10 +40,6 @@ fn check_member(
     app: &[&LockedPackage],
     overridden: &[String],
 ) -> Result<()> {
-    let purl = purl_of(metadata, &member.purl.name);
-    if purl != member.purl {
-        return Err(stale(format!("the project has {}, and the lock {}", purl.label(), member.purl.label())));
-    }
     let direct = || app.iter().filter(|package| member.dependencies.contains(&package.purl));
     let folder_name =
         |package: &'_ LockedPackage| graph::split(location_of(&package.path)).map(|(_, name)| name.to_owned());

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sealcask_manifests::Platform;
+use sealcask_manifests::layout::APP;
+use sealcask_manifests::{LockedPackage, Origin, Platform, Purl, Result, TreePath};
 
 use super::package_json::{Need, PackageJson};
 
@@ -96,6 +97,18 @@ pub(super) fn child(folder: &str, name: &str) -> String {
 pub(super) fn split(location: &str) -> Option<(&str, &str)> {
     let top = || location.strip_prefix("node_modules/").map(|name| ("", name));
     location.rsplit_once("/node_modules/").or_else(top).filter(|(_, name)| super::name::is_name(name))
+}
+
+pub(super) fn path_of(location: &str) -> Result<TreePath> {
+    APP.parse::<TreePath>()?.join(location)
+}
+
+pub(super) fn location_of(path: &TreePath) -> &str {
+    path.below(APP).unwrap_or_default()
+}
+
+pub(super) fn app_package(purl: Purl, location: &str, origin: Origin) -> Result<LockedPackage> {
+    Ok(crate::ecosystem::app_package(purl, path_of(location)?, origin))
 }
 
 #[cfg(test)]

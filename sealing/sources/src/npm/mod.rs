@@ -12,6 +12,7 @@ mod package_lock;
 mod packlist;
 mod project;
 mod prune;
+mod refusal;
 mod registry;
 mod resolve;
 mod resolver;
@@ -26,16 +27,18 @@ use sealcask_manifests::{Error, Layer, LockedPackage, LockedPlatform, Result, So
 use sealcask_tree::{Content, Tree};
 use serde_json::json;
 
-use crate::ecosystem::Layout;
-use crate::locking::stale;
-use crate::{Sources, both};
+use crate::ecosystem::{Ecosystem, Layout, stale};
+use crate::{Sources, parallel};
 use app::App;
-pub(crate) use freshness::check_project;
+use freshness::check_project;
 use name::Requirement;
 use package_json::PackageJson;
 use project::Project;
 use registry::Registry;
-pub(crate) use resolve::resolve;
+use resolve::resolve;
+
+pub(crate) const NPM: Ecosystem =
+    Ecosystem { resolve, prepare, lay_out, check_project, variables: &[], needs_jail: false };
 
 /// What to call the server that `requirement` names.
 pub(crate) fn name_in(requirement: &str) -> Result<String> {
@@ -64,11 +67,11 @@ pub(crate) fn fetch_afresh(
     Registry::new(sources, folder, || node::default_registry(sources, &runtime))?.fetch_unpinned(&package.purl)
 }
 
-pub(crate) fn prepare(sources: &Sources, locked: &LockedPlatform) -> Result<()> {
+fn prepare(sources: &Sources, locked: &LockedPlatform) -> Result<()> {
     node::unpack(sources, &node::pinned_in(locked)).map(drop)
 }
 
-pub(crate) fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut LockedPlatform) -> Result<Tree> {
+fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut LockedPlatform) -> Result<Tree> {
     let Layout { spec, platform, .. } = *layout;
     let project = Project::named_by(spec, layout.folder)?;
     let pinned_runtime = node::pinned_in(locked);
@@ -81,7 +84,7 @@ pub(crate) fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut Locke
         .map(|package| LockedPackage { built: None, ..package.clone() });
 
     let mut runtime = pinned_runtime.clone();
-    let (mut tree, mut app) = both(
+    let (mut tree, mut app) = parallel::both(
         || node::lay_out(sources, &mut runtime, layout.base, platform),
         || App::unpack(&registry, project.as_ref(), packages.collect()),
     )?;

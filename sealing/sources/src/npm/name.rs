@@ -3,6 +3,8 @@
 use nodejs_semver::{Range, Version};
 use sealcask_manifests::{Error, Purl, Result};
 
+use crate::address::without_logins;
+
 pub(super) const ECOSYSTEM: &str = "npm";
 
 /// A name with a version, a range or a tag.
@@ -23,7 +25,7 @@ impl Requirement {
         if is_name(name) && !wanted.contains([':', '/', '\\']) && !wanted.starts_with('.') {
             return Ok(Self { name: name.to_owned(), wanted });
         }
-        Err(Error::malformed(format!("`{}` is not a package of an npm registry", without_password(text)))
+        Err(Error::malformed(format!("`{}` is not a package of an npm registry", without_logins(text)))
             .help("write a name and, if you like, a version, range or tag, as in `@scope/name@1.2.3`")
             .help("for a repository, check it out, build it and use `path:FOLDER`"))
     }
@@ -59,13 +61,6 @@ pub(super) fn unscoped(name: &str) -> &str {
 /// `None` if either is not what it should be, as for a tag.
 pub(super) fn satisfies(version: &str, range: &str) -> Option<bool> {
     Some(Range::parse(range).ok()?.satisfies(&Version::parse(version).ok()?))
-}
-
-/// Text from a package, less the user and password of any address in it.
-pub(super) fn without_password(text: &str) -> String {
-    let Some((before, rest)) = text.split_once("://") else { return text.to_owned() };
-    let authority = rest.split('/').next().unwrap_or_default();
-    format!("{before}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
 }
 
 #[cfg(test)]

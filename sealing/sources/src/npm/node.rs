@@ -53,7 +53,7 @@ pub(super) fn still_suits(runtime: &[LockedPackage], asked: Option<&str>, engine
 }
 
 pub(super) fn solve(sources: &Sources, version: Option<&str>, platform: Platform) -> Result<Vec<LockedPackage>> {
-    conda::solve(sources, &[&format!("{PACKAGE}={}", version.unwrap_or(MAJORS[0]))], platform, RUNTIME)
+    sources.conda.solve(&[&format!("{PACKAGE}={}", version.unwrap_or(MAJORS[0]))], platform, RUNTIME)
 }
 
 /// node with npm and every library, for the steps that run in the jail.
@@ -62,7 +62,7 @@ pub(super) fn with_npm(sources: &Sources, runtime: &[LockedPackage]) -> Result<T
 }
 
 pub(super) fn unpack(sources: &Sources, runtime: &[LockedPackage]) -> Result<Vec<Tree>> {
-    conda::unpack_all(sources, runtime, is_wanted)
+    sources.conda.unpack(runtime, is_wanted)
 }
 
 fn is_wanted(name: &str) -> bool {
@@ -82,15 +82,14 @@ pub(super) fn lay_out(
     base: &Tree,
     platform: Platform,
 ) -> Result<Tree> {
-    let mut whole = base.clone();
-    whole.merge(with_npm(sources, runtime)?)?;
+    let whole = Tree::merged([base.clone(), with_npm(sources, runtime)?])?;
     if whole.get(NODE).is_none() {
         return Err(Error::malformed("the lock has no node runtime").help("run `sealcask lock --update`"));
     }
     let needed = elf::needed_closure(&whole, platform, [NODE.parse()?])?;
     let mut tree = conda::merge_used(runtime, unpack(sources, runtime)?, |path| needed.contains(path))?;
     // Where this OpenSSL looks for its roots.
-    tree.insert(format!("{RUNTIME}/ssl/cert.pem").parse()?, Node::Link { target: base::CA_ROOTS.to_owned() })?;
+    tree.insert(format!("{RUNTIME}/ssl/cert.pem").parse()?, Node::link(base::CA_ROOTS))?;
     Ok(tree)
 }
 

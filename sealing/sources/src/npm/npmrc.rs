@@ -5,15 +5,12 @@ use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use sealcask_manifests::{Error, Result, text};
-use sealcask_places::read_bounded;
+use sealcask_manifests::{Error, Result};
 use url::Url;
 
 use crate::fetch::HttpSettings;
 use crate::host_roots::read_pem;
-use crate::host_settings::{expand_home, expand_variables};
-
-const MAX_FILE_BYTES: u64 = 4 << 20;
+use crate::host_settings::{expand_home, expand_variables, read_text};
 
 /// What the npm in the jail is given, beside registries and their credentials.
 const PASSED_ON: [&str; 13] = [
@@ -180,10 +177,7 @@ fn prefix_of_node() -> Option<PathBuf> {
 }
 
 fn read(file: &Path) -> Result<BTreeMap<String, String>> {
-    if !file.is_file() {
-        return Ok(BTreeMap::new());
-    }
-    let source = text::decode(&read_bounded(file, MAX_FILE_BYTES)?).map_err(|error| error.in_file(file))?.text;
+    let source = if file.is_file() { read_text(file)? } else { String::new() };
     Ok(parse(&source, |name| std::env::var(name).ok()))
 }
 

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use sealcask_manifests::{Error, Platform, Result, text};
+use sealcask_manifests::{Error, Platform, Purl, Result, text};
 use sealcask_tree::Content;
 use serde_json::{Map, Value};
 
-use super::name::unscoped;
+use super::name::{ECOSYSTEM, unscoped};
 
 pub(super) const MAX_BYTES: u64 = 64 << 20;
 pub(super) const DEPENDENCY_KEYS: [&str; 3] = ["peerDependencies", "dependencies", "optionalDependencies"];
@@ -45,6 +45,19 @@ impl PackageJson {
     pub(super) fn list(&self, key: &str) -> Vec<&str> {
         let items = self.get(key).as_array().into_iter().flatten();
         items.filter_map(Value::as_str).chain(self.text(key)).collect()
+    }
+
+    /// Under an alias, the folder has one name and the package another. The package's counts.
+    pub(super) fn purl(&self, unnamed: &str) -> Purl {
+        Purl::new(ECOSYSTEM, self.text("name").unwrap_or(unnamed), self.text("version").unwrap_or("0.0.0"))
+    }
+
+    /// Those of `keys` that it has, and its dependencies.
+    pub(super) fn dependencies_and(&self, keys: &[&str]) -> Map<String, Value> {
+        keys.iter()
+            .chain(&DEPENDENCY_KEYS)
+            .filter_map(|key| Some(((*key).to_owned(), self.0.get(*key)?.clone())))
+            .collect()
     }
 
     pub(super) fn node_range(&self) -> Option<&str> {

@@ -8,11 +8,9 @@ use sealcask_manifests::{Error, Integrity, LockedPackage, Origin, Platform, Purl
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::app::path_of;
-use super::graph::{self, Graph};
-use super::name::ECOSYSTEM;
+use super::graph::{self, Graph, app_package};
 use super::package_json::PackageJson;
-use super::resolver::not_in_a_registry;
+use super::refusal::{leads_outside, not_in_a_registry};
 
 pub(super) struct PackageLock(Graph);
 
@@ -88,21 +86,6 @@ impl PackageLock {
 
     fn purl(&self, location: &str) -> Purl {
         let folder_name = graph::split(location).map_or(super::name::unscoped(location), |(_, name)| name);
-        purl_of(&self.0.packages[location], folder_name)
+        self.0.packages[location].purl(folder_name)
     }
-}
-
-/// Under an alias, the folder has one name and the package another. The package's counts.
-pub(super) fn purl_of(metadata: &PackageJson, unnamed: &str) -> Purl {
-    Purl::new(ECOSYSTEM, metadata.text("name").unwrap_or(unnamed), metadata.text("version").unwrap_or("0.0.0"))
-}
-
-pub(super) fn app_package(purl: Purl, location: &str, origin: Origin) -> Result<LockedPackage> {
-    Ok(crate::ecosystem::app_package(purl, path_of(location)?, origin))
-}
-
-pub(super) fn leads_outside(name: &str, target: &str) -> Error {
-    Error::refused(format!("`{name}` leads out of the project"))
-        .with("to", target)
-        .help("move what it leads to into the project, or depend on a release in a registry")
 }

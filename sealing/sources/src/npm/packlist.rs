@@ -6,10 +6,11 @@ use std::path::Path;
 
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use sealcask_manifests::{Error, IoContext, Result, bounds, text};
-use sealcask_places::read_bounded;
+use sealcask_manifests::{Error, IoContext, Result, bounds};
 
-use super::package_json::{MAX_BYTES, PackageJson, confine};
+use super::package_json::{PackageJson, confine};
+use super::refusal::leads_outside;
+use crate::host_settings::read_text;
 
 /// Whatever the project says.
 const NEVER: [&str; 8] = [
@@ -84,7 +85,7 @@ pub(super) fn workspaces(folder: &Path, metadata: &PackageJson) -> Result<Vec<St
     };
     let patterns: Vec<&str> = metadata.list("workspaces").into_iter().chain(nested).collect();
     if let Some(pattern) = patterns.iter().find(|pattern| pattern.split('/').any(|component| component == "..")) {
-        return Err(super::package_lock::leads_outside("workspaces", pattern));
+        return Err(leads_outside("workspaces", pattern));
     }
     let matcher = rules(folder, patterns.iter().map(|pattern| anchor(pattern)))?;
     let walk = walkdir::WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter();
@@ -164,14 +165,10 @@ fn anchored(folder: &Path, pattern: &str) -> String {
 }
 
 fn ignore_file_in(folder: &Path) -> Result<Gitignore> {
-    let Some(file) = [".npmignore", ".gitignore"].map(|name| folder.join(name)).into_iter().find(|file| file.is_file())
-    else {
-        return Ok(Gitignore::empty());
-    };
-    let bytes = read_bounded(&file, MAX_BYTES)?;
-    let source =
-        text::decode(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes).into_owned(), |decoded| decoded.text);
-    rules(folder, source.lines().map(str::trim)).map_err(|error| error.in_file(&file))
+    match [".npmignore", ".gitignore"].map(|name| folder.join(name)).into_iter().find(|file| file.is_file()) {
+        Some(file) => rules(folder, read_text(&file)?.lines().map(str::trim)).map_err(|error| error.in_file(&file)),
+        None => Ok(Gitignore::empty()),
+    }
 }
 
 fn rules(folder: &Path, patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Gitignore> {

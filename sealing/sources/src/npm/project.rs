@@ -9,12 +9,12 @@ use sealcask_places::{read_bounded, read_if_present};
 use sealcask_tree::{Content, Node, Tree};
 use serde_json::Value;
 
-use super::app::path_of;
+use super::graph::path_of;
 use super::package_json::{MAX_BYTES, PackageJson};
-use super::package_lock::{leads_outside, purl_of};
 use super::packlist;
+use super::refusal::leads_outside;
 use super::tarball::Unpacked;
-use crate::locking::stale;
+use crate::ecosystem::stale;
 use crate::memo::Memo;
 use crate::{Sources, local_file, private_files};
 
@@ -55,11 +55,25 @@ impl Project {
         Ok(Self { metadata: project.metadata_in("")?, ..project })
     }
 
-    pub(super) fn metadata_in(&self, folder: &str) -> Result<PackageJson> {
+    fn metadata_in(&self, folder: &str) -> Result<PackageJson> {
         let file = self.inside(&Path::new(folder).join("package.json").to_string_lossy())?;
         PackageJson::parse(&read_bounded(&file, MAX_BYTES)?).map_err(|error| {
             error.context("a package.json is malformed").in_file(&file).help("correct it and run the command again")
         })
+    }
+
+    /// Of a package of the project, which must still be the one that was locked.
+    pub(super) fn metadata_of(&self, package: &LockedPackage) -> Result<PackageJson> {
+        let folder = package.file.as_deref().unwrap_or_default();
+        if normalise("", folder).as_deref() != Some(folder) {
+            return Err(leads_outside(&package.purl.name, folder));
+        }
+        let metadata = self.metadata_in(folder)?;
+        let purl = metadata.purl(&package.purl.name);
+        if purl != package.purl {
+            return Err(stale(format!("the project has {}, and the lock {}", purl.label(), package.purl.label())));
+        }
+        Ok(metadata)
     }
 
     /// Its npm lockfile, if it has one.
@@ -127,16 +141,9 @@ impl Project {
         local_file::read(&self.inside(relative)?, &sources.spool)
     }
 
-    /// The files that the package in `folder` would publish, less what must never be packed.
-    pub(super) fn pack(&self, sources: &Sources, package: &LockedPackage, folder: &str) -> Result<Unpacked> {
-        if normalise("", folder).as_deref() != Some(folder) {
-            return Err(leads_outside(&package.purl.name, folder));
-        }
-        let metadata = self.metadata_in(folder)?;
-        let purl = purl_of(&metadata, &package.purl.name);
-        if purl != package.purl {
-            return Err(stale(format!("the project has {}, and the lock {}", purl.label(), package.purl.label())));
-        }
+    /// The files that the package would publish, less what must never be packed.
+    pub(super) fn pack(&self, sources: &Sources, package: &LockedPackage) -> Result<Unpacked> {
+        let (metadata, folder) = (self.metadata_of(package)?, package.file.as_deref().unwrap_or_default());
         let on_disk = self.inside(folder)?;
         let mut tree = Tree::default();
         let own_folders = private_files::OwnFolders::in_project(&sources.places, &on_disk);

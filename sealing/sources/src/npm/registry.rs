@@ -72,15 +72,15 @@ impl<'a> Registry<'a> {
 
     pub(super) fn fetch(&self, package: &LockedPackage) -> Result<Content> {
         check_fetchable(&package.purl)?;
-        self.at_either_address(&package.purl, |remote| self.sources.fetch(package, remote))
+        self.at_either_address(&package.purl, |remote| self.sources.downloads.fetch(package, remote))
     }
 
     pub(super) fn fetch_unpinned(&self, purl: &Purl) -> Result<Content> {
-        self.at_either_address(purl, |remote| self.sources.fetch_unpinned(&purl.label(), &remote()?))
+        self.at_either_address(purl, |remote| self.sources.downloads.fetch_unpinned(&purl.label(), &remote()?))
     }
 
     pub(super) fn size_of(&self, package: &LockedPackage) -> Result<Option<u64>> {
-        Ok(self.sources.size_of(package.hash, &self.usual_tarball(&package.purl)?))
+        Ok(self.sources.downloads.size_of(package.hash, &self.usual_tarball(&package.purl)?))
     }
 
     /// Nearly every registry has a tarball at one address. The rest say where theirs is.

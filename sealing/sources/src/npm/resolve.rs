@@ -6,18 +6,18 @@ use sealcask_manifests::{
 use sealcask_tree::Tree;
 use sha1::{Digest, Sha1};
 
-use super::app::location_of;
+use super::graph::{self, app_package, location_of};
 use super::name::{ECOSYSTEM, Requirement, satisfies};
 use super::package_json::PackageJson;
-use super::package_lock::{Chosen, app_package, purl_of};
+use super::package_lock::Chosen;
 use super::project::Project;
 use super::registry::Registry;
-use super::resolver_input::Metadata;
-use super::{graph, node, resolver, scripts, seed, tarball};
+use super::resolver_input::ResolverInput;
+use super::{node, resolver, scripts, seed, tarball};
 use crate::ecosystem::{Request, Resolved};
-use crate::{Sources, base, both};
+use crate::{Sources, base, parallel};
 
-pub(crate) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolved> {
+pub(super) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolved> {
     let spec = request.spec;
     let asked_node = node::asked_by(spec)?;
     let project = Project::named_by(spec, request.folder)?;
@@ -28,23 +28,23 @@ pub(crate) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolv
             None => node::default_registry(sources, &node::solve(sources, asked_node, Platform::HOST)?),
         }
     })?;
-    let plan = Plan { request, registry: &registry, project: project.as_ref() };
+    let resolution = Resolution { request, registry: &registry, project: project.as_ref() };
     let requirement = if let Source::Npm(text) = &spec.source { Some(Requirement::parse(text)?) } else { None };
-    let own_metadata = project.as_ref().map(|project| Metadata::of_project(sources, project)).transpose()?;
+    let own_metadata = project.as_ref().map(|project| ResolverInput::of_project(sources, project)).transpose()?;
 
-    let (mut root, (server, runtime, tools)) = both(
-        || plan.host_base(),
+    let (mut root, (server, runtime, tools)) = parallel::both(
+        || resolution.host_base(),
         || {
-            let (server, metadata) = plan.choose_server(requirement.as_ref())?;
-            let runtime = plan.choose_runtime(&server, &metadata, &pinned_runtime)?;
-            let tools = plan.host_tools(&runtime)?;
+            let (server, metadata) = resolution.choose_server(requirement.as_ref())?;
+            let runtime = resolution.choose_runtime(&server, &metadata, &pinned_runtime)?;
+            let tools = resolution.host_tools(&runtime)?;
             Ok((server, runtime, tools))
         },
     )?;
     let resolver = format!("npm {}", node::npm_version(&tools)?);
     root.merge(tools)?;
-    let metadata = own_metadata.unwrap_or_else(|| Metadata::of_release(sources, &server.name, &server.version));
-    let mut packages = plan.choose_packages(&root, metadata)?;
+    let metadata = own_metadata.unwrap_or_else(|| ResolverInput::of_release(sources, &server.name, &server.version));
+    let mut packages = resolution.choose_packages(&root, metadata)?;
     let server = match &project {
         Some(_) => packages.push_mut(app_package(server, "", Origin::Project)?).purl.clone(),
         // A constraint may have moved it.
@@ -61,13 +61,13 @@ pub(super) fn installed<'a>(packages: &'a [LockedPackage], name: &str) -> Option
     packages.iter().find(|package| location_of(&package.path) == location)
 }
 
-struct Plan<'a> {
+struct Resolution<'a> {
     request: &'a Request<'a>,
     registry: &'a Registry<'a>,
     project: Option<&'a Project>,
 }
 
-impl Plan<'_> {
+impl Resolution<'_> {
     fn pins(&self) -> &[LockedPackage] {
         self.request.previous.map_or(&[], |previous| &previous.packages)
     }
@@ -75,7 +75,7 @@ impl Plan<'_> {
     fn choose_server(&self, requirement: Option<&Requirement>) -> Result<(Purl, PackageJson)> {
         let Some(requirement @ Requirement { name, wanted }) = requirement else {
             let metadata = self.project.map(|project| project.metadata.clone()).unwrap_or_default();
-            return Ok((purl_of(&metadata, self.request.spec.name.as_str()), metadata));
+            return Ok((metadata.purl(self.request.spec.name.as_str()), metadata));
         };
         let still_fits = |pin: &&LockedPackage| {
             pin.purl.name == *name
@@ -131,13 +131,13 @@ impl Plan<'_> {
         node::with_npm(sources, &node::solve(sources, major, Platform::HOST)?)
     }
 
-    fn choose_packages(&self, root: &Tree, metadata: Metadata<'_>) -> Result<Vec<LockedPackage>> {
+    fn choose_packages(&self, root: &Tree, metadata: ResolverInput<'_>) -> Result<Vec<LockedPackage>> {
         let Self { request, registry, .. } = *self;
         let metadata = metadata.finish(request.spec, self.starting_lockfile()?)?;
         let chosen =
             resolver::run(registry.sources, request, &registry.npmrc, root, &metadata)?.choose(request.platform)?;
         registry.sources.progress.status("asking for the packages' sizes");
-        registry.sources.each(&chosen, |chosen| self.pin(chosen))
+        parallel::each(&chosen, |chosen| self.pin(chosen))
     }
 
     fn starting_lockfile(&self) -> Result<Option<serde_json::Value>> {

@@ -4,11 +4,11 @@ use sealcask_jail::{Scratch, Step};
 use sealcask_manifests::{Error, Result};
 use sealcask_tree::{Node, Tree, read_folder};
 
-use super::name::without_password;
 use super::node::{NODE, NPM};
 use super::npmrc::{self, Npmrc};
 use super::package_json::cpu;
 use super::package_lock::PackageLock;
+use super::refusal::not_in_a_registry;
 use crate::ecosystem::Request;
 use crate::{Sources, host_roots};
 
@@ -85,14 +85,6 @@ fn with_settings<'a>(step: Step<'a>, npmrc: &Npmrc) -> Result<Step<'a>> {
         step = step.file(file, pem);
     }
     Ok(step.file(settings_file, settings))
-}
-
-pub(super) fn not_in_a_registry(name: &str, wanted: &str) -> Error {
-    let is_tarball = wanted.starts_with("http") && !wanted.split('#').next().unwrap_or_default().ends_with(".git");
-    let kind = if is_tarball { "a dependency on an address" } else { "a git dependency" };
-    Error::refused(format!("`{name}` is {kind}, which cannot be pinned by name, version and hash"))
-        .with("wanted", without_password(wanted.split('?').next().unwrap_or_default()))
-        .help(format!("if it has a release in the registry, add `constraints = [\"{name}@VERSION\"]` to the spec"))
 }
 
 fn explain(log: &str, request: &Request<'_>) -> Error {

@@ -12,13 +12,13 @@ use crate::Sources;
 
 const RESOLVED_KEYS: [&str; 4] = ["name", "version", "peerDependenciesMeta", "overrides"];
 
-pub(super) struct Metadata<'a> {
+pub(super) struct ResolverInput<'a> {
     sources: &'a Sources,
     root: Map<String, Value>,
     files: Tree,
 }
 
-impl<'a> Metadata<'a> {
+impl<'a> ResolverInput<'a> {
     pub(super) fn of_release(sources: &'a Sources, name: &str, version: &str) -> Self {
         let root = Map::from_iter([("dependencies".to_owned(), json!({ name: version }))]);
         Self { sources, root, files: Tree::default() }
@@ -71,15 +71,12 @@ impl<'a> Metadata<'a> {
     }
 
     fn add_json(&mut self, file: &str, value: &Value) -> Result<()> {
-        let content = self.sources.spool.add_bytes(&json::to_compact(value)?)?;
-        self.files.insert(format!("/{file}").parse()?, Node::File { executable: false, content })
+        self.files.insert(format!("/{file}").parse()?, Node::file(&self.sources.spool, json::to_compact(value)?)?)
     }
 }
 
 fn for_production(metadata: &PackageJson) -> Map<String, Value> {
-    let keys = RESOLVED_KEYS.into_iter().chain(DEPENDENCY_KEYS);
-    let mut kept: Map<String, Value> =
-        keys.filter_map(|key| Some((key.to_owned(), metadata.0.get(key)?.clone()))).collect();
+    let mut kept = metadata.dependencies_and(&RESOLVED_KEYS);
     // An override may refer to a development dependency's range, as `$name`.
     for value in kept.get_mut("overrides").and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut) {
         if let Some(range) =

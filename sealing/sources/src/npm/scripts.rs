@@ -7,10 +7,11 @@ use sealcask_manifests::layout::{APP, RUNTIME};
 use sealcask_manifests::{Error, LockedPackage, LockedPlatform, Result, Sha256, TreePath, text};
 use sealcask_tree::{Node, Tree, read_folder};
 
-use super::app::{App, location_of, path_of};
-use super::{graph, node};
+use super::app::App;
+use super::graph::{self, location_of, path_of};
+use super::node;
 use crate::ecosystem::{Layout, Request};
-use crate::{Sources, conda, toolchain};
+use crate::{Sources, toolchain};
 
 /// node-gyp needs a Python, and node's headers include zlib's.
 const BESIDE_COMPILERS: [&str; 2] = ["python=3.12", "zlib"];
@@ -138,17 +139,11 @@ fn fingerprint(after: &Tree, path: &TreePath, node: &Node, package: &TreePath) -
 
 fn build_root(sources: &Sources, base: &Tree, locked: &LockedPlatform) -> Result<Tree> {
     let runtime = node::pinned_in(locked);
-    let mut root = base.clone();
-    root.merge(toolchain::unpack(sources, &locked.toolchain)?)?;
-    root.merge(node::with_npm(sources, &runtime)?)?;
-    for headers in conda::unpack_all(sources, &runtime, |name| name.starts_with("include/"))? {
-        root.merge(headers)?;
-    }
+    let tools = [base.clone(), toolchain::unpack(sources, &locked.toolchain)?, node::with_npm(sources, &runtime)?];
+    let headers = sources.conda.unpack(&runtime, |name| name.starts_with("include/"))?;
+    let mut root = Tree::merged(tools.into_iter().chain(headers))?;
     for (command, script) in NPM_COMMANDS {
-        root.insert(
-            format!("{RUNTIME}/bin/{command}").parse()?,
-            Node::Link { target: format!("{}/{script}", node::NPM) },
-        )?;
+        root.insert(format!("{RUNTIME}/bin/{command}").parse()?, Node::link(format!("{}/{script}", node::NPM)))?;
     }
     Ok(root)
 }

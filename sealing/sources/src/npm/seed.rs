@@ -5,10 +5,11 @@ use base64::prelude::BASE64_STANDARD;
 use sealcask_manifests::{Integrity, Layer, LockedPackage, LockedPlatform, Origin, Result};
 use serde_json::{Map, Value, json};
 
-use super::app::{self, location_of};
-use super::package_json::{DEPENDENCY_KEYS, PackageJson};
+use super::graph::{self, location_of};
+use super::package_json::PackageJson;
 use super::registry::Registry;
-use super::tarball;
+use super::{app, tarball};
+use crate::parallel;
 
 const DESCRIBING_KEYS: [&str; 7] = ["name", "version", "peerDependenciesMeta", "engines", "os", "cpu", "libc"];
 
@@ -28,7 +29,7 @@ pub(super) fn from_project(mut lockfile: Value) -> Value {
 pub(super) fn from_pins(registry: &Registry<'_>, previous: &LockedPlatform) -> Result<Option<Value>> {
     let is_pin = |package: &&LockedPackage| package.layer == Layer::App && package.origin == Origin::Registry;
     let pins: Vec<&LockedPackage> = previous.packages.iter().filter(is_pin).collect();
-    let entries = registry.sources.each(&pins, |package| {
+    let entries = parallel::each(&pins, |package| {
         Ok(entries_of(registry, package).unwrap_or_else(|error| {
             let label = package.purl.label();
             registry.sources.progress.warning(&format!("the pin on {label} may move: {}", error.message()));
@@ -42,19 +43,15 @@ pub(super) fn from_pins(registry: &Registry<'_>, previous: &LockedPlatform) -> R
 fn entries_of(registry: &Registry<'_>, package: &LockedPackage) -> Result<Vec<(String, Value)>> {
     let unpacked = tarball::unpack(registry.sources, package, &registry.fetch(package)?)?;
     let bundled = app::packages_below(&unpacked.tree, package.path.as_str());
+    let entry = |metadata: &PackageJson| Value::Object(metadata.dependencies_and(&DESCRIBING_KEYS));
     let mut own = entry(&unpacked.metadata);
     own["integrity"] = json!(package.hash.map(subresource_integrity));
     own["version"] = json!(package.purl.version);
     let location = location_of(&package.path);
-    let direct = bundled.iter().filter_map(|(at, _)| super::graph::split(at)).filter(|(folder, _)| *folder == location);
+    let direct = bundled.iter().filter_map(|(at, _)| graph::split(at)).filter(|(folder, _)| *folder == location);
     own["bundleDependencies"] = direct.map(|(_, name)| name).collect();
     let inner = bundled.iter().map(|(location, metadata)| (location.clone(), entry(metadata)));
     Ok(inner.chain([(location.to_owned(), own)]).collect())
-}
-
-fn entry(metadata: &PackageJson) -> Value {
-    let keys = DESCRIBING_KEYS.into_iter().chain(DEPENDENCY_KEYS);
-    Value::Object(keys.filter_map(|key| Some((key.to_owned(), metadata.0.get(key)?.clone()))).collect())
 }
 
 fn subresource_integrity(hash: Integrity) -> String {

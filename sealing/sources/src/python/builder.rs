@@ -9,7 +9,7 @@ use super::index::Indexes;
 use super::metadata::Metadata;
 use super::requirement::Requirement;
 use super::runtime;
-use super::source_tree::{SourceTree, Workshop};
+use super::source_tree::{BuildRoot, SourceTree};
 use super::target::Target;
 use super::uv::Question;
 use super::wheel::Wheel;
@@ -37,14 +37,14 @@ impl<'a> Builder<'a> {
 
         let mut requirements = source.build_requirements()?;
         let mut wheels = self.choose_wheels(&requirements)?;
-        let mut workshop = Workshop::new(indexes, target, &tools, &wheels)?;
-        let further = workshop.further_requirements(source)?;
+        let mut root = BuildRoot::new(indexes, target, &tools, &wheels)?;
+        let further = root.further_requirements(source)?;
         if !further.is_empty() {
             requirements.extend(further);
             wheels = self.choose_wheels(&requirements)?;
-            workshop = Workshop::new(indexes, target, &tools, &wheels)?;
+            root = BuildRoot::new(indexes, target, &tools, &wheels)?;
         }
-        let metadata = workshop.metadata(source)?;
+        let metadata = root.metadata(source)?;
 
         let folder = folder_for(&metadata.release.name)?;
         self.wheels.retain(|wheel| wheel.path != folder);
@@ -72,7 +72,7 @@ impl<'a> Builder<'a> {
         if source.needs_compiler() && !toolchain::has_compiler(&self.tools) {
             self.tools = toolchain::solve(indexes.sources, target.platform, &[&python])?;
         } else if self.tools.is_empty() {
-            self.tools = conda::solve(indexes.sources, &[&python], target.platform, toolchain::PREFIX)?;
+            self.tools = indexes.sources.conda.solve(&[&python], target.platform, toolchain::PREFIX)?;
         }
         Ok(())
     }
@@ -110,7 +110,7 @@ pub(super) fn build(
             .help("run `sealcask lock --update`"));
     }
     wheels.retain(|wheel| wheel.path == folder);
-    Workshop::new(indexes, target, &tools_tree(indexes.sources, base, &tools)?, &wheels)?.build(source)
+    BuildRoot::new(indexes, target, &tools_tree(indexes.sources, base, &tools)?, &wheels)?.build(source)
 }
 
 /// The path by which the lock tells whose build requirement a wheel is.
@@ -119,7 +119,5 @@ fn folder_for(name: &PackageName) -> Result<TreePath> {
 }
 
 fn tools_tree(sources: &Sources, base: &Tree, tools: &[LockedPackage]) -> Result<Tree> {
-    let mut tree = base.clone();
-    tree.merge(toolchain::unpack(sources, tools)?)?;
-    Ok(tree)
+    Tree::merged([base.clone(), toolchain::unpack(sources, tools)?])
 }

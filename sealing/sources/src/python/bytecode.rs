@@ -17,20 +17,16 @@ type Batch<'a> = Vec<(&'a TreePath, &'a Content)>;
 /// The `__pycache__` files for the modules of `tree`. `root` holds the interpreter, and none of the app:
 /// sources reach it as data on stdin, so no `.pth` file or module of a package can run.
 pub(super) fn compile(tree: &Tree, root: &Scratch, target: &Target, spool: &Spool) -> Result<Tree> {
-    let compiled: Vec<Tree> =
-        batches(tree).par_iter().map(|batch| compile_batch(batch, root, target, spool)).collect::<Result<_>>()?;
-    let mut all = Tree::default();
-    compiled.into_iter().try_for_each(|batch| all.merge(batch))?;
-    Ok(all)
+    let compile = |batch: &Batch<'_>| compile_batch(batch, root, target, spool);
+    Tree::merged(batches(tree).par_iter().map(compile).collect::<Result<Vec<_>>>()?)
 }
 
 /// What a process compiled earlier shows in what it writes (marshal marks interned strings), so each batch has a
 /// process of its own, and the tree alone decides the batches, not the number of cores.
 fn batches(tree: &Tree) -> Vec<Batch<'_>> {
-    let files = tree.iter().filter_map(|(path, node)| Some((path, node.content()?)));
     let (mut batches, mut room): (Vec<Batch<'_>>, u64) = (Vec::new(), 0);
     for (path, content) in
-        files.filter(|(path, file)| path.as_str().ends_with(".py") && file.size() <= MAX_SOURCE_BYTES)
+        tree.files().filter(|(path, file)| path.as_str().ends_with(".py") && file.size() <= MAX_SOURCE_BYTES)
     {
         match batches.last_mut() {
             Some(batch) if room > 0 => batch.push((path, content)),
@@ -74,7 +70,7 @@ fn compile_batch(batch: &Batch<'_>, root: &Scratch, target: &Target, spool: &Spo
         let (compiled, after) = after.split_at_checked(u32::from_le_bytes(*length) as usize).ok_or_else(failed)?;
         rest = after;
         if let Some(path) = cache_path(path, target).filter(|_| !compiled.is_empty()) {
-            tree.insert(path, Node::File { executable: false, content: spool.add_bytes(compiled)? })?;
+            tree.insert(path, Node::file(spool, compiled)?)?;
         }
     }
     Ok(tree)

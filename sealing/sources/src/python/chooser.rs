@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 use sealcask_manifests::{Error, LockedPackage, Origin, Result};
 
-use super::app_package;
 use super::file_name::FileName;
 use super::index::{Indexes, Offer};
 use super::requirement::Release;
 use super::target::Target;
 use super::uv::{Answer, Question, Uv};
+use crate::parallel;
 
 pub(super) struct Chooser<'a> {
     pub(super) indexes: &'a Indexes<'a>,
@@ -19,7 +19,7 @@ pub(super) struct Chooser<'a> {
 
 /// Which kind of file is wanted of a release.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Form {
+pub(super) enum FileKind {
     Wheel,
     Source,
 }
@@ -34,18 +34,19 @@ impl Chooser<'_> {
     ) -> Result<Vec<LockedPackage>> {
         let is_local = |release: &Release| question.local.iter().any(|metadata| metadata.release == *release);
         let published: Vec<&Release> = answer.releases().filter(|release| !is_local(release)).collect();
-        self.indexes.sources.each(&published, |release| {
-            let form = if question.from_source.contains_key(&release.name) { Form::Source } else { Form::Wheel };
-            let package = self.pin(release, form, previous)?;
+        parallel::each(&published, |release| {
+            let kind =
+                if question.from_source.contains_key(&release.name) { FileKind::Source } else { FileKind::Wheel };
+            let package = self.pin(release, kind, previous)?;
             Ok(LockedPackage { dependencies: answer.dependencies(&release.name), ..package })
         })
     }
 
-    pub(super) fn pin(&self, release: &Release, form: Form, previous: &[LockedPackage]) -> Result<LockedPackage> {
-        let mut package = app_package(release)?;
+    pub(super) fn pin(&self, release: &Release, kind: FileKind, previous: &[LockedPackage]) -> Result<LockedPackage> {
+        let mut package = release.to_package()?;
         let suits = |file: &FileName| {
             file.release == *release
-                && if form == Form::Wheel { file.rank(self.target).is_some() } else { !file.is_wheel() }
+                && if kind == FileKind::Wheel { file.rank(self.target).is_some() } else { !file.is_wheel() }
         };
         let still_suits = |earlier: &&LockedPackage| {
             let file = earlier.file.as_deref().and_then(|file| FileName::parse(file, &release.name));

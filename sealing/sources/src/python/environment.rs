@@ -35,11 +35,10 @@ impl Environment {
     pub(super) fn skeleton(&self, prefix: &str, spool: &Spool) -> Result<Tree> {
         let mut tree = Tree::default();
         let settings = format!("home = {prefix}/bin\ninclude-system-site-packages = false\n");
-        let content = spool.add_bytes(settings.as_bytes())?;
-        tree.insert(self.root.join("pyvenv.cfg")?, Node::File { executable: false, content })?;
+        tree.insert(self.root.join("pyvenv.cfg")?, Node::file(spool, settings)?)?;
         tree.insert(self.site_packages.clone(), Node::FOLDER)?;
         for name in ["python", "python3", &self.python_name] {
-            tree.insert(self.bin.join(name)?, Node::Link { target: format!("{prefix}/bin/{}", self.python_name) })?;
+            tree.insert(self.bin.join(name)?, Node::link(format!("{prefix}/bin/{}", self.python_name)))?;
         }
         Ok(tree)
     }

@@ -4,19 +4,19 @@ use std::path::Path;
 
 use sealcask_manifests::{Layer, Lock, LockedPackage, Origin, Result, Spec};
 
-use super::Subject;
 use super::metadata::Metadata;
 use super::project::Project;
 use super::requirement::{self, Release, Requirement};
+use super::server_source::ServerSource;
 use super::target::Target;
-use crate::locking::stale;
+use crate::ecosystem::stale;
 
 /// It is offline and runs nothing, so a project that only its build backend understands is taken as it was locked.
-pub(crate) fn check_project(spec: &Spec, folder: &Path, lock: &Lock) -> Result<()> {
-    let project = match Subject::open(spec, folder)? {
-        Subject::Project(project) => project,
-        Subject::Published(wanted) if satisfies(&Release::of(&lock.server)?, &wanted) => return Ok(()),
-        Subject::Published(_) => {
+pub(super) fn check_project(spec: &Spec, folder: &Path, lock: &Lock) -> Result<()> {
+    let project = match ServerSource::open(spec, folder)? {
+        ServerSource::Project(project) => project,
+        ServerSource::Published(wanted) if satisfies(&Release::of(&lock.server)?, &wanted) => return Ok(()),
+        ServerSource::Published(_) => {
             return Err(stale(format!("its server, {}, is not what the spec names", lock.server.label())));
         }
     };

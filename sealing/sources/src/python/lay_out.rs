@@ -12,29 +12,31 @@ use super::entry::{self, Server};
 use super::environment::Environment;
 use super::index::Indexes;
 use super::requirement::Release;
+use super::server_source::ServerSource;
 use super::target::Target;
 use super::wheel::Wheel;
-use super::{Subject, builder, bytecode, runtime};
-use crate::ecosystem::Layout;
-use crate::locking::stale;
-use crate::{Sources, both, elf, local_file};
+use super::{builder, bytecode, runtime};
+use crate::ecosystem::{Layout, stale};
+use crate::{Sources, elf, local_file, parallel};
 
-pub(crate) fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut LockedPlatform) -> Result<Tree> {
+pub(super) fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut LockedPlatform) -> Result<Tree> {
     let may_compile = layout.may_run("compiling bytecode")?;
     let (mut packages, mut runtime_packages): (Vec<_>, Vec<_>) =
         locked.packages.drain(..).partition(|package| package.layer == Layer::App);
     let target = Target::of(layout.platform, &runtime_packages)?;
-    let subject = Subject::open(layout.spec, layout.folder)?;
+    let source = ServerSource::open(layout.spec, layout.folder)?;
     let installer = Installer {
         layout,
-        indexes: &subject.indexes(sources, layout.folder)?,
-        subject: &subject,
+        indexes: &source.indexes(sources, layout.folder)?,
+        source: &source,
         target: &target,
         environment: Environment::at(layout::APP, &target)?,
         toolchain: &locked.toolchain,
     };
-    let (mut tree, (app, entry_point)) =
-        both(|| runtime::lay_out(sources, &target, &mut runtime_packages), || installer.install_all(&mut packages))?;
+    let (mut tree, (app, entry_point)) = parallel::both(
+        || runtime::lay_out(sources, &target, &mut runtime_packages),
+        || installer.install_all(&mut packages),
+    )?;
 
     if may_compile {
         sources.progress.status("compiling bytecode");
@@ -53,7 +55,7 @@ pub(crate) fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut Locke
 
 struct Installer<'a> {
     layout: &'a Layout<'a>,
-    subject: &'a Subject<'a>,
+    source: &'a ServerSource<'a>,
     indexes: &'a Indexes<'a>,
     target: &'a Target,
     environment: Environment,
@@ -64,7 +66,7 @@ impl Installer<'_> {
     /// The app and its entry point.
     fn install_all(&self, packages: &mut [LockedPackage]) -> Result<(Tree, Vec<String>)> {
         let sources = self.indexes.sources;
-        let distributions = sources.each(packages, |package| self.distribution(package))?;
+        let distributions = parallel::each(packages, |package| self.distribution(package))?;
         let mut wheels = Vec::new();
         for (package, distribution) in packages.iter_mut().zip(distributions) {
             package.install_scripts = matches!(distribution, Distribution::Source(_));
@@ -79,11 +81,9 @@ impl Installer<'_> {
 
         let server = packages.iter().position(|package| package.purl == *self.layout.server);
         let server = &trees[server.ok_or_else(|| stale("it does not list the server's own package"))?];
-        let mut app = Tree::default();
+        let skeleton = self.environment.skeleton(layout::RUNTIME, &sources.spool)?;
         // Where packages ship the same file, the last by name wins, and the server over all.
-        for tree in trees.iter().chain([server, &self.environment.skeleton(layout::RUNTIME, &sources.spool)?]) {
-            app.merge(tree.clone())?;
-        }
+        let app = Tree::merged(trees.iter().chain([server, &skeleton]).cloned())?;
         let server = Server { name: &self.layout.server.name, files: server };
         let entry_point = entry::entry_point(self.layout.spec, &server, &app, &self.environment)?;
         Ok((app, entry_point))
@@ -91,12 +91,12 @@ impl Installer<'_> {
 
     fn distribution(&self, package: &LockedPackage) -> Result<Distribution> {
         let (spool, file) = (&self.indexes.sources.spool, package.file.as_deref().unwrap_or_default());
-        let archive = match (package.origin, self.subject) {
+        let archive = match (package.origin, self.source) {
             (Origin::Registry, _) => self.indexes.fetch(package)?,
-            (Origin::File, Subject::Project(project)) => {
+            (Origin::File, ServerSource::Project(project)) => {
                 local_file::read_pinned(&project.locate(Path::new(file))?, package, spool)?
             }
-            (Origin::Project, Subject::Project(project)) => {
+            (Origin::Project, ServerSource::Project(project)) => {
                 return project.distribution(&project.locate(Path::new(file))?, self.indexes.sources);
             }
             _ => return Err(stale(format!("it does not say where {} comes from", package.purl.label()))),
@@ -123,19 +123,15 @@ impl Installer<'_> {
         let tree = tree.map_err(|error: Error| error.context(format!("cannot install {}", package.purl.label())))?;
         package.path = self.environment.site_packages.clone();
         package.license.clone_from(&wheel.metadata.license);
-        package.native_code = false;
-        for content in tree.iter().filter_map(|(_, node)| node.content()) {
-            package.native_code = package.native_code || elf::is_native(content, self.target.platform)?;
-        }
+        package.native_code = elf::any_is_native(tree.files().map(|(_, content)| content), self.target.platform)?;
         // A project's own files are pinned by its repository.
         package.built = (package.install_scripts && package.origin != Origin::Project).then(|| self.hashes(&tree));
         Ok(tree)
     }
 
     fn hashes(&self, tree: &Tree) -> BTreeMap<String, Sha256> {
-        let files = tree.iter().filter_map(|(path, node)| Some((path, node.content()?)));
         // RECORD repeats the others' hashes, and would be named as the first file to differ.
-        let made = files.filter(|(path, _)| !path.as_str().ends_with(".dist-info/RECORD"));
+        let made = tree.files().filter(|(path, _)| !path.as_str().ends_with(".dist-info/RECORD"));
         made.map(|(path, content)| (self.environment.in_record(path), content.sha256())).collect()
     }
 }

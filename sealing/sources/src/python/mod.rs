@@ -17,23 +17,39 @@ mod project;
 mod requirement;
 mod resolve;
 mod runtime;
+mod server_source;
 mod source_tree;
 mod target;
 mod uv;
+mod uv_program;
 mod wheel;
 
 use std::path::Path;
 
-use sealcask_manifests::{Error, LockedPackage, Origin, Result, Source, Spec, layout};
+use sealcask_manifests::{LockedPackage, Result, Spec};
 use sealcask_tree::Content;
 
-pub(crate) use self::freshness::check_project;
-use self::index::Indexes;
-pub(crate) use self::lay_out::lay_out;
-use self::project::Project;
-use self::requirement::{Release, Requirement};
-pub(crate) use self::resolve::{resolve, variables};
-use crate::{Sources, ecosystem};
+use self::server_source::ServerSource;
+use crate::Sources;
+use crate::base::CA_ROOTS;
+use crate::ecosystem::Ecosystem;
+
+pub(crate) const PYTHON: Ecosystem = Ecosystem {
+    resolve: resolve::resolve,
+    prepare: |_, _| Ok(()),
+    lay_out: lay_out::lay_out,
+    check_project: freshness::check_project,
+    variables: &[
+        ("PATH", "/cask/app/bin:/cask/runtime/bin"),
+        // What `-I` does for the server, these do for a Python that it starts: nothing is imported from its home.
+        ("PYTHONNOUSERSITE", "1"),
+        ("PYTHONSAFEPATH", "1"),
+        // Otherwise httpx and requests trust certifi's own copy of the roots, which `--ca-file` does not reach.
+        ("REQUESTS_CA_BUNDLE", CA_ROOTS),
+        ("SSL_CERT_FILE", CA_ROOTS),
+    ],
+    needs_jail: true,
+};
 
 /// Whether the project in `folder` is to be sealed as a Python one. Beside a `package.json`, `runtime` decides.
 pub(crate) fn is_project(spec: &Spec, folder: &Path) -> bool {
@@ -42,35 +58,6 @@ pub(crate) fn is_project(spec: &Spec, folder: &Path) -> bool {
 }
 
 pub(crate) fn fetch_afresh(sources: &Sources, spec: &Spec, folder: &Path, package: &LockedPackage) -> Result<Content> {
-    let indexes = Subject::open(spec, folder)?.indexes(sources, folder)?;
-    indexes.obtain(package, |remote| sources.fetch_unpinned(&package.purl.label(), &remote()?))
-}
-
-/// The server itself.
-enum Subject<'a> {
-    Published(Requirement),
-    Project(Box<Project<'a>>),
-}
-
-impl<'a> Subject<'a> {
-    fn open(spec: &'a Spec, folder: &Path) -> Result<Self> {
-        match &spec.source {
-            Source::Pypi(request) => requirement::parse_request(request).map(Self::Published),
-            Source::Path(path) => Ok(Self::Project(Box::new(Project::open(spec, &folder.join(path))?))),
-            Source::Npm(_) | Source::Binary(_) => Err(Error::malformed("the source is not a Python one")),
-        }
-    }
-
-    /// `folder` is the spec's.
-    fn indexes<'s>(&self, sources: &'s Sources, folder: &Path) -> Result<Indexes<'s>> {
-        match self {
-            Self::Published(_) => Indexes::new(sources, &[folder], Default::default()),
-            Self::Project(project) => Indexes::new(sources, &project.settings_folders(), project.index_pins()),
-        }
-    }
-}
-
-/// A package of the app, with no file chosen yet.
-fn app_package(release: &Release) -> Result<LockedPackage> {
-    Ok(ecosystem::app_package(release.purl(), layout::APP.parse()?, Origin::Registry))
+    let indexes = ServerSource::open(spec, folder)?.indexes(sources, folder)?;
+    indexes.obtain(package, |remote| sources.downloads.fetch_unpinned(&package.purl.label(), &remote()?))
 }

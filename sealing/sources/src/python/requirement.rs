@@ -2,8 +2,10 @@
 
 use pep440_rs::{Version, VersionSpecifiers};
 use pep508_rs::{PackageName, VersionOrUrl};
-use sealcask_manifests::{Error, Purl, Result};
+use sealcask_manifests::{Error, LockedPackage, Origin, Purl, Result, layout};
 use url::Url;
+
+use crate::ecosystem::app_package;
 
 pub(super) type Requirement = pep508_rs::Requirement<Url>;
 
@@ -67,6 +69,11 @@ impl Release {
 
     pub(super) fn purl(&self) -> Purl {
         Purl::new(ECOSYSTEM, self.name.as_ref(), &self.version.to_string())
+    }
+
+    /// As a package of the app, with no file chosen yet.
+    pub(super) fn to_package(&self) -> Result<LockedPackage> {
+        Ok(app_package(self.purl(), layout::APP.parse()?, Origin::Registry))
     }
 
     /// As the names of wheels and `.dist-info` folders start.

@@ -1,37 +1,35 @@
 //! Choosing a Python server's runtime and packages.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use pep440_rs::Version;
 use pep508_rs::PackageName;
-use sealcask_manifests::{
-    Error, Layer, LockedPackage, LockedPlatform, Platform, Result, Span, Spec, VariableName, layout,
-};
+use sealcask_manifests::{Error, Layer, LockedPackage, LockedPlatform, Platform, Result, Span, Spec};
 
 use super::builder::Builder;
-use super::chooser::{Chooser, Form};
+use super::chooser::{Chooser, FileKind};
 use super::distribution::Distribution;
 use super::index::{Indexes, Offer};
-use super::project::{Locals, Project};
+use super::project::Project;
+use super::project::locals::Locals;
 use super::requirement::{self, Release, Requirement};
+use super::runtime;
+use super::server_source::ServerSource;
 use super::target::Target;
-use super::uv::{self, Answer, Question, Uv};
-use super::{Subject, runtime};
-use crate::base::CA_ROOTS;
+use super::uv::{Answer, Question, Uv};
+use super::uv_program;
 use crate::ecosystem::{Request, Resolved};
-use crate::{Sources, both};
+use crate::{Sources, parallel};
 
-pub(crate) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolved> {
-    let subject = Subject::open(request.spec, request.folder)?;
-    let indexes = subject.indexes(sources, request.folder)?;
+pub(super) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolved> {
+    let source = ServerSource::open(request.spec, request.folder)?;
+    let indexes = source.indexes(sources, request.folder)?;
     let cut_off = cut_off(request);
-    let newest = match &subject {
-        Subject::Published(wanted) => newest_release(&indexes, wanted, cut_off)?,
-        Subject::Project(_) => Vec::new(),
+    let newest = match &source {
+        ServerSource::Published(wanted) => newest_release(&indexes, wanted, cut_off)?,
+        ServerSource::Project(_) => Vec::new(),
     };
 
-    let version = python_version(request, &subject, &newest)?;
+    let version = python_version(request, &source, &newest)?;
     let previous = request.previous.map_or(&[][..], |previous| &previous.packages);
     let runtime = runtime::keep_or_solve(sources, &version, request.platform, previous)?;
     let target = Target::of(request.platform, &runtime)?;
@@ -43,17 +41,17 @@ pub(crate) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolv
         };
         runtime::lay_out(sources, &Target::of(Platform::HOST, &packages)?, &mut packages)
     };
-    let (python, _) = both(host_python, || indexes.uv())?;
+    let (python, _) = parallel::both(host_python, || indexes.uv())?;
     let chooser =
         Chooser { indexes: &indexes, target: &target, cut_off, uv: Uv::new(&indexes, &target, &python, cut_off)? };
 
     let mut resolution = Resolution::new(request, &chooser)?;
-    let name = match &subject {
-        Subject::Published(wanted) => resolution.ask_for(wanted.clone()),
-        Subject::Project(project) => resolution.ask_for_project(project)?,
+    let name = match &source {
+        ServerSource::Published(wanted) => resolution.ask_for(wanted.clone()),
+        ServerSource::Project(project) => resolution.ask_for_project(project)?,
     };
     let (server, mut locked) = resolution.finish(&name)?;
-    if let Subject::Project(project) = &subject
+    if let ServerSource::Project(project) = &source
         && let Some(uv_lock) = project.uv_lock()?
     {
         locked.packages.iter().try_for_each(|package| uv_lock.check(package))?;
@@ -68,7 +66,7 @@ pub(crate) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolv
         ));
     }
     locked.packages.extend(runtime);
-    Ok(Resolved { server: server.purl(), resolver: format!("uv {}", uv::VERSION), locked })
+    Ok(Resolved { server: server.purl(), resolver: format!("uv {}", uv_program::VERSION), locked })
 }
 
 /// With no age asked for there is no cut-off, so that an index that gives no dates can be used.
@@ -91,16 +89,16 @@ fn newest_release(indexes: &Indexes<'_>, wanted: &Requirement, cut_off: Option<T
     Ok(offers)
 }
 
-fn python_version(request: &Request<'_>, subject: &Subject<'_>, newest: &[Offer]) -> Result<Version> {
-    match (&request.spec.runtime, subject) {
+fn python_version(request: &Request<'_>, source: &ServerSource<'_>, newest: &[Offer]) -> Result<Version> {
+    match (&request.spec.runtime, source) {
         (Some(named), _) => runtime::requested(named),
-        (None, Subject::Project(project)) => {
+        (None, ServerSource::Project(project)) => {
             let developed_with = project.developed_with();
             runtime::choose(&project.requires_python()?, |version| {
                 developed_with.as_ref().is_none_or(|minor| version.release().starts_with(minor.release()))
             })
         }
-        (None, Subject::Published(_)) => {
+        (None, ServerSource::Published(_)) => {
             let requires = newest.first().map(Offer::requires_python).unwrap_or_default();
             runtime::choose(&requires, |version| {
                 let target = Target { platform: request.platform, python: version.clone() };
@@ -108,20 +106,6 @@ fn python_version(request: &Request<'_>, subject: &Subject<'_>, newest: &[Offer]
             })
         }
     }
-}
-
-pub(crate) fn variables() -> Result<BTreeMap<VariableName, String>> {
-    let path = format!("{}/bin:{}/bin", layout::APP, layout::RUNTIME);
-    let variables = [
-        ("PATH", path.as_str()),
-        // What `-I` does for the server, these do for a Python that it starts: nothing is imported from its home.
-        ("PYTHONNOUSERSITE", "1"),
-        ("PYTHONSAFEPATH", "1"),
-        // Otherwise httpx and requests trust certifi's own copy of the roots, which `--ca-file` does not reach.
-        ("REQUESTS_CA_BUNDLE", CA_ROOTS),
-        ("SSL_CERT_FILE", CA_ROOTS),
-    ];
-    variables.into_iter().map(|(name, value)| Ok((name.parse()?, value.to_owned()))).collect()
 }
 
 struct Resolution<'a> {
@@ -218,7 +202,8 @@ impl<'a> Resolution<'a> {
                 described.iter().all(|metadata| metadata.release != *release).then_some((release, described))
             });
             let Some((release, described)) = unknown.next() else { return Ok(answer) };
-            let (indexes, package) = (self.chooser.indexes, self.chooser.pin(release, Form::Source, self.previous)?);
+            let (indexes, package) =
+                (self.chooser.indexes, self.chooser.pin(release, FileKind::Source, self.previous)?);
             let file = package.file.as_deref().unwrap_or_default();
             let metadata = match Distribution::unpack(
                 self.spec,

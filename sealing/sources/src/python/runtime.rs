@@ -74,7 +74,7 @@ pub(super) fn keep_or_solve(
 }
 
 pub(super) fn solve(sources: &Sources, version: &Version, platform: Platform) -> Result<Vec<LockedPackage>> {
-    let mut packages = conda::solve(sources, &[&match_spec(version)], platform, layout::RUNTIME)?;
+    let mut packages = sources.conda.solve(&[&match_spec(version)], platform, layout::RUNTIME)?;
     // Nothing of these is kept, so they need not be downloaded.
     packages.retain(|package| package.purl.name != "tk" && !package.purl.name.starts_with("ld_impl"));
     Ok(packages)
@@ -82,9 +82,8 @@ pub(super) fn solve(sources: &Sources, version: &Version, platform: Platform) ->
 
 /// The interpreter, its standard library and the libraries that they load. Packages that give nothing are dropped.
 pub(super) fn lay_out(sources: &Sources, target: &Target, packages: &mut Vec<LockedPackage>) -> Result<Tree> {
-    let trees = conda::unpack_all(sources, packages, may_be_used)?;
-    let mut whole = Tree::default();
-    trees.iter().try_for_each(|tree| whole.merge(tree.clone()))?;
+    let trees = sources.conda.unpack(packages, may_be_used)?;
+    let whole = Tree::merged(trees.clone())?;
 
     let library = format!("{}/lib/{}", layout::RUNTIME, target.python_name());
     let extensions = whole.below(&format!("{library}/lib-dynload")).map(|(path, _)| path.clone());
@@ -94,7 +93,7 @@ pub(super) fn lay_out(sources: &Sources, target: &Target, packages: &mut Vec<Loc
     // OpenSSL and zoneinfo look for their data below the prefix that they were built for.
     let runtime: TreePath = layout::RUNTIME.parse()?;
     for (link, target) in [("ssl/cert.pem", CA_ROOTS), ("share/zoneinfo", "/usr/share/zoneinfo")] {
-        tree.insert(runtime.join(link)?, Node::Link { target: target.to_owned() })?;
+        tree.insert(runtime.join(link)?, Node::link(target))?;
     }
     Ok(tree)
 }
@@ -108,10 +107,8 @@ fn may_be_used(relative: &str) -> bool {
 
 /// A root for a step in the jail.
 pub(super) fn root_with(parts: &[&Tree]) -> Result<Scratch> {
-    let mut whole = Tree::default();
-    parts.iter().try_for_each(|part| whole.merge((*part).clone()))?;
     let root = Scratch::new()?;
-    whole.write_to(root.path())?;
+    Tree::merged(parts.iter().copied().cloned())?.write_to(root.path())?;
     Ok(root)
 }
 

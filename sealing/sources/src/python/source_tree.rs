@@ -13,7 +13,7 @@ use super::runtime::root_with;
 use super::target::Target;
 use super::wheel::Wheel;
 use crate::any_archive::{self, Unpacked};
-use crate::{Sources, toolchain};
+use crate::{Sources, parallel, toolchain};
 
 const DRIVER: &str = include_str!("build_backend.py");
 /// Where a source tree's files are, in its tree and in the jail.
@@ -86,18 +86,18 @@ impl SourceTree {
 }
 
 /// A jail's root that holds the toolchain and one package's build requirements.
-pub(super) struct Workshop<'a> {
+pub(super) struct BuildRoot<'a> {
     sources: &'a Sources,
     root: Scratch,
     environment: Environment,
 }
 
-impl<'a> Workshop<'a> {
+impl<'a> BuildRoot<'a> {
     /// `tools` is the base and the toolchain. `wheels` are the build requirements.
     pub(super) fn new(indexes: &Indexes<'a>, target: &Target, tools: &Tree, wheels: &[LockedPackage]) -> Result<Self> {
         let (sources, environment) = (indexes.sources, Environment::at(BUILD_ENVIRONMENT, target)?);
         let mut tree = tools.clone();
-        for archive in sources.each(wheels, |package| indexes.fetch(package))? {
+        for archive in parallel::each(wheels, |package| indexes.fetch(package))? {
             tree.merge(Wheel::unpack(&archive, &sources.spool)?.lay_out(&environment, &sources.spool)?)?;
         }
         tree.merge(environment.skeleton(toolchain::PREFIX, &sources.spool)?)?;

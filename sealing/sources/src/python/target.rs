@@ -5,7 +5,7 @@ use pep508_rs::{MarkerEnvironment, MarkerEnvironmentBuilder};
 use sealcask_manifests::{Error, LockedPackage, Platform, Result, layout};
 
 use super::requirement;
-use crate::base::GLIBC;
+use crate::conda::GLIBC;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Target {

@@ -31,16 +31,13 @@ impl Wheel {
             if is_cache || member.kind == MemberKind::Folder { Ok(None) } else { stage.join(member.name).map(Some) }
         })?;
         // Wheels have no links: installers write such a member as a file that holds its target.
-        let links: Vec<_> = members
-            .iter()
-            .filter_map(
-                |(path, node)| {
-                    if let Node::Link { target } = node { Some((path.clone(), target.clone())) } else { None }
-                },
-            )
-            .collect();
-        for (path, target) in links {
-            members.insert(path, Node::File { executable: true, content: spool.add_bytes(target.as_bytes())? })?;
+        for (path, node) in members.clone().iter() {
+            if let Node::Link { target } = node {
+                members.insert(
+                    path.clone(),
+                    Node::File { executable: true, content: spool.add_bytes(target.as_bytes())? },
+                )?;
+            }
         }
         Self::from_members(members)
     }
@@ -106,19 +103,17 @@ impl Wheel {
     /// Writes `INSTALLER` and `RECORD`, which `importlib.metadata` reads to tell which files are whose.
     fn record(&self, tree: &mut Tree, environment: &Environment, spool: &Spool) -> Result<()> {
         let dist_info = environment.site_packages.join(&self.dist_info)?;
-        let text_file =
-            |text: &str| spool.add_bytes(text.as_bytes()).map(|content| Node::File { executable: false, content });
-        tree.insert(dist_info.join("INSTALLER")?, text_file("sealcask\n")?)?;
+        tree.insert(dist_info.join("INSTALLER")?, Node::file(spool, "sealcask\n")?)?;
         let record_path = dist_info.join("RECORD")?;
         tree.remove(record_path.as_str());
 
         let mut record = String::new();
-        for (path, content) in tree.iter().filter_map(|(path, node)| Some((path, node.content()?))) {
+        for (path, content) in tree.files() {
             let hash = BASE64_URL_SAFE_NO_PAD.encode(content.sha256().0);
             writeln!(record, "{},sha256={hash},{}", csv_field(&environment.in_record(path)), content.size()).ok();
         }
         writeln!(record, "{},,", csv_field(&environment.in_record(&record_path))).ok();
-        tree.insert(record_path, text_file(&record)?)
+        tree.insert(record_path, Node::file(spool, record)?)
     }
 }
 

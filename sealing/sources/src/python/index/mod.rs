@@ -16,13 +16,15 @@ use sealcask_manifests::{Error, Integrity, IoContext, LockedPackage, Result};
 use sealcask_tree::{Content, Tree};
 use url::Url;
 
-use self::logins::Logins;
+use self::logins::LoginStore;
 use self::page::Link;
-pub(super) use self::settings::{Index, Role, Settings, read_toml, variable};
+pub(super) use self::settings::{Index, Role, Settings};
 use super::file_name::FileName;
 use super::requirement::Release;
-use super::uv;
+use super::uv_program;
+use crate::address::without_logins;
 use crate::fetch::{Http, HttpSettings, Remote};
+use crate::host_settings::variable;
 use crate::{Sources, local_file};
 
 const ACCEPT: &str = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1";
@@ -30,7 +32,6 @@ const ACCEPT: &str = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.
 pub(super) struct Indexes<'a> {
     pub(super) sources: &'a Sources,
     pub(super) settings: Settings,
-    pub(super) logins: Logins,
     /// The name of the one index that a package may come from, as `[tool.uv.sources]` says.
     pub(super) pins: BTreeMap<PackageName, String>,
     http: Http,
@@ -66,9 +67,9 @@ impl<'a> Indexes<'a> {
         project_folders: &[&Path],
         pins: BTreeMap<PackageName, String>,
     ) -> Result<Self> {
-        let (mut settings, logins) = (Settings::read(project_folders)?, Logins::of_this_user()?);
+        let (mut settings, logins) = (Settings::read(project_folders)?, LoginStore::of_this_user()?);
         for index in &mut settings.indexes {
-            index.login = logins.find(index);
+            index.login = logins.find(index, sources.downloads.netrc());
             if index.url.scheme() == "file" && !index.is_flat {
                 return Err(Error::other(format!(
                     "the index {} is a folder, which the jailed uv cannot see",
@@ -78,7 +79,7 @@ impl<'a> Indexes<'a> {
             }
         }
         let http = Http::new(&http_settings(&settings)?)?;
-        Ok(Self { sources, settings, logins, pins, http, uv: OnceLock::new(), uv_default: OnceLock::new() })
+        Ok(Self { sources, settings, pins, http, uv: OnceLock::new(), uv_default: OnceLock::new() })
     }
 
     /// The files of `name` that `wanted` accepts, from the first index that has any.
@@ -112,7 +113,9 @@ impl<'a> Indexes<'a> {
             (content.sha256(), Some(content.size()))
         } else if let Some(sha256) = offer.link.sha256 {
             let measure = || {
-                self.sources.size_of(Some(Integrity::Sha256(sha256)), &self.remote(&offer.index, &offer.link.url).ok()?)
+                self.sources
+                    .downloads
+                    .size_of(Some(Integrity::Sha256(sha256)), &self.remote(&offer.index, &offer.link.url).ok()?)
             };
             (sha256, offer.link.size.or_else(measure))
         } else {
@@ -120,7 +123,8 @@ impl<'a> Indexes<'a> {
             self.sources
                 .progress
                 .warning(&format!("the index gives no SHA-256 for {label}; pinning the file as it is now"));
-            let content = self.sources.fetch_unpinned(&label, &self.remote(&offer.index, &offer.link.url)?)?;
+            let content =
+                self.sources.downloads.fetch_unpinned(&label, &self.remote(&offer.index, &offer.link.url)?)?;
             (content.sha256(), Some(content.size()))
         };
         (package.file, package.hash, package.size) =
@@ -130,7 +134,7 @@ impl<'a> Indexes<'a> {
 
     /// The locked file, with its hash checked.
     pub(super) fn fetch(&self, package: &LockedPackage) -> Result<Content> {
-        self.obtain(package, |remote| self.sources.fetch(package, remote))
+        self.obtain(package, |remote| self.sources.downloads.fetch(package, remote))
     }
 
     /// The package's file: from an index on disk, or else as `fetch` gets it, given a way to find its address.
@@ -160,25 +164,19 @@ impl<'a> Indexes<'a> {
 
     /// The pinned uv, unpacked when it is first needed.
     pub(super) fn uv(&self) -> Result<&Tree> {
-        self.uv.get_or_init(|| uv::unpack(self.sources)).as_ref().map_err(Error::clone)
+        self.uv.get_or_init(|| uv_program::unpack(self.sources)).as_ref().map_err(Error::clone)
     }
 
     /// `text` less every login, however an address in it spells one.
     pub(super) fn without_secrets(&self, text: &str) -> String {
         let logins = self.settings.indexes.iter().filter_map(|index| index.login.as_ref());
         let secrets = logins.map(|login| if login.password.is_empty() { &login.user } else { &login.password });
-        let text = secrets
-            .filter(|secret| !secret.is_empty())
-            .fold(text.to_owned(), |text, secret| text.replace(secret.as_str(), "****"));
-        let pieces = text.split("://").enumerate().map(|(number, piece)| {
-            let authority = piece.split(|next: char| next == '/' || next.is_whitespace()).next().unwrap_or_default();
-            &piece[authority.rfind('@').filter(|_| number > 0).map_or(0, |at| at + 1)..]
-        });
-        pieces.collect::<Vec<_>>().join("://")
+        let secrets = secrets.filter(|secret| !secret.is_empty());
+        without_logins(&secrets.fold(text.to_owned(), |text, secret| text.replace(secret.as_str(), "****")))
     }
 
     fn uv_default(&self) -> Result<&Index> {
-        let find = || Index::at(&uv::default_index(self.uv()?)?, Role::Default, Path::new(""));
+        let find = || Index::at(&uv_program::default_index(self.uv()?)?, Role::Default, Path::new(""));
         self.uv_default.get_or_init(find).as_ref().map_err(Error::clone)
     }
 
@@ -198,8 +196,11 @@ impl<'a> Indexes<'a> {
 
     /// An index's login goes to its own host only, wherever its page says that a file is.
     fn remote(&self, index: &Index, url: &Url) -> Result<Remote> {
-        let login =
-            index.login.clone().filter(|_| url.origin() == index.url.origin()).or_else(|| self.logins.netrc.login(url));
+        let login = index
+            .login
+            .clone()
+            .filter(|_| url.origin() == index.url.origin())
+            .or_else(|| self.sources.downloads.netrc().login(url));
         let http = if self.settings.insecure_hosts.iter().any(|host| names_host(host, url)) {
             Http::new(&HttpSettings { insecure: true, ..http_settings(&self.settings)? })?
         } else {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use html5gum::{StartTag, Token, Tokenizer};
 use jiff::Timestamp;
 use sealcask_manifests::{Checksum, Error, Result, Sha256};
 use serde::Deserialize;
@@ -81,19 +82,27 @@ fn parse_json(json: &str, address: &Url) -> Result<Vec<Link>> {
 }
 
 fn parse_html(html: &str, address: &Url) -> Vec<Link> {
-    let base = tags(html, "base").find_map(|tag| address.join(tag.get("href")?).ok());
-    let links = tags(html, "a").filter_map(|mut tag| {
-        let mut url = base.as_ref().unwrap_or(address).join(tag.get("href")?).ok()?;
+    let tags = |wanted: &'static [u8]| {
+        Tokenizer::new(html).flatten().filter_map(move |token| match token {
+            Token::StartTag(tag) if tag.name.as_slice() == wanted => Some(tag),
+            _ => None,
+        })
+    };
+    let attribute =
+        |tag: &StartTag<()>, name: &str| String::from_utf8(tag.attributes.get(name.as_bytes())?.to_vec()).ok();
+    let base = tags(b"base").find_map(|tag| address.join(&attribute(&tag, "href")?).ok());
+    let links = tags(b"a").filter_map(|tag| {
+        let mut url = base.as_ref().unwrap_or(address).join(&attribute(&tag, "href")?).ok()?;
         let sha256 = url.fragment().and_then(|fragment| sha256(fragment.strip_prefix("sha256=")?));
         url.set_fragment(None);
         Some(Link {
             file_name: crate::address::file_name(&url)?,
             url,
             sha256,
-            size: tag.get("data-size").and_then(|size| size.parse().ok()),
-            uploaded: tag.get("data-upload-time").and_then(|time| time.parse().ok()),
-            requires_python: tag.remove("data-requires-python"),
-            is_yanked: tag.contains_key("data-yanked"),
+            size: attribute(&tag, "data-size").and_then(|size| size.parse().ok()),
+            uploaded: attribute(&tag, "data-upload-time").and_then(|time| time.parse().ok()),
+            requires_python: attribute(&tag, "data-requires-python"),
+            is_yanked: attribute(&tag, "data-yanked").is_some(),
         })
     });
     links.collect()
@@ -101,58 +110,6 @@ fn parse_html(html: &str, address: &Url) -> Vec<Link> {
 
 fn sha256(digits: &str) -> Option<Sha256> {
     digits.parse().ok().map(|Checksum(sha256)| sha256)
-}
-
-/// The attributes of each `<wanted …>` tag.
-fn tags<'a>(html: &'a str, wanted: &'a str) -> impl Iterator<Item = BTreeMap<String, String>> + 'a {
-    html.match_indices('<').filter_map(move |(start, _)| {
-        let (name, rest) = html[start + 1..].split_at_checked(wanted.len())?;
-        (name.eq_ignore_ascii_case(wanted) && rest.starts_with(char::is_whitespace)).then(|| attributes(rest))
-    })
-}
-
-fn attributes(mut rest: &str) -> BTreeMap<String, String> {
-    let ends_word = |character: char| character.is_whitespace() || character == '>' || character == '<';
-    let mut found = BTreeMap::new();
-    loop {
-        rest = rest.trim_start();
-        let (name, after) = rest.split_at(rest.find(|next| ends_word(next) || next == '=').unwrap_or(rest.len()));
-        if name.is_empty() {
-            return found;
-        }
-        let value;
-        (value, rest) = match after.trim_start().strip_prefix('=').map(str::trim_start) {
-            Some(quoted) if quoted.starts_with(['"', '\'']) => quoted[1..].split_once(&quoted[..1]).unwrap_or_default(),
-            Some(bare) => bare.split_at(bare.find(ends_word).unwrap_or(bare.len())),
-            None => ("", after),
-        };
-        found.insert(name.to_ascii_lowercase(), unescape(value));
-    }
-}
-
-fn unescape(text: &str) -> String {
-    let mut pieces = text.split('&');
-    let mut plain = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        match piece.split_once(';').and_then(|(name, rest)| Some((entity(name)?, rest))) {
-            Some((character, rest)) => plain.extend(std::iter::once(character).chain(rest.chars())),
-            None => plain.extend(["&", piece]),
-        }
-    }
-    plain
-}
-
-fn entity(name: &str) -> Option<char> {
-    match name {
-        "amp" => Some('&'),
-        "lt" => Some('<'),
-        "gt" => Some('>'),
-        "quot" => Some('"'),
-        _ => match name.strip_prefix('#')?.split_once(['x', 'X']) {
-            Some((_, hex)) => char::from_u32(u32::from_str_radix(hex, 16).ok()?),
-            None => char::from_u32(name[1..].parse().ok()?),
-        },
-    }
 }
 
 #[cfg(test)]
@@ -163,7 +120,7 @@ mod tests {
     fn both_forms_of_a_page_give_the_same_links() {
         let hash = Sha256::of(b"").hex();
         let html = format!(
-            "<abbr href=no><A data-requires-python='>=3.10,&lt;4' data-yanked\n HREF=\"../../f/a-1%2Bx.zip?b=1&amp;c=&#x32;#sha256={hash}\">a</a>"
+            "<abbr href=no><!-- <a href=no.zip> --><A data-requires-python='>=3.10,&lt;4' data-yanked\n HREF=\"../../f/a-1%2Bx.zip?b=1&amp;c=&#x32;#sha256={hash}\">a</a>"
         );
         let json = format!(
             r#"{{"files": [{{"filename": "a-1+x.zip", "url": "/f/a-1%2Bx.zip?b=1&c=2", "hashes": {{"sha256": "{hash}"}},

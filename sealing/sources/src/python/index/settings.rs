@@ -6,19 +6,17 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use sealcask_manifests::{Error, Result, toml_file};
-use sealcask_places::read_if_present;
+use sealcask_manifests::{Error, Result};
 use serde::Deserialize;
 use url::Url;
 
 use crate::address::Login;
-
-const MAX_FILE_BYTES: u64 = 64 << 20;
+use crate::host_settings::{read_toml, variable};
 
 /// One `uv.toml`, one `[tool.uv]` table, or the `UV_*` variables.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
-struct Layer {
+struct SettingsLayer {
     index: Vec<IndexTable>,
     index_url: Option<String>,
     extra_index_url: Vec<String>,
@@ -30,7 +28,7 @@ struct Layer {
     https_proxy: Option<String>,
     no_proxy: Vec<String>,
     allow_insecure_host: Vec<String>,
-    pip: Option<Box<Layer>>,
+    pip: Option<Box<SettingsLayer>>,
     /// What relative paths start from.
     #[serde(skip)]
     folder: PathBuf,
@@ -55,7 +53,7 @@ struct Pyproject {
 
 #[derive(Default, Deserialize)]
 struct PyprojectTools {
-    uv: Option<Layer>,
+    uv: Option<SettingsLayer>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,10 +111,10 @@ impl Settings {
         Self::combine(layers)
     }
 
-    fn combine(layers: Vec<Layer>) -> Result<Self> {
-        let layers: Vec<Layer> = layers.into_iter().flat_map(Layer::and_its_pip_table).collect();
+    fn combine(layers: Vec<SettingsLayer>) -> Result<Self> {
+        let layers: Vec<SettingsLayer> = layers.into_iter().flat_map(SettingsLayer::and_its_pip_table).collect();
         let mut indexes: Vec<Index> = Vec::new();
-        for index in layers.iter().flat_map(Layer::indexes) {
+        for index in layers.iter().flat_map(SettingsLayer::indexes) {
             let index = index?;
             let hides = |earlier: &Index| {
                 (earlier.name.is_some() && earlier.name == index.name)
@@ -141,7 +139,7 @@ impl Settings {
     }
 }
 
-impl Layer {
+impl SettingsLayer {
     fn and_its_pip_table(mut self) -> impl Iterator<Item = Self> {
         let pip = self.pip.take().map(|pip| Self { folder: self.folder.clone(), ..*pip });
         std::iter::once(self).chain(pip)
@@ -185,15 +183,11 @@ impl Index {
     }
 }
 
-pub(in crate::python) fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.trim().is_empty())
-}
-
 fn is_on(name: &str) -> bool {
     variable(name).is_some_and(|value| matches!(value.to_ascii_lowercase().as_str(), "1" | "true" | "yes" | "on"))
 }
 
-fn from_variables() -> Layer {
+fn from_variables() -> SettingsLayer {
     let list = |name: &str, separators: &[char]| -> Vec<String> {
         let value = variable(name).unwrap_or_default();
         value.split(separators).map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned).collect()
@@ -205,7 +199,7 @@ fn from_variables() -> Layer {
     };
     let extra = list("UV_INDEX", &[' ', '\n']);
     let default = variable("UV_DEFAULT_INDEX");
-    Layer {
+    SettingsLayer {
         index: extra
             .iter()
             .map(|item| table(item, false))
@@ -218,27 +212,21 @@ fn from_variables() -> Layer {
         index_strategy: variable("UV_INDEX_STRATEGY"),
         prerelease: variable("UV_PRERELEASE"),
         allow_insecure_host: list("UV_INSECURE_HOST", &[' ']),
-        ..Layer::default()
+        ..SettingsLayer::default()
     }
 }
 
-fn from_project(folder: &Path) -> Result<Option<Layer>> {
+fn from_project(folder: &Path) -> Result<Option<SettingsLayer>> {
     if let Some(layer) = from_uv_toml(&folder.join("uv.toml"))? {
         return Ok(Some(layer));
     }
     let layer = read_toml::<Pyproject>(&folder.join("pyproject.toml"))?.and_then(|pyproject| pyproject.tool.uv);
-    Ok(layer.map(|layer| Layer { folder: folder.to_owned(), ..layer }))
+    Ok(layer.map(|layer| SettingsLayer { folder: folder.to_owned(), ..layer }))
 }
 
-fn from_uv_toml(path: &Path) -> Result<Option<Layer>> {
+fn from_uv_toml(path: &Path) -> Result<Option<SettingsLayer>> {
     let folder = path.parent().unwrap_or(path).to_owned();
-    Ok(read_toml::<Layer>(path)?.map(|layer| Layer { folder, ..layer }))
-}
-
-pub(in crate::python) fn read_toml<T: serde::de::DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let parse = |bytes: Vec<u8>| toml_file::parse(&bytes, &name).map_err(|error| error.in_file(path));
-    read_if_present(path, MAX_FILE_BYTES)?.map(parse).transpose()
+    Ok(read_toml::<SettingsLayer>(path)?.map(|layer| SettingsLayer { folder, ..layer }))
 }
 
 #[cfg(test)]

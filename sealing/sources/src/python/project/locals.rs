@@ -11,9 +11,9 @@ use url::Url;
 use super::pyproject::{Pyproject, one_or_many};
 use super::{Project, files};
 use crate::python::distribution::Distribution;
+use crate::python::index;
 use crate::python::metadata::Metadata;
 use crate::python::requirement::{self, Requirement};
-use crate::python::{app_package, index};
 use crate::{Sources, local_file};
 
 pub(in crate::python) struct Local {
@@ -149,7 +149,7 @@ impl<'a> Locals<'a> {
             file: Some(relative).filter(|relative| !relative.is_empty()),
             hash: archive.as_ref().map(|archive| Integrity::Sha256(archive.sha256())),
             size: archive.as_ref().map(|archive| archive.size()),
-            ..app_package(&metadata.release)?
+            ..metadata.release.to_package()?
         };
         let folder = if archive.is_some() { self.project.own.folder.clone() } else { path };
         let declared = std::mem::take(&mut metadata.requires);

@@ -1,7 +1,7 @@
 //! The user's own Python project. Wherever its settings can be read, its build backend is not run.
 
 mod files;
-mod locals;
+pub(super) mod locals;
 mod modules;
 mod pyproject;
 mod uv_lock;
@@ -15,7 +15,6 @@ use sealcask_manifests::{Error, IoContext, Result, Spec, TreePath};
 use sealcask_tree::Node;
 
 use self::files::Files;
-pub(super) use self::locals::Locals;
 use self::pyproject::Pyproject;
 pub(super) use self::uv_lock::UvLock;
 use super::distribution::{self, Distribution};
@@ -155,10 +154,7 @@ impl<'a> Project<'a> {
             files.read(&stage, |file| placements.iter().find_map(|placement| placement.apply(file)), spool)?
         };
         for (name, text) in texts {
-            members.insert(
-                stage.join(&name)?,
-                Node::File { executable: false, content: spool.add_bytes(text.as_bytes())? },
-            )?;
+            members.insert(stage.join(&name)?, Node::file(spool, text)?)?;
         }
         Wheel::from_members(members).map(Distribution::Wheel)
     }

@@ -8,7 +8,7 @@ use sealcask_places::{read_bounded, read_if_present};
 use toml::{Table, Value};
 use wildmatch::WildMatch;
 
-use crate::python::index::read_toml;
+use crate::host_settings::read_toml;
 use crate::python::metadata::Metadata;
 use crate::python::requirement::{self, Release};
 

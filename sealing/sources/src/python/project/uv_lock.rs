@@ -5,7 +5,7 @@ use std::path::Path;
 use sealcask_manifests::{Error, LockedPackage, Result};
 use serde::Deserialize;
 
-use crate::python::index::read_toml;
+use crate::host_settings::read_toml;
 use crate::python::requirement::{self, ECOSYSTEM};
 
 const FORMAT: u32 = 1;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use pep508_rs::PackageName;
 use sealcask_manifests::{Error, Purl, Result};
 
-use super::Question;
+use super::question::Question;
 use crate::python::requirement::{self, Release};
 
 /// The chosen releases, each with the names of the packages that need it.
@@ -52,7 +52,7 @@ impl Answer {
 }
 
 /// uv's own explanation, with our remedies in place of its flags.
-pub(super) fn failure(stderr: &str) -> Error {
+pub(super) fn explain(stderr: &str) -> Error {
     let unbuilt: BTreeSet<&str> =
         stderr.split("Wheels are required for `").skip(1).filter_map(|rest| rest.split('`').next()).collect();
     let mut error = match unbuilt.first() {

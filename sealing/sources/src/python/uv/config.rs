@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use super::{Question, WORK};
+use super::question::Question;
 use crate::python::index::{Index, Indexes, Role};
 use crate::python::metadata::Metadata;
 
+pub(super) const WORK: &str = "/work";
 pub(super) const REQUEST: &str = "/request/pyproject.toml";
 pub(super) const SETTINGS: &str = "/request/settings.toml";
 

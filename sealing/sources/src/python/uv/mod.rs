@@ -4,57 +4,32 @@
 
 mod answer;
 mod config;
+mod question;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use jiff::Timestamp;
-use pep508_rs::PackageName;
 use sealcask_jail::{Scratch, Step};
-use sealcask_manifests::{Error, IoContext, LockedPackage, Origin, Platform, Result};
-use sealcask_tree::{Node, Tree};
+use sealcask_manifests::{IoContext, Platform, Result};
+use sealcask_tree::Tree;
 
 pub(super) use self::answer::Answer;
-use super::index::{self, Indexes, variable};
-use super::metadata::Metadata;
-use super::requirement::{ECOSYSTEM, Release, Requirement};
+use self::config::WORK;
+pub(super) use self::question::Question;
+use super::index::{self, Indexes};
+use super::requirement::Release;
 use super::runtime::root_with;
 use super::target::Target;
+use super::uv_program::PREFIX;
 use crate::base::{self, CA_ROOTS};
-use crate::{Sources, both, conda, host_roots};
-
-pub(super) const VERSION: &str = "0.12.21";
-const PREFIX: &str = "/cask/uv";
-const WORK: &str = "/work";
+use crate::host_settings::variable;
+use crate::{host_roots, parallel};
 
 #[rustfmt::skip]
 const PASSED_VARIABLES: &[&str] = &[
     "ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "all_proxy", "http_proxy", "https_proxy", "no_proxy",
     "UV_CONCURRENT_DOWNLOADS", "UV_HTTP_CONNECT_TIMEOUT", "UV_HTTP_RETRIES", "UV_HTTP_TIMEOUT",
 ];
-
-/// What to resolve.
-#[derive(Default)]
-pub(super) struct Question {
-    pub(super) requirements: Vec<Requirement>,
-    pub(super) constraints: Vec<String>,
-    pub(super) overrides: Vec<String>,
-    pub(super) excluded: BTreeSet<PackageName>,
-    /// Kept wherever they still fit.
-    pub(super) preferred: Vec<Release>,
-    /// Packages that come from the project, not from an index.
-    pub(super) local: Vec<Metadata>,
-    /// Packages that are taken as source archives, with the metadata of each version that has been looked at.
-    pub(super) from_source: BTreeMap<PackageName, Vec<Metadata>>,
-}
-
-impl Question {
-    pub(super) fn preferring(packages: &[LockedPackage]) -> Self {
-        let published =
-            packages.iter().filter(|package| package.purl.ecosystem == ECOSYSTEM && package.origin == Origin::Registry);
-        Self { preferred: published.filter_map(|package| Release::of(&package.purl).ok()).collect(), ..Self::default() }
-    }
-}
 
 pub(super) struct Uv<'a> {
     indexes: &'a Indexes<'a>,
@@ -73,7 +48,7 @@ impl<'a> Uv<'a> {
         cut_off: Option<Timestamp>,
     ) -> Result<Self> {
         let sources = indexes.sources;
-        let (base, program) = both(|| base::tree(sources, Platform::HOST), || indexes.uv())?;
+        let (base, program) = parallel::both(|| base::tree(sources, Platform::HOST), || indexes.uv())?;
         let root = root_with(&[&base, python, program])?;
         let uv = Self { indexes, target, cut_off, root, work: Scratch::new()? };
         uv.copy_local_indexes()?;
@@ -93,7 +68,7 @@ impl<'a> Uv<'a> {
             .envs(PASSED_VARIABLES.iter().filter_map(|name| Some((*name, variable(name)?))))
             .envs([("SSL_CERT_FILE", CA_ROOTS), ("UV_NO_WRAP", "1"), ("NETRC", "/request/netrc")])
             .file(CA_ROOTS, host_roots::pem()?)
-            .file("/request/netrc", self.indexes.logins.netrc.text.clone().into_bytes());
+            .file("/request/netrc", self.indexes.sources.downloads.netrc().text.as_str());
         if let Some(pem) = index::client_certificate()? {
             step = step.env("SSL_CLIENT_CERT", "/request/client.pem").file("/request/client.pem", pem);
         }
@@ -103,7 +78,7 @@ impl<'a> Uv<'a> {
         let output = step.run()?;
         let stderr = self.indexes.without_secrets(&String::from_utf8_lossy(&output.stderr));
         if !output.status.success() {
-            return Err(answer::failure(&stderr));
+            return Err(answer::explain(&stderr));
         }
         let warnings = stderr.lines().filter_map(|line| line.strip_prefix("warning: "));
         for misspelt_extra in warnings.filter(|warning| warning.contains("does not have an extra")) {
@@ -142,25 +117,4 @@ impl<'a> Uv<'a> {
         }
         Ok(())
     }
-}
-
-pub(super) fn unpack(sources: &Sources) -> Result<Tree> {
-    let packages = conda::solve(sources, &[&format!("uv =={VERSION}")], Platform::HOST, PREFIX)?;
-    let is_used =
-        |relative: &str| relative == "bin/uv" || (relative.starts_with("lib/lib") && relative.contains(".so"));
-    let mut tree = Tree::default();
-    conda::unpack_all(sources, &packages, is_used)?.into_iter().try_for_each(|part| tree.merge(part))?;
-    Ok(tree)
-}
-
-/// The index that uv uses when none is set, as its own help text gives it. uv is not run for this.
-pub(super) fn default_index(uv: &Tree) -> Result<String> {
-    const LEAD: &str = "The default package index (by default: <";
-    let program =
-        uv.get(&format!("{PREFIX}/bin/uv")).and_then(Node::content).map(|program| program.bytes()).transpose()?;
-    let address = program.as_deref().and_then(|bytes| {
-        let rest = &bytes[memchr::memmem::find(bytes, LEAD.as_bytes())? + LEAD.len()..];
-        String::from_utf8(rest[..memchr::memchr(b'>', rest)?].to_vec()).ok()
-    });
-    address.ok_or_else(|| Error::other("cannot tell which index uv uses by default").help("set UV_DEFAULT_INDEX"))
 }

@@ -1,0 +1,33 @@
+//! Where the server itself comes from.
+
+use std::path::Path;
+
+use sealcask_manifests::{Error, Result, Source, Spec};
+
+use super::index::Indexes;
+use super::project::Project;
+use super::requirement::{self, Requirement};
+use crate::Sources;
+
+pub(super) enum ServerSource<'a> {
+    Published(Requirement),
+    Project(Box<Project<'a>>),
+}
+
+impl<'a> ServerSource<'a> {
+    pub(super) fn open(spec: &'a Spec, folder: &Path) -> Result<Self> {
+        match &spec.source {
+            Source::Pypi(request) => requirement::parse_request(request).map(Self::Published),
+            Source::Path(path) => Ok(Self::Project(Box::new(Project::open(spec, &folder.join(path))?))),
+            Source::Npm(_) | Source::Binary(_) => Err(Error::malformed("the source is not a Python one")),
+        }
+    }
+
+    /// `folder` is the spec's.
+    pub(super) fn indexes<'s>(&self, sources: &'s Sources, folder: &Path) -> Result<Indexes<'s>> {
+        match self {
+            Self::Published(_) => Indexes::new(sources, &[folder], Default::default()),
+            Self::Project(project) => Indexes::new(sources, &project.settings_folders(), project.index_pins()),
+        }
+    }
+}

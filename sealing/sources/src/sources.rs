@@ -1,0 +1,34 @@
+//! What every kind of source works with.
+
+use std::sync::Arc;
+
+use sealcask_manifests::Result;
+use sealcask_places::{Places, ensure_private_folder};
+use sealcask_tree::Spool;
+
+use crate::conda::Channel;
+use crate::fetch::{Downloads, Network};
+use crate::progress::Progress;
+
+/// What one command needs to turn specs into locks and locks into trees. Work that it has done once is not repeated.
+pub struct Sources {
+    pub(crate) spool: Arc<Spool>,
+    pub(crate) downloads: Arc<Downloads>,
+    pub(crate) conda: Channel,
+    pub(crate) progress: Arc<dyn Progress>,
+    pub(crate) places: Places,
+}
+
+impl Sources {
+    pub fn new(places: &Places, network: Network, progress: Arc<dyn Progress>) -> Result<Self> {
+        // The cache is on a disk, where the temporary folder may be memory; but a read-only cache must work too.
+        let new_spool = || {
+            let in_cache = ensure_private_folder(&places.cache).and_then(|()| Spool::new_in(&places.cache));
+            in_cache.or_else(|_| Spool::new_in(&std::env::temp_dir()))
+        };
+        let spool = Arc::new(new_spool()?);
+        let downloads = Arc::new(Downloads::new(&places.cache, network, new_spool()?, progress.clone()));
+        let conda = Channel::new(places, downloads.clone(), spool.clone());
+        Ok(Self { spool, downloads, conda, progress, places: places.clone() })
+    }
+}
