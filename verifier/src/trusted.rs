@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use jiff::Timestamp;
-use sealcask_manifests::{Ceiling, Error, ErrorKind, Manifest, Platform, Result, Sha256, Signer};
+use sealcask_manifests::{Ceiling, Entry, EntryKind, Error, ErrorKind, Manifest, Platform, Result, Sha256, Signer};
 
 use crate::{BlobSource, Image, Policies, fill};
 
@@ -57,6 +57,13 @@ impl TrustedManifest {
         fill::open_packs(&self.image, source)
             .and_then(|packs| fill::check_packs(&self.image, &packs))
             .map_err(|error| self.image.explain(source, error))
+    }
+
+    /// The checked content of one file. `None` if the manifest lists no file at `path`.
+    pub fn read_file(&self, source: &dyn BlobSource, path: &str) -> Result<Option<Vec<u8>>> {
+        let is_wanted = |entry: &&Entry| entry.path.as_str() == path && matches!(entry.kind, EntryKind::File { .. });
+        let content = self.manifest().files.iter().find(is_wanted).map(|file| fill::read(&self.image, source, file));
+        content.transpose().map_err(|error| self.image.explain(source, error))
     }
 
     /// Fills the empty folder `root` from the manifest alone, hashing the very buffers that are written.

@@ -40,11 +40,12 @@ impl Server {
         if let Some(home) = &plan.home {
             home.claim()?;
         }
-        let prepared = Prepared::new(plan.jail.clone())?;
-        let verified = plan.trusted.fill(source, prepared.root())?;
+        let mut jail = plan.jail.clone();
         if !plan.ca_roots.is_empty() {
-            ca_roots::add_to(prepared.root(), &plan.ca_roots)?;
+            jail.files.insert(ca_roots::COMBINED.into(), ca_roots::combine(&plan.ca_roots, &plan.trusted, source)?);
         }
+        let prepared = Prepared::new(jail)?;
+        let verified = plan.trusted.fill(source, prepared.root())?;
         let mut server = Self::tended(prepared.start(verified)?, &plan.jail)?;
         server.secrets.clone_from(&plan.secrets);
         Ok(server)

@@ -35,6 +35,18 @@ pub(crate) fn check_packs(image: &Image, packs: &[(Layer, File)]) -> Result<()> 
     pack::read(image, packs, None)
 }
 
+pub(crate) fn read(image: &Image, source: &dyn BlobSource, file: &Entry) -> Result<Vec<u8>> {
+    let (layer, mut content) = (Layer::of(&file.path), Vec::new());
+    match source.pack(&image.layer_digest(layer))? {
+        Some(pack) => pack::read_one(image.entries(layer), &pack, file, &mut content)?,
+        None => image.read_layer(source, layer, &mut |entry: &Entry, _, piece: &[u8]| {
+            content.extend(if entry.path == file.path { piece } else { &[] });
+            Ok(())
+        })?,
+    }
+    Ok(content)
+}
+
 fn stream_layer(image: &Image, source: &dyn BlobSource, layer: Layer, root: &Root) -> Result<()> {
     let mut open = None;
     image.read_layer(source, layer, &mut |entry: &Entry, offset, piece: &[u8]| {

@@ -67,6 +67,18 @@ pub(super) fn read(image: &Image, packs: &[(Layer, File)], root: Option<&Root>) 
     })
 }
 
+pub(super) fn read_one<'a>(
+    entries: impl Iterator<Item = &'a Entry>,
+    pack: &'a File,
+    wanted: &Entry,
+    content: &mut Vec<u8>,
+) -> Result<()> {
+    locate(entries, pack)?.iter().filter(|file| file.entry.path == wanted.path).try_for_each(|file| {
+        content.resize(file.size() as usize, 0);
+        file.read_at(0, content).and_then(|()| file.check(blake3::hash(content)))
+    })
+}
+
 fn locate<'a>(entries: impl Iterator<Item = &'a Entry>, pack: &'a File) -> Result<Vec<Packed<'a>>> {
     let (mut files, mut end) = (Vec::new(), 0);
     for entry in entries {

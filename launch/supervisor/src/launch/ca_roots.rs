@@ -1,16 +1,13 @@
 //! Certificate authorities that the host adds to the bundle's own.
 
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::fd::BorrowedFd;
 use std::path::Path;
 
-use rustix::fs::{Mode, OFlags, ResolveFlags};
-use sealcask_manifests::{Error, IoContext, Result, text};
+use sealcask_manifests::{Error, Result, text};
 use sealcask_places::read_bounded;
+use sealcask_verifier::{BlobSource, TrustedManifest};
 
 const BUNDLES_OWN: &str = "/etc/ssl/certs/ca-certificates.crt";
-pub(super) const COMBINED: &str = "/cask/ca-roots.pem";
+pub(crate) const COMBINED: &str = "/cask/ca-roots.pem";
 /// Many runtimes and libraries carry roots of their own, and read others only from a file that one of these names.
 pub(super) const VARIABLES: [&str; 7] = [
     "AWS_CA_BUNDLE",
@@ -44,21 +41,9 @@ fn certificates_in(pem: &str) -> String {
     whole.map(|body| format!("{BEGIN}\n{}\n{END}\n", body.split_whitespace().collect::<Vec<_>>().join("\n"))).collect()
 }
 
-/// Writes [`COMBINED`] into a root that has been filled and is not yet frozen.
-pub(crate) fn add_to(root: BorrowedFd<'_>, added: &str) -> Result<()> {
-    let open = |path: &str, flags: OFlags, mode: Mode| {
-        rustix::fs::openat2(root, path, flags | OFlags::CLOEXEC, mode, ResolveFlags::IN_ROOT).map(File::from)
-    };
-    let write = || {
-        let mut combined = open(COMBINED, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, Mode::RUSR)?;
-        rustix::fs::fchmod(&combined, Mode::from(0o444))?;
-        combined.write_all(added.as_bytes())?;
-        match open(BUNDLES_OWN, OFlags::RDONLY, Mode::empty()) {
-            Err(rustix::io::Errno::NOENT) => Ok(()),
-            own => io::copy(&mut own?, &mut combined).map(drop),
-        }
-    };
-    write().cannot("write", COMBINED)
+/// The content of [`COMBINED`].
+pub(crate) fn combine(added: &str, trusted: &TrustedManifest, source: &dyn BlobSource) -> Result<Vec<u8>> {
+    Ok([added.as_bytes(), &trusted.read_file(source, BUNDLES_OWN)?.unwrap_or_default()].concat())
 }
 
 #[cfg(test)]
