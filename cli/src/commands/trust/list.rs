@@ -1,101 +1,77 @@
-//! `sealcask list`
+//! `sealcask trust list`
+
+use std::path::PathBuf;
 
 use clap::Args;
-use sealcask_bundle::{Binding, Names, Store};
-use sealcask_manifests::{Name, PackageRange, Purl, Result, Sha256};
+use sealcask_manifests::text::one_line;
+use sealcask_manifests::{PublicKey, Result, TrustRule, Trustee};
 use sealcask_places::Places;
-use sealcask_verifier::Image;
-use serde::Serialize;
-use serde_json::json;
+use sealcask_verifier::{Policies, PolicyFile};
+use serde_json::{Map, Value, json};
 
+use super::describe;
+use crate::commands::trust::{load_policies, read_policy_file};
 use crate::output;
 
 #[derive(Args)]
 pub(crate) struct ListArgs {
-    /// Show each stored bundle that holds this package at any depth, as in `axios` or `npm:axios@1.14.1`
-    #[arg(long, value_name = "PACKAGE")]
-    containing: Option<String>,
+    /// Show this policy in place of the system's and the user's
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
     /// Report as JSON
     #[arg(long)]
     json: bool,
 }
 
-#[derive(Serialize)]
-struct Affected {
-    name: Name,
-    version: String,
-    digest: Sha256,
-    /// Whether the name stands for this bundle. Any other still runs by its digest.
-    current: bool,
-    /// From the server to each matching package.
-    paths: Vec<Vec<String>>,
-}
-
 impl ListArgs {
     pub(super) fn run(self) -> Result<()> {
-        let places = Places::from_env()?;
-        let bindings = Names::new(&places).all()?;
-        match &self.containing {
-            Some(package) => self.search(&Store::new(&places), &bindings, package),
-            None => self.show(&bindings),
-        }
-    }
-
-    fn show(&self, bindings: &[(Name, Binding)]) -> Result<()> {
+        let policies = self.policy.as_deref().map_or_else(|| load_policies(&Places::from_env()?), read_policy_file)?;
         if self.json {
-            let describe = |(name, Binding { digest, release, previous, origin, .. }): &(Name, Binding)| {
-                json!({"name": name, "version": release.version, "digest": digest, "server": release.server,
-                    "resolved_as_of": release.resolved_as_of, "previous": previous, "origin": origin})
-            };
-            return output::report_json(&bindings.iter().map(describe).collect::<Vec<_>>());
+            return output::report_json(&as_json(&policies));
         }
-        if bindings.is_empty() {
-            output::note("nothing is installed; `sealcask add SOURCE` or `sealcask install BUNDLE` brings a server");
+        if policies.files().next().is_none() {
+            output::note("there is no policy, so nothing is trusted; `sealcask trust add KEY.pub` starts one");
             return Ok(());
         }
-        let row = |(name, binding): &(Name, Binding)| {
-            let origin = binding.origin.clone().unwrap_or_default();
-            [name.to_string(), binding.release.version.clone(), binding.digest.to_string(), origin]
-        };
-        output::report(output::table(["NAME", "VERSION", "DIGEST", "ORIGIN"], bindings.iter().map(row)))
-    }
-
-    /// A bundle that cannot be read might be affected, so it fails the command once the others are reported.
-    fn search(&self, store: &Store, bindings: &[(Name, Binding)], package: &str) -> Result<()> {
-        let ranges = PackageRange::in_any_ecosystem(package)?;
-        let mut digests = store.digests()?;
-        digests.extend(bindings.iter().map(|(_, binding)| binding.digest));
-        let (mut affected, mut failure) = (Vec::new(), None);
-        for digest in digests {
-            match store.open(&digest).and_then(|stored| Image::load(&stored, digest)) {
-                Ok(image) => affected.extend(Affected::find(&image, &ranges, bindings)),
-                Err(error) => failure = Some(error.context(format!("bundle {digest} could not be searched"))),
-            }
+        let mut lines: Vec<String> = policies.files().flat_map(file_lines).collect();
+        if !policies.own_seals.is_empty() {
+            lines.push("sealed by you, and trusted for that digest alone".to_owned());
+            lines.extend(policies.own_seals.keys().map(|digest| format!("  {digest}")));
         }
-        affected.sort_by(|a, b| (&a.name, !a.current).cmp(&(&b.name, !b.current)));
-        if self.json {
-            output::report_json(&affected)?;
-        } else if !affected.is_empty() {
-            output::report(output::table(["BUNDLE", "VERSION", "PATH"], affected.iter().flat_map(Affected::rows)))?;
-        } else if failure.is_none() {
-            output::note(format!("no installed bundle holds {package}"));
-        }
-        failure.map_or(Ok(()), Err)
+        output::report(lines.iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n"))
     }
 }
 
-impl Affected {
-    fn find(image: &Image, ranges: &[PackageRange], bindings: &[(Name, Binding)]) -> Option<Self> {
-        let (manifest, digest) = (image.manifest(), image.digest());
-        let paths = ranges.iter().flat_map(|range| range.paths_in(manifest));
-        let paths: Vec<Vec<String>> = paths.map(|path| path.iter().map(Purl::label).collect()).collect();
-        let current = bindings.iter().any(|(_, binding)| binding.digest == digest);
-        let (name, version) = (manifest.name.clone(), manifest.version.clone());
-        (!paths.is_empty()).then_some(Self { name, version, digest, current, paths })
-    }
+fn file_lines(PolicyFile { path, policy, .. }: &PolicyFile) -> Vec<String> {
+    let mut lines: Vec<String> = path.iter().map(|path| path.display().to_string()).collect();
+    lines.extend(policy.allow_local_keys.map(|allowed| format!("  allow_local_keys = {allowed}")));
+    lines.extend(policy.trust.iter().flat_map(rule_lines));
+    lines.extend(policy.revoked.digests.iter().map(|digest| format!("  revoked {digest}")));
+    lines.extend(policy.revoked.keys.iter().map(|key| format!("  revoked {key}")));
+    lines.extend(policy.revoked.packages.iter().map(|range| format!("  revoked {range}")));
+    lines.extend(policy.ceiling.bounds().iter().map(|(key, bound)| format!("  ceiling {key} = {bound}")));
+    lines
+}
 
-    fn rows(&self) -> impl Iterator<Item = [String; 3]> {
-        let bundle = if self.current { self.name.to_string() } else { format!("{}@{}", self.name, self.digest) };
-        self.paths.iter().map(move |path| [bundle.clone(), self.version.clone(), path.join(" -> ")])
-    }
+fn rule_lines(rule: &TrustRule) -> Vec<String> {
+    let max_age = rule.max_age.map(|age| format!(", max age {age}")).unwrap_or_default();
+    let heading = format!("  for {} (threshold {}{max_age})", rule.names.join(", "), rule.threshold);
+    std::iter::once(heading).chain(Trustee::all_in(rule).iter().map(|it| format!("    {}", describe(it)))).collect()
+}
+
+fn as_json(policies: &Policies) -> Value {
+    let key = |key: &PublicKey| json!({"id": key.id(), "algorithm": key.algorithm(), "pem": key});
+    let rule = |rule: &TrustRule| {
+        json!({"names": rule.names, "keys": rule.keys.iter().map(key).collect::<Vec<_>>(),
+            "identities": rule.identities, "threshold": rule.threshold, "max_age": rule.max_age})
+    };
+    let file = |PolicyFile { path, policy, .. }: &PolicyFile| {
+        json!({"path": path.as_ref().map(|path| path.to_string_lossy()), "allow_local_keys": policy.allow_local_keys,
+            "trust": policy.trust.iter().map(rule).collect::<Vec<_>>(), "revoked": policy.revoked,
+            "ceiling": Map::from_iter(policy.ceiling.bounds())})
+    };
+    json!({
+        "policies": policies.files().map(file).collect::<Vec<_>>(),
+        "own_seals": policies.own_seals.keys().collect::<Vec<_>>(),
+    })
 }

@@ -1,64 +1,95 @@
-//! Keys, signatures, the policy and the store.
+//! `sealcask trust`
 
-mod bundle_ref;
-mod gc;
-mod inspect;
-mod install;
-mod keygen;
+mod add;
 mod list;
-mod own_seal;
-mod password;
-mod policies;
-mod policy;
 mod remove;
-mod sign;
-mod verify;
+mod revoke;
 
-use std::process::ExitCode;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
 
-use clap::Subcommand;
-use sealcask_manifests::Result;
+use clap::{Args, Subcommand};
+use sealcask_manifests::{IdentityPattern, IoContext, PolicyEditor, PublicKey, Result, Trustee};
+use sealcask_places::{Access, Places, ensure_private_folder, read_bounded, read_if_present, write_atomically};
 
-pub(crate) use bundle_ref::{BundleRef, Opened};
-pub(crate) use own_seal::{check_may_seal, install_own, store_own};
-pub(crate) use policies::{load_policies, read_policy_file};
+use super::policies::MAX_POLICY_BYTES;
+use crate::output;
+
+const MAX_PUBLIC_KEY_BYTES: u64 = 64 << 10;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Make a key pair for signing bundles
-    Keygen(keygen::KeygenArgs),
-    /// Add a signature to a bundle
-    Sign(sign::SignArgs),
-    /// Check a bundle's signatures, the policy and every byte, and run nothing
-    Verify(verify::VerifyArgs),
-    /// Say whose signatures count, and what is revoked
-    #[command(subcommand)]
-    Trust(policy::Command),
-    /// Verify a bundle and put it in the store under its name
-    Install(install::InstallArgs),
-    /// Show the installed bundles, or those that hold a package
+    /// Trust a key, or a keyless identity, to sign bundles
+    Add(add::AddArgs),
+    /// Show who is trusted, what is revoked, and the ceiling
     List(list::ListArgs),
-    /// Uninstall a name and its bundles
+    /// Stop trusting a key or an identity
     Remove(remove::RemoveArgs),
-    /// Show what is inside a bundle, signed or not
-    Inspect(inspect::InspectArgs),
-    /// Delete the stored bundles that nothing needs any more
-    Gc(gc::GcArgs),
+    /// Refuse a digest, a key, or every bundle that holds a package
+    Revoke(revoke::RevokeArgs),
 }
 
 impl Command {
-    pub(crate) fn run(self) -> Result<ExitCode> {
-        let outcome = match self {
-            Self::Keygen(args) => args.run(),
-            Self::Sign(args) => args.run(),
-            Self::Verify(args) => args.run(),
-            Self::Trust(command) => command.run(),
-            Self::Install(args) => args.run(),
+    pub(super) fn run(self) -> Result<()> {
+        match self {
+            Self::Add(args) => args.run(),
             Self::List(args) => args.run(),
             Self::Remove(args) => args.run(),
-            Self::Inspect(args) => args.run(),
-            Self::Gc(args) => args.run(),
+            Self::Revoke(args) => args.run(),
+        }
+    }
+}
+
+/// Which policy to edit.
+#[derive(Args)]
+struct Target {
+    /// Edit this policy in place of the user's
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+}
+
+impl Target {
+    /// Applies `change`, and saves the policy if that altered it. A policy that is not there starts empty.
+    fn edit<T>(&self, change: impl FnOnce(&mut PolicyEditor) -> Result<T>) -> Result<T> {
+        let path = self.prepared_path()?;
+        // Editors take turns by the folder, since the file itself is replaced.
+        let folder = path.parent().unwrap_or(&path);
+        let _turn = File::open(folder).and_then(|open| open.lock().map(|()| open)).cannot("lock", folder)?;
+        let existing = read_if_present(&path, MAX_POLICY_BYTES)?;
+        let mut editor =
+            PolicyEditor::new(existing.as_deref().unwrap_or(PolicyEditor::EMPTY)).map_err(|it| it.in_file(&path))?;
+        let before = editor.to_bytes()?;
+        let outcome = change(&mut editor)?;
+        let after = editor.to_bytes()?;
+        if after != before {
+            write_atomically(&path, &after, Access::Shared)?;
+            if existing.is_none() && self.policy.is_none() && Path::new(Places::SYSTEM_POLICY).exists() {
+                output::warning(format!(
+                    "bundles must now pass {} as well as the system's policy, so add the signers that you rely on to it",
+                    path.display()
+                ));
+            }
+        }
+        Ok(outcome)
+    }
+
+    fn prepared_path(&self) -> Result<PathBuf> {
+        let Some(path) = &self.policy else {
+            let places = Places::from_env()?;
+            return ensure_private_folder(&places.config).map(|()| places.user_policy());
         };
-        outcome.map(|()| ExitCode::SUCCESS)
+        let path = std::path::absolute(path).cannot("find", path)?;
+        path.parent().map_or(Ok(()), fs::create_dir_all).cannot("write", &path).map(|()| path)
+    }
+}
+
+pub(super) fn read_public_key(path: &Path) -> Result<PublicKey> {
+    PublicKey::parse(&read_bounded(path, MAX_PUBLIC_KEY_BYTES)?).map_err(|error| error.in_file(path))
+}
+
+fn describe(trustee: &Trustee) -> String {
+    match trustee {
+        Trustee::Key(key) => key.id().to_string(),
+        Trustee::Identity(IdentityPattern { subject, issuer }) => format!("identity:{subject} issued by {issuer}"),
     }
 }
