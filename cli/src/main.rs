@@ -1,16 +1,18 @@
-//! The `sealcask` binary: arguments, wording and wiring.
+//! The `sealcask` binary: arguments in, words and exit codes out.
 
 mod commands;
+mod help;
 mod output;
+mod password;
+mod spec_args;
+mod terminal;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 fn main() -> ExitCode {
-    sealcask_jail::run_helper_if_asked();
-    commands::Cli::parse().run().unwrap_or_else(|error| {
+    sealcask_host::run_helper_if_asked();
+    commands::run().unwrap_or_else(|error| {
         output::error(&error);
-        ExitCode::from(error.kind().exit_code())
+        output::exit_code(Some(error.kind()))
     })
 }

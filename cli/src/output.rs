@@ -2,9 +2,10 @@
 
 use std::fmt::Display;
 use std::io::{self, BufRead, IsTerminal, Write};
+use std::process::ExitCode;
 
 use sealcask_manifests::text::{one_line, visible};
-use sealcask_manifests::{Error, IoContext, Result, json};
+use sealcask_manifests::{Error, ErrorKind, IoContext, Result, json};
 use serde::Serialize;
 
 /// Writes a report, and a line end, to stdout. Pass foreign text through [`one_line`] if it must stay on its line.
@@ -35,6 +36,10 @@ pub(crate) fn warning(text: impl Display) {
 
 pub(crate) fn error(error: &Error) {
     write_stderr(&format!("error: {error}\n"));
+}
+
+pub(crate) fn exit_code(failure: Option<ErrorKind>) -> ExitCode {
+    failure.map_or(ExitCode::SUCCESS, |kind| kind.exit_code().into())
 }
 
 /// Asks a yes-or-no question and reads the answer from stdin. With no answer to read, it is an error.

@@ -13,7 +13,7 @@ const VARIABLE: &str = "SEALCASK_PASSWORD";
 
 type Password = Zeroizing<Vec<u8>>;
 
-pub(super) fn for_new_key() -> Result<Password> {
+pub(crate) fn for_new_key() -> Result<Password> {
     if let Some(password) = from_variable() {
         return Ok(password);
     }
@@ -25,7 +25,7 @@ pub(super) fn for_new_key() -> Result<Password> {
 }
 
 /// The passwords to try in turn: the variable's, or else the empty one and then a typed one.
-pub(super) fn for_key(path: &Path) -> impl Iterator<Item = Result<Password>> {
+pub(crate) fn for_key(path: &Path) -> impl Iterator<Item = Result<Password>> {
     let given = from_variable();
     let question = format!("Password for {}: ", one_line(&path.to_string_lossy()));
     let typed = given.is_none().then(|| iter::once_with(move || prompt(&question)));

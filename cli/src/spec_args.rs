@@ -1,17 +1,15 @@
 //! The source and the spec's common keys, as `init` and `add` take them.
 
-use std::path::Path;
-
 use sealcask_manifests::{
     ByteSize, Checksum, CutOff, Error, ErrorKind, Name, NetRule, Permissions, Platform, Result, Source, Span, Spec,
     VariableName, WritablePath, catalog,
 };
-use sealcask_sources::default_name;
+use sealcask_sealer::spec_for;
 
 use crate::output;
 
 #[derive(clap::Args)]
-pub(super) struct SpecArgs {
+pub(crate) struct SpecArgs {
     /// npm:PACKAGE[@VERSION], pypi:PACKAGE[==VERSION], path:FOLDER or binary:FILE-OR-URL
     // Parsed later: clap would quote it in an error, and an address may hold a password.
     source: String,
@@ -41,10 +39,10 @@ struct Keys {
     #[arg(long)]
     runtime: Option<String>,
     /// A platform to lock [default: this machine's]
-    #[arg(long, alias = "platforms", value_delimiter = ',')]
+    #[arg(long, value_delimiter = ',')]
     platform: Vec<Platform>,
     /// Hold a dependency to a range, as in zod@3 or 'mcp<2'
-    #[arg(long, alias = "constraints")]
+    #[arg(long)]
     constraint: Vec<String>,
     /// A further package to install
     #[arg(long, value_name = "PACKAGE")]
@@ -53,13 +51,13 @@ struct Keys {
     #[arg(long, value_name = "PACKAGE")]
     exclude: Vec<String>,
     /// A program to add from conda-forge
-    #[arg(long, alias = "programs", value_delimiter = ',')]
+    #[arg(long, value_delimiter = ',')]
     program: Vec<String>,
     /// Packages whose install scripts or sdists may be built, in the jail
-    #[arg(long, alias = "build-script", value_name = "PACKAGES", value_delimiter = ',')]
+    #[arg(long, value_name = "PACKAGES", value_delimiter = ',')]
     build_scripts: Vec<String>,
     /// A shared library that the server works without
-    #[arg(long, alias = "optional-libraries", value_name = "LIBRARY", value_delimiter = ',')]
+    #[arg(long, value_name = "LIBRARY", value_delimiter = ',')]
     optional_library: Vec<String>,
     /// What the file of a binary: source must hash to
     #[arg(long, value_name = "HEX")]
@@ -71,10 +69,10 @@ struct Keys {
     #[arg(long, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
     /// A host variable to pass through and redact
-    #[arg(long, alias = "secrets", value_name = "NAME")]
+    #[arg(long, value_name = "NAME")]
     secret: Vec<String>,
     /// A destination that the server may connect to
-    #[arg(long, alias = "net", value_name = "HOST:PORT")]
+    #[arg(long, value_name = "HOST:PORT")]
     network: Vec<NetRule>,
     /// A new path in the app that leads to the server's home
     #[arg(long, value_name = "PATH")]
@@ -90,21 +88,8 @@ struct Keys {
     skip_check: Option<String>,
 }
 
-/// The spec to start from: the catalog's, where it knows the server.
-pub(crate) fn spec_for(source: Source, name: Option<Name>) -> Result<Spec> {
-    let default = default_name(&source, Path::new(""));
-    Ok(match (catalog::find(&source), name) {
-        (Some(entry), name) => default.map(|_| entry.spec_for(name, source))?,
-        // Only the lack of a name is mended by giving one.
-        (None, Some(name)) if default.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::Usage) => {
-            Spec::new(name, source)
-        }
-        (None, _) => Spec::new(default?, source),
-    })
-}
-
 impl SpecArgs {
-    pub(super) fn into_spec(self) -> Result<Spec> {
+    pub(crate) fn into_spec(self) -> Result<Spec> {
         let as_usage = |error: Error| error.with_kind(ErrorKind::Usage);
         let source: Source = self.source.parse().map_err(as_usage)?;
         let is_path = matches!(source, Source::Path(_));
@@ -157,7 +142,7 @@ fn assignment(text: &str) -> Result<(VariableName, Option<String>)> {
 }
 
 /// Shows what the spec permits, and what the catalog has to say of its server.
-pub(super) fn introduce(spec: &Spec) {
+pub(crate) fn introduce(spec: &Spec) {
     fn joined(items: impl IntoIterator<Item = impl ToString>) -> String {
         items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
     }

@@ -1,12 +1,14 @@
-//! One line on a terminal that says what is being done, and a bar while bytes move. Elsewhere, only the notes.
+//! The person at the terminal: one line that says what is being done, a bar while bytes move, and the questions.
 
 use std::collections::HashSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use sealcask_host::Host;
 use sealcask_manifests::text::one_line;
-use sealcask_sources::Progress;
+use sealcask_manifests::{Error, Result};
+use sealcask_sealer::{Dialogue, Network, Progress, Sealer};
 
 use crate::output;
 
@@ -15,33 +17,31 @@ const BAR: &str = "{spinner} {prefix} [{bar:30}] {bytes} of {total_bytes}";
 const TICK: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
-pub(super) struct Bars {
+pub(crate) struct Terminal {
+    yes: bool,
+    /// With it, stdout holds nothing else.
+    json: bool,
     /// indicatif draws it only if stderr is a terminal.
     line: Mutex<Option<ProgressBar>>,
     warned: Mutex<HashSet<String>>,
 }
 
-/// Takes the line off the screen when it is dropped, so that an error or a question has the screen to itself.
-pub(super) struct Shown<'a>(&'a Bars);
-
-impl Drop for Shown<'_> {
-    fn drop(&mut self) {
-        self.0.line().take().inspect(|line| line.finish_and_clear());
+impl Terminal {
+    pub(crate) fn new(yes: bool, json: bool) -> Self {
+        Self { yes, json, ..Self::default() }
     }
-}
 
-impl Bars {
-    pub(super) fn show(&self) -> Shown<'_> {
-        let line = ProgressBar::new(0).with_style(style(SPINNER));
-        if !line.is_hidden() {
-            line.enable_steady_tick(TICK);
-        }
-        *self.line() = Some(line);
-        Shown(self)
+    pub(crate) fn dialogue(self) -> Arc<dyn Dialogue> {
+        Arc::new(self)
+    }
+
+    pub(crate) fn sealer(self, offline: bool) -> Result<Sealer> {
+        let network = if offline { Network::Offline } else { Network::Online };
+        Ok(Sealer::new(Host::of_this_user()?, network, self.dialogue()))
     }
 
     /// Adds `bytes` to what the bar, labelled `doing`, has to cover.
-    pub(super) fn lengthen(&self, doing: &'static str, bytes: u64) {
+    fn lengthen(&self, doing: &'static str, bytes: u64) {
         if let Some(line) = &*self.line() {
             if line.prefix() != doing {
                 line.set_length(0);
@@ -51,15 +51,6 @@ impl Bars {
             line.inc_length(bytes);
             line.set_style(style(BAR));
             line.force_draw();
-        }
-    }
-
-    pub(super) fn advance(&self, bytes: u64) {
-        if let Some(line) = &*self.line() {
-            line.inc(bytes);
-            if line.length().is_some_and(|length| line.position() >= length) {
-                line.set_style(style(SPINNER));
-            }
         }
     }
 
@@ -79,7 +70,7 @@ fn style(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template).expect("the templates are constants").progress_chars("=> ")
 }
 
-impl Progress for Bars {
+impl Progress for Terminal {
     fn status(&self, text: &str) {
         self.line().as_ref().inspect(|line| line.set_message(one_line(text).into_owned()));
     }
@@ -100,6 +91,43 @@ impl Progress for Bars {
     }
 
     fn received_bytes(&self, bytes: u64) {
-        self.advance(bytes);
+        if let Some(line) = &*self.line() {
+            line.inc(bytes);
+            if line.length().is_some_and(|length| line.position() >= length) {
+                line.set_style(style(SPINNER));
+            }
+        }
+    }
+}
+
+impl Dialogue for Terminal {
+    fn show(&self, text: &str) -> Result<()> {
+        if !self.json {
+            return output::report(text);
+        }
+        output::note(text);
+        Ok(())
+    }
+
+    fn failure(&self, error: &Error) {
+        output::error(error);
+    }
+
+    fn confirm(&self, question: &str) -> Result<bool> {
+        Ok(self.yes || output::confirm(question)?)
+    }
+
+    fn always_agrees(&self) -> bool {
+        self.yes
+    }
+
+    fn set_working(&self, is_working: bool) {
+        let line = is_working.then(|| ProgressBar::new(0).with_style(style(SPINNER)));
+        line.iter().filter(|line| !line.is_hidden()).for_each(|line| line.enable_steady_tick(TICK));
+        std::mem::replace(&mut *self.line(), line).inspect(|ended| ended.finish_and_clear());
+    }
+
+    fn expect_packing(&self, bytes: u64) {
+        self.lengthen("packing", bytes);
     }
 }

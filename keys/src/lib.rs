@@ -6,7 +6,7 @@ mod own;
 mod private_key;
 
 pub use files::KeyPairPaths;
-pub use own::OwnKey;
+pub use own::ensure_own_key;
 pub use private_key::{Algorithm, PrivateKey};
 
 use sealcask_manifests::{Error, Result};

@@ -130,6 +130,11 @@ impl Error {
         &self.message
     }
 
+    /// Each label with its text, unescaped.
+    pub fn evidence(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.evidence.iter().map(|(label, value)| (label.as_str(), value.as_str()))
+    }
+
     /// The whole error on one line, for a table, a log or another error.
     pub fn summary(&self) -> String {
         let evidence = self.evidence.iter().map(|(label, value)| format!("{label}: {value}"));

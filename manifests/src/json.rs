@@ -1,6 +1,7 @@
 //! JSON that means the same to every reader: no key twice, and no deep nesting.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::fmt;
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, Visitor};
@@ -69,7 +70,14 @@ pub(crate) fn unknown_format(what: &str, found: u32, known: u32) -> Error {
 /// Checks that `bytes` are one JSON value with no duplicate key, within the depth limit.
 pub fn check(bytes: &[u8], what: &str) -> Result<()> {
     let mut reader = serde_json::Deserializer::from_slice(bytes);
-    UniqueKeys.deserialize(&mut reader).and_then(|()| reader.end()).map_err(|cause| malformed(what, &cause))
+    let depth = Cell::new(0);
+    UniqueKeys(&depth).deserialize(&mut reader).and_then(|()| reader.end()).map_err(|cause| match depth.get() + 1 {
+        // serde_json stops before it enters that level.
+        MAX_JSON_DEPTH => {
+            malformed(what, &cause).context(format!("{what} reaches the limit of JSON nested {MAX_JSON_DEPTH} deep"))
+        }
+        _ => malformed(what, &cause),
+    })
 }
 
 /// Indented JSON with a final line end.
@@ -104,19 +112,17 @@ fn cannot_write(cause: serde_json::Error) -> Error {
 }
 
 fn malformed(what: &str, cause: &serde_json::Error) -> Error {
-    let cause = cause.to_string();
-    if cause.starts_with("recursion limit") {
-        return Error::malformed(format!("{what} reaches the limit of JSON nested {MAX_JSON_DEPTH} deep"));
-    }
     Error::malformed(format!("{what} is malformed")).with("cause", cause)
 }
 
 #[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
-struct UniqueKeys;
+/// Holds how many lists and objects are open.
+#[derive(Clone, Copy)]
+struct UniqueKeys<'a>(&'a Cell<usize>);
 
-impl<'de> DeserializeSeed<'de> for UniqueKeys {
+impl<'de> DeserializeSeed<'de> for UniqueKeys<'_> {
     type Value = ();
 
     fn deserialize<D: de::Deserializer<'de>>(self, from: D) -> Result<(), D::Error> {
@@ -124,7 +130,7 @@ impl<'de> DeserializeSeed<'de> for UniqueKeys {
     }
 }
 
-impl<'de> Visitor<'de> for UniqueKeys {
+impl<'de> Visitor<'de> for UniqueKeys<'_> {
     type Value = ();
 
     fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -133,10 +139,12 @@ impl<'de> Visitor<'de> for UniqueKeys {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         let mut keys: Vec<Key<'de>> = Vec::with_capacity(8);
+        self.0.update(|depth| depth + 1);
         while let Some(key) = map.next_key()? {
             keys.push(key);
-            map.next_value_seed(Self)?;
+            map.next_value_seed(self)?;
         }
+        self.0.update(|depth| depth - 1);
         keys.sort_unstable();
         match keys.windows(2).find(|pair| pair[0] == pair[1]) {
             Some(pair) => Err(de::Error::custom(format!("duplicate key `{}`", pair[0].0))),
@@ -145,7 +153,9 @@ impl<'de> Visitor<'de> for UniqueKeys {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        while items.next_element_seed(Self)?.is_some() {}
+        self.0.update(|depth| depth + 1);
+        while items.next_element_seed(self)?.is_some() {}
+        self.0.update(|depth| depth - 1);
         Ok(())
     }
 

@@ -5,9 +5,9 @@ use std::collections::VecDeque;
 use clap::builder::PossibleValuesParser;
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
+use sealcask_host::Host;
 use sealcask_manifests::text::one_line;
 use sealcask_manifests::{CutOff, Error, Result, Sha256, Span};
-use sealcask_places::Places;
 use sealcask_supervisor::{Audit, AuditEvent, AuditRecord};
 use serde_json::{Value, json};
 
@@ -27,7 +27,7 @@ pub(crate) struct ShowArgs {
     #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = PossibleValuesParser::new(AuditEvent::KINDS))]
     kind: Vec<String>,
     /// Only records about these servers
-    #[arg(long, visible_alias = "name", value_name = "NAME", value_delimiter = ',')]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
     server: Vec<String>,
     /// Only calls and routing decisions for this tool
     #[arg(long)]
@@ -58,7 +58,7 @@ pub(crate) struct VerifyArgs {
 
 impl Command {
     pub(super) fn run(self) -> Result<()> {
-        let audit = Audit::new(&Places::from_env()?);
+        let audit = Audit::new(Host::of_this_user()?.places());
         match self {
             Self::Show(args) => args.run(&audit),
             Self::Verify(args) => args.run(&audit),

@@ -2,17 +2,15 @@
 
 use std::path::PathBuf;
 
-use sealcask_manifests::{Error, Lock, Platform, Result, Spec};
-use sealcask_places::{Access, AtomicFile, Places};
-use sealcask_sources::Network;
+use sealcask_manifests::{Platform, Result};
+use sealcask_sealer::{Locked, Project};
 use serde_json::json;
 
-use super::project::working_folder;
-use super::{Project, Sealer};
 use crate::output;
+use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
-pub(crate) struct Args {
+pub(crate) struct BuildArgs {
     /// Where to write the bundle [default: NAME.cask]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -27,21 +25,13 @@ pub(crate) struct Args {
     json: bool,
 }
 
-impl Args {
+impl BuildArgs {
     pub(super) fn run(self) -> Result<()> {
-        let project = Project::open(&working_folder()?)?;
-        let (Project { spec, folder }, lock) = (&project, project.fresh_lock()?);
-        let file = self.output.unwrap_or_else(|| format!("{}.cask", spec.name).into());
-        if [Spec::FILE_NAME, Lock::FILE_NAME].iter().any(|input| file.file_name().is_some_and(|name| name == *input)) {
-            return Err(Error::usage(format!("the bundle would replace {}", file.display())).help("name a .cask file"));
-        }
-        // A folder that cannot be written to should not cost a whole build to find.
-        drop(AtomicFile::create(&file, Access::Shared)?);
-        let only = spec.platforms.first().filter(|_| spec.platforms.len() == 1);
-        let platform = self.platform.or(only.copied()).unwrap_or(Platform::HOST);
-        let network = if self.offline { Network::Offline } else { Network::Online };
-        let digest = Sealer::new(&Places::from_env()?, network)?.build(spec, folder, &lock, platform, &file)?;
-        let (name, version, file) = (&lock.name, &lock.server.version, file.display().to_string());
+        let locked = Locked::of(Project::open_here()?)?;
+        let file = self.output.unwrap_or_else(|| format!("{}.cask", locked.spec.name).into());
+        let (platform, digest) =
+            Terminal::default().sealer(self.offline)?.build_project(&locked, self.platform, &file)?;
+        let (name, version, file) = (&locked.lock.name, &locked.lock.server.version, file.display().to_string());
         if self.json {
             return output::report_json(
                 &json!({"name": name, "version": version, "platform": platform, "digest": digest, "file": file}),

@@ -4,13 +4,13 @@ use std::io::{self, IsTerminal, Read};
 
 use clap::Args;
 use sealcask_guard::wire::{Object, to_value};
+use sealcask_host::{BundleRef, LaunchOptions};
 use sealcask_manifests::bounds::MAX_MESSAGE_BYTES;
 use sealcask_manifests::{ByteSize, Error, ErrorKind, IoContext, Result, json, text};
-use sealcask_options::LaunchOptions;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::prepare;
-use crate::commands::trust::BundleRef;
+use super::run::launcher;
 use crate::output;
 
 #[derive(Args)]
@@ -32,7 +32,7 @@ pub(crate) struct CallArgs {
 impl CallArgs {
     pub(super) fn run(self) -> Result<()> {
         let arguments = self.read_arguments()?;
-        let json = prepare(&self.bundle, &self.options)?.call(&self.tool, &arguments)?;
+        let json = launcher(&self.bundle, &self.options)?.call(&self.tool, &arguments)?;
         let result = to_value(&json).unwrap_or_default();
         let shown = if self.json { json } else { as_text(&result) };
         let shown = shown.strip_suffix('\n').unwrap_or(&shown);
@@ -52,8 +52,8 @@ impl CallArgs {
         let given = if self.arguments == "-" { read_stdin()? } else { self.arguments.clone() };
         let advice = r#"give one JSON object, in single quotes for the shell: '{"path": "a.txt"}'"#;
         json::check(given.as_bytes(), "the JSON of the arguments").map_err(|error| {
-            let is_past_limit = error.message().contains("limit");
-            if is_past_limit { error } else { error.with_kind(ErrorKind::Usage).help(advice) }
+            let is_json = serde_json::from_str::<IgnoredAny>(&given).is_ok();
+            if is_json { error } else { error.with_kind(ErrorKind::Usage).help(advice) }
         })?;
         Object::parse(&given).ok_or_else(|| Error::usage("the arguments are not a JSON object").help(advice))?;
         Ok(given.replace(['\n', '\r'], " "))

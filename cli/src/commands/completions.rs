@@ -1,10 +1,9 @@
 //! `completions`: a shell's completion script.
 
-use clap::{Args, CommandFactory};
+use clap::{Args, Command};
 use clap_complete::Shell;
 use sealcask_manifests::Result;
 
-use crate::commands::Cli;
 use crate::output;
 
 #[derive(Args)]
@@ -13,9 +12,9 @@ pub(crate) struct CompletionsArgs {
 }
 
 impl CompletionsArgs {
-    pub(super) fn run(self) -> Result<()> {
+    pub(super) fn run(self, mut root: Command) -> Result<()> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "sealcask", &mut script);
+        clap_complete::generate(self.shell, &mut root, "sealcask", &mut script);
         output::write_stdout(&script)
     }
 }

@@ -6,13 +6,14 @@ use std::path::Path;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
+use sealcask_host::BundleRef;
 use sealcask_manifests::{Error, Lock, Result};
 use sealcask_review::{ChangeKind, Diff, Snapshot};
+use sealcask_sealer::{anywhere, read_lock};
 use sealcask_verifier::Image;
 
-use super::gates::read_lock;
-use crate::commands::trust::BundleRef;
 use crate::output;
+use crate::terminal::Terminal;
 
 #[derive(Args)]
 pub(crate) struct DiffArgs {
@@ -36,7 +37,6 @@ pub(crate) struct DiffArgs {
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
     Text,
-    #[value(alias = "md")]
     Markdown,
     Json,
 }
@@ -89,9 +89,9 @@ enum Side {
 impl Side {
     fn open(text: &str) -> Result<Self> {
         let named = if text.ends_with(".lock") { BundleRef::File(text.into()) } else { text.parse()? };
-        match named.resolved()? {
+        match anywhere::resolve(&named)? {
             BundleRef::File(path) if is_lock(&path) => Ok(Self::Lock(Box::new(read_lock(&path)?))),
-            bundle => Ok(Self::Bundle(bundle.open()?.image)),
+            bundle => Ok(Self::Bundle(anywhere::open(&bundle, None, &Terminal::default().dialogue())?.image)),
         }
     }
 

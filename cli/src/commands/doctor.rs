@@ -25,7 +25,7 @@ impl DoctorArgs {
         } else {
             output::report(describe(&findings, works))?;
         }
-        Ok(if works { ExitCode::SUCCESS } else { ErrorKind::NoJail.exit_code().into() })
+        Ok(output::exit_code((!works).then_some(ErrorKind::NoJail)))
     }
 }
 

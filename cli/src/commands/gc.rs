@@ -1,11 +1,9 @@
 //! `sealcask gc`
 
-use std::collections::BTreeSet;
-
 use clap::Args;
-use sealcask_bundle::{Names, Store};
-use sealcask_manifests::{ByteSize, Result, Sha256};
-use sealcask_places::Places;
+use sealcask_adopt::pinned_digests;
+use sealcask_host::Host;
+use sealcask_manifests::{ByteSize, Result};
 
 use crate::output;
 
@@ -21,8 +19,8 @@ pub(crate) struct GcArgs {
 
 impl GcArgs {
     pub(super) fn run(self) -> Result<()> {
-        let places = Places::from_env()?;
-        let collected = Store::new(&places).collect(|digest| Ok(!wanted_digests(&places)?.contains(digest)))?;
+        let host = Host::of_this_user()?;
+        let collected = host.collect(|| pinned_digests(&host))?;
         if self.json {
             return output::report_json(&collected);
         }
@@ -32,8 +30,4 @@ impl GcArgs {
         let freed = ByteSize(collected.freed_bytes).rounded();
         output::report(format!("removed {} bundle(s) and freed {freed}", collected.removed.len()))
     }
-}
-
-pub(super) fn wanted_digests(places: &Places) -> Result<BTreeSet<Sha256>> {
-    Ok(&Names::new(places).digests()? | &crate::commands::adopt::pinned_digests(places)?)
 }

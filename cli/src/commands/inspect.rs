@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use clap::Args;
+use sealcask_host::{BundleRef, Opened};
 use sealcask_manifests::text::one_line;
 use sealcask_manifests::{ByteSize, EntryKind, Limits, Manifest, Package, Pinned, Result};
+use sealcask_sealer::anywhere;
 use sealcask_verifier::{Image, Signature};
 use serde_json::{Value, json};
 
-use super::{BundleRef, Opened};
 use crate::output;
+use crate::terminal::Terminal;
 
 #[derive(Args)]
 #[command(after_help = "This shows what a bundle says of itself. `sealcask verify` checks who vouches for it.")]
@@ -30,7 +32,7 @@ pub(crate) struct InspectArgs {
 
 impl InspectArgs {
     pub(super) fn run(self) -> Result<()> {
-        let Opened { image, source } = self.bundle.open()?;
+        let Opened { image, source } = anywhere::open(&self.bundle, None, &Terminal::default().dialogue())?;
         if self.sbom {
             return output::report_json(&sealcask_review::sbom(image.manifest(), image.digest()));
         }

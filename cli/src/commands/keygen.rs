@@ -6,8 +6,8 @@ use clap::{Args, ValueEnum};
 use sealcask_keys::{Algorithm, KeyPairPaths, PrivateKey};
 use sealcask_manifests::{Error, Result};
 
-use super::password;
 use crate::output;
+use crate::password;
 
 #[derive(Args)]
 #[command(after_help = "The password comes from SEALCASK_PASSWORD, or else from a prompt.")]

@@ -1,9 +1,8 @@
 //! `sealcask list`
 
 use clap::Args;
-use sealcask_bundle::{Binding, Names, Store};
+use sealcask_host::{Binding, Host};
 use sealcask_manifests::{Name, PackageRange, Purl, Result, Sha256};
-use sealcask_places::Places;
 use sealcask_verifier::Image;
 use serde::Serialize;
 use serde_json::json;
@@ -33,10 +32,10 @@ struct Affected {
 
 impl ListArgs {
     pub(super) fn run(self) -> Result<()> {
-        let places = Places::from_env()?;
-        let bindings = Names::new(&places).all()?;
+        let host = Host::of_this_user()?;
+        let bindings = host.names().all()?;
         match &self.containing {
-            Some(package) => self.search(&Store::new(&places), &bindings, package),
+            Some(package) => self.search(&host, &bindings, package),
             None => self.show(&bindings),
         }
     }
@@ -61,8 +60,9 @@ impl ListArgs {
     }
 
     /// A bundle that cannot be read might be affected, so it fails the command once the others are reported.
-    fn search(&self, store: &Store, bindings: &[(Name, Binding)], package: &str) -> Result<()> {
+    fn search(&self, host: &Host, bindings: &[(Name, Binding)], package: &str) -> Result<()> {
         let ranges = PackageRange::in_any_ecosystem(package)?;
+        let store = host.store();
         let mut digests = store.digests()?;
         digests.extend(bindings.iter().map(|(_, binding)| binding.digest));
         let (mut affected, mut failure) = (Vec::new(), None);

@@ -1,16 +1,14 @@
 //! `sealcask lock`
 
 use sealcask_manifests::{Lock, Result};
-use sealcask_places::Places;
-use sealcask_sources::Network;
+use sealcask_sealer::Project;
 use serde_json::json;
 
-use super::project::{unless_only_later, working_folder};
-use super::{Project, Sealer};
 use crate::output;
+use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
-pub(crate) struct Args {
+pub(crate) struct LockArgs {
     /// Resolve afresh instead of keeping the existing pins
     #[arg(long)]
     update: bool,
@@ -22,10 +20,13 @@ pub(crate) struct Args {
     json: bool,
 }
 
-impl Args {
+impl LockArgs {
     pub(super) fn run(self) -> Result<()> {
-        let project = Project::open(&working_folder()?)?;
-        let (lock, changed) = if self.check { (project.fresh_lock()?, false) } else { self.lock(&project)? };
+        let project = Project::open_here()?;
+        let (lock, changed) = match self.check {
+            true => (project.fresh_lock()?, false),
+            false => Terminal::default().sealer(false)?.lock_project(&project, self.update)?,
+        };
         let tools = lock.definitions.tool_names();
         if self.json {
             let (name, version) = (&lock.name, &lock.server.version);
@@ -41,21 +42,5 @@ impl Args {
             false => format!("{file} is up to date: {server}"),
         });
         Ok(())
-    }
-
-    fn lock(&self, project: &Project) -> Result<(Lock, bool)> {
-        let previous = match project.read_lock() {
-            // Replacing it is what was asked for.
-            Err(_) if self.update => None,
-            previous => previous?,
-        };
-        let sealer = Sealer::new(&Places::from_env()?, Network::Online)?;
-        let lock = sealer.lock(&project.spec, &project.folder, previous.as_ref().filter(|_| !self.update))?;
-        let lock = unless_only_later(lock, previous.as_ref());
-        let changed = previous.as_ref() != Some(&lock);
-        if changed {
-            project.write_lock(&lock)?;
-        }
-        Ok((lock, changed))
     }
 }

@@ -3,12 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, Command, CommandFactory};
+use clap::{Args, Command};
 use clap_mangen::Man;
 use sealcask_manifests::{IoContext, Result};
 use sealcask_places::{Access, write_atomically};
 
-use crate::commands::Cli;
 use crate::output;
 
 const EXIT_STATUS: [(&str, &str); 7] = [
@@ -29,8 +28,8 @@ pub(crate) struct ManArgs {
 }
 
 impl ManArgs {
-    pub(super) fn run(self) -> Result<()> {
-        let mut command = Cli::command().disable_help_subcommand(true);
+    pub(super) fn run(self, root: Command) -> Result<()> {
+        let mut command = root.disable_help_subcommand(true);
         command.build();
         let Some(folder) = self.output else { return output::write_stdout(&page(&command)?) };
         fs::create_dir_all(&folder).cannot("make", &folder)?;

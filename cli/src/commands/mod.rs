@@ -1,50 +1,144 @@
-//! The commands, in groups by the job that they serve.
+//! The commands, one to a file.
 
+mod add;
 mod adopt;
-mod guard;
-mod launch;
-mod release;
-mod seal;
+mod approve;
+mod audit;
+mod build;
+mod call;
+mod check;
+mod completions;
+mod diff;
+mod doctor;
+mod gateway;
+mod gc;
+mod init;
+mod inspect;
+mod install;
+mod keygen;
+mod list;
+mod lock;
+mod man;
+mod outdated;
+mod pull;
+mod push;
+mod remove;
+mod rollback;
+mod run;
+mod sign;
 mod trust;
+mod update;
+mod verify;
+mod verify_file;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser};
 use sealcask_manifests::Result;
+
+use crate::help;
 
 /// Pin, sign, verify and jail MCP servers
 #[derive(Parser)]
 #[command(name = "sealcask", version)]
-pub(crate) struct Cli {
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Subcommand)]
 enum Command {
-    #[command(flatten)]
-    Adopt(adopt::Command),
-    #[command(flatten)]
-    Seal(Box<seal::Command>),
-    #[command(flatten)]
-    Launch(launch::Command),
-    #[command(flatten)]
-    Guard(guard::Command),
-    #[command(flatten)]
+    /// Seal the servers in an MCP client's config, and switch the config over to them
+    Adopt(adopt::AdoptArgs),
+    /// Seal a server, sign it with your own key, install it and print its client entry
+    Add(Box<add::AddArgs>),
+    /// Verify a bundle, start it in the jail and serve MCP on stdio
+    Run(Box<run::RunArgs>),
+    /// Verify a bundle, start it in the jail and call one tool
+    Call(Box<call::CallArgs>),
+    /// Review and accept tool definitions that depend on this host's settings
+    Approve(Box<approve::ApproveArgs>),
+    /// Serve several sealed servers as one, with rules for what may follow what
+    Gateway(gateway::GatewayArgs),
+    /// Show the installed bundles, or those that hold a package
+    List(list::ListArgs),
+    /// List the bundles that could be updated
+    Outdated(outdated::OutdatedArgs),
+    /// Lock or pull a bundle again, show what changed, and move its pins
+    Update(update::UpdateArgs),
+    /// Return a name, and the configs that pin it, to the bundle before
+    Rollback(rollback::RollbackArgs),
+    /// Uninstall a name and its bundles
+    Remove(remove::RemoveArgs),
+    /// Delete the stored bundles that nothing needs any more
+    Gc(gc::GcArgs),
+    /// Write sealcask.toml here, from the catalog where it knows the server
+    Init(Box<init::InitArgs>),
+    /// Pin every package in sealcask.lock, and check that the server starts
+    Lock(lock::LockArgs),
+    /// Build the bundle that sealcask.lock pins
+    Build(build::BuildArgs),
+    /// Show what is inside a bundle, signed or not
+    Inspect(inspect::InspectArgs),
+    /// Show what changed between two bundles or locks
+    Diff(diff::DiffArgs),
+    /// Make a key pair for signing bundles
+    Keygen(keygen::KeygenArgs),
+    /// Add a signature to a bundle
+    Sign(sign::SignArgs),
+    /// Upload a bundle and its signatures to an OCI registry
+    Push(push::PushArgs),
+    /// Download a bundle and its signatures into a file
+    Pull(pull::PullArgs),
+    /// Verify a bundle and put it in the store under its name
+    Install(install::InstallArgs),
+    /// Say whose signatures count, and what is revoked
+    #[command(subcommand)]
     Trust(trust::Command),
-    #[command(flatten)]
-    Release(release::Command),
+    /// Check a bundle's signatures, the policy and every byte, and run nothing
+    Verify(verify::VerifyArgs),
+    /// Check any file against a Sigstore bundle, offline
+    VerifyFile(verify_file::VerifyFileArgs),
+    /// Fail if a client's config starts a server that is not sealed and pinned
+    Check(check::CheckArgs),
+    /// Read and check the log of launches, calls and refusals
+    #[command(subcommand)]
+    Audit(audit::Command),
+    /// Try the jail, and say what holds on this host and how to mend what does not
+    Doctor(doctor::DoctorArgs),
+    /// Print a shell's completion script
+    Completions(completions::CompletionsArgs),
+    /// Print the manual page, as roff
+    Man(man::ManArgs),
 }
 
-impl Cli {
-    pub(crate) fn run(self) -> Result<ExitCode> {
-        match self.command {
-            Command::Adopt(command) => command.run(),
-            Command::Seal(command) => command.run(),
-            Command::Launch(command) => command.run(),
-            Command::Guard(command) => command.run(),
-            Command::Trust(command) => command.run(),
-            Command::Release(command) => command.run(),
-        }
+pub(crate) fn run() -> Result<ExitCode> {
+    let grammar = || help::grouped(Command::command());
+    match Command::from_arg_matches_mut(&mut grammar().get_matches()).unwrap_or_else(|error| error.exit()) {
+        Command::Adopt(args) => return args.run(),
+        Command::Add(args) => args.run(),
+        Command::Run(args) => return args.run(),
+        Command::Call(args) => args.run(),
+        Command::Approve(args) => args.run(),
+        Command::Gateway(args) => args.run(),
+        Command::List(args) => args.run(),
+        Command::Outdated(args) => return args.run(),
+        Command::Update(args) => return args.run(),
+        Command::Rollback(args) => return args.run(),
+        Command::Remove(args) => args.run(),
+        Command::Gc(args) => args.run(),
+        Command::Init(args) => args.run(),
+        Command::Lock(args) => args.run(),
+        Command::Build(args) => args.run(),
+        Command::Inspect(args) => args.run(),
+        Command::Diff(args) => args.run(),
+        Command::Keygen(args) => args.run(),
+        Command::Sign(args) => args.run(),
+        Command::Push(args) => args.run(),
+        Command::Pull(args) => args.run(),
+        Command::Install(args) => args.run(),
+        Command::Trust(args) => args.run(),
+        Command::Verify(args) => args.run(),
+        Command::VerifyFile(args) => args.run(),
+        Command::Check(args) => return args.run(),
+        Command::Audit(args) => args.run(),
+        Command::Doctor(args) => return args.run(),
+        Command::Completions(args) => args.run(grammar()),
+        Command::Man(args) => args.run(grammar()),
     }
+    .map(|()| ExitCode::SUCCESS)
 }

@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use sealcask_host::BundleRef;
 use sealcask_manifests::{Platform, Result};
+use sealcask_sealer::anywhere;
 use serde_json::json;
 
-use super::remote;
 use crate::output;
+use crate::terminal::Terminal;
 
 #[derive(Args)]
 pub(crate) struct PullArgs {
@@ -26,7 +28,8 @@ pub(crate) struct PullArgs {
 
 impl PullArgs {
     pub(super) fn run(self) -> Result<()> {
-        let opened = remote::open(&self.reference, self.platform)?;
+        let opened =
+            anywhere::open(&BundleRef::Registry(self.reference), self.platform, &Terminal::default().dialogue())?;
         let (image, source) = (&opened.image, opened.source.as_ref());
         let signatures = image.signatures(source)?;
         sealcask_bundle::export(image, source, &signatures, &self.output)?;

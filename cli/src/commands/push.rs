@@ -1,13 +1,14 @@
 //! `push`: bundles and their signatures, into a registry.
 
 use clap::Args;
+use sealcask_host::{BundleRef, Opened};
 use sealcask_manifests::Result;
 use sealcask_registry::{Access, Outgoing, Reference};
+use sealcask_sealer::anywhere;
 use serde_json::json;
 
-use super::remote;
-use crate::commands::trust::{BundleRef, Opened};
 use crate::output;
+use crate::terminal::Terminal;
 
 #[derive(Args)]
 pub(crate) struct PushArgs {
@@ -25,9 +26,11 @@ pub(crate) struct PushArgs {
 impl PushArgs {
     pub(super) fn run(self) -> Result<()> {
         let destination: Reference = self.destination.parse()?;
-        let opened = self.bundles.iter().map(BundleRef::open_every_platform).collect::<Result<Vec<_>>>()?;
+        let dialogue = Terminal::default().dialogue();
+        let opened =
+            self.bundles.iter().map(|it| anywhere::open_every_platform(it, &dialogue)).collect::<Result<Vec<_>>>()?;
         let bundles = opened.iter().flatten().map(outgoing).collect::<Result<Vec<_>>>()?;
-        let pushed = remote::connect(&destination, Access::Write)?.push(&bundles)?;
+        let pushed = anywhere::connect(&destination, Access::Write, &dialogue)?.push(&bundles)?;
         let pinned = destination.pinned(pushed.digest).to_string();
         let (sent, skipped) = (pushed.blobs_sent, pushed.blobs_skipped);
         output::note(format!("pushed {destination}: {sent} blob(s) sent, {skipped} already there"));

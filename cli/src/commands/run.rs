@@ -3,17 +3,16 @@
 use std::process::ExitCode;
 
 use clap::Args;
+use sealcask_host::{BundleRef, Host, LaunchOptions};
 use sealcask_manifests::Result;
-use sealcask_options::LaunchOptions;
+use sealcask_supervisor::Launcher;
 
-use crate::commands::guard::prepare;
-use crate::commands::trust::BundleRef;
 use crate::output;
 
 #[derive(Args)]
 pub(crate) struct RunArgs {
     /// A .cask file, an installed NAME, or NAME@sha256:DIGEST
-    pub(crate) bundle: BundleRef,
+    bundle: BundleRef,
     /// Print the plan of the jail, and start nothing
     #[arg(long)]
     explain: bool,
@@ -21,16 +20,20 @@ pub(crate) struct RunArgs {
     #[arg(long, requires = "explain")]
     json: bool,
     #[command(flatten)]
-    pub(crate) options: LaunchOptions,
+    options: LaunchOptions,
 }
 
 impl RunArgs {
     pub(super) fn run(self) -> Result<ExitCode> {
-        let launcher = prepare(&self.bundle, &self.options)?;
+        let launcher = launcher(&self.bundle, &self.options)?;
         if !self.explain {
             return launcher.serve().map(ExitCode::from);
         }
         let plan = launcher.plan().explain();
         if self.json { output::report_json(&plan) } else { output::report(plan) }.map(|()| ExitCode::SUCCESS)
     }
+}
+
+pub(super) fn launcher(bundle: &BundleRef, options: &LaunchOptions) -> Result<Launcher> {
+    Host::of_this_user()?.launcher(bundle, options).inspect(|it| it.plan().warnings().iter().for_each(output::warning))
 }

@@ -3,17 +3,15 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use sealcask_host::{BundleRef, Host, policy_trusting, read_policy_file};
 use sealcask_manifests::text::one_line;
-use sealcask_manifests::{IdentityPattern, Policy, Result};
-use sealcask_places::{Places, read_bounded};
-use sealcask_verifier::{Policies, PolicyFile, TrustedManifest};
+use sealcask_manifests::{IdentityPattern, Lock, Manifest, Result};
+use sealcask_sealer::{anywhere, check_built_from};
+use sealcask_verifier::{Policies, TrustedManifest};
 use serde_json::{Value, json};
 
-use super::policies::MAX_POLICY_BYTES;
-use super::policy::read_public_key;
-use super::{BundleRef, load_policies, read_policy_file};
-use crate::commands::release::GateArgs;
 use crate::output;
+use crate::terminal::Terminal;
 
 #[derive(Args)]
 pub(crate) struct VerifyArgs {
@@ -48,11 +46,24 @@ struct TrustArgs {
     policy: Option<PathBuf>,
 }
 
+#[derive(Args)]
+struct GateArgs {
+    /// Also check that the bundle's packages, permissions and definitions are this lock's
+    #[arg(long, value_name = "FILE")]
+    lock: Option<PathBuf>,
+    /// Also build the lock again (--lock, or else sealcask.lock here) and check that it gives the same files
+    #[arg(long)]
+    rebuild: bool,
+    /// Rebuild from the download cache alone
+    #[arg(long, requires = "rebuild")]
+    offline: bool,
+}
+
 impl VerifyArgs {
     pub(super) fn run(self) -> Result<()> {
         let policies = self.trust.policies()?;
         let mut verified = Vec::new();
-        for opened in self.bundle.open_every_platform()? {
+        for opened in anywhere::open_every_platform(&self.bundle, &Terminal::default().dialogue())? {
             let trusted = opened.trust(&policies)?;
             trusted.check_contents(&*opened.source)?;
             self.gates.check(trusted.manifest())?;
@@ -71,14 +82,26 @@ impl TrustArgs {
             return read_policy_file(path);
         }
         if self.key.is_empty() && self.identity.is_none() {
-            return load_policies(&Places::from_env()?);
+            return Host::of_this_user()?.policies();
         }
-        let keys = self.key.iter().map(|path| read_public_key(path)).collect::<Result<_>>()?;
         let identity = self.identity.clone().zip(self.issuer.clone());
-        let identities = identity.map(|(subject, issuer)| IdentityPattern { subject, issuer });
-        let policy = Policy::trusting(keys, identities.into_iter().collect());
-        let trusted_root = self.trusted_root.as_ref().map(|path| read_bounded(path, MAX_POLICY_BYTES)).transpose()?;
-        Ok(Policies { user: Some(PolicyFile { path: None, policy, trusted_root }), ..Policies::default() })
+        let identity = identity.map(|(subject, issuer)| IdentityPattern { subject, issuer });
+        policy_trusting(&self.key, identity, self.trusted_root.as_deref())
+    }
+}
+
+impl GateArgs {
+    fn check(&self, manifest: &Manifest) -> Result<()> {
+        let Some(file) = self.lock.as_deref().or(self.rebuild.then_some(Lock::FILE_NAME.as_ref())) else {
+            return Ok(());
+        };
+        let lock = check_built_from(manifest, file)?;
+        output::note(format!("the bundle for {} matches {}", manifest.platform, file.display()));
+        if self.rebuild {
+            Terminal::default().sealer(self.offline)?.check_rebuilds(manifest, lock, file)?;
+            output::note("building it again gives the same files");
+        }
+        Ok(())
     }
 }
 

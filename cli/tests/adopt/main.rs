@@ -3,6 +3,7 @@
 
 mod check;
 mod clients;
+mod commit_point;
 mod converting;
 mod desk;
 mod files;

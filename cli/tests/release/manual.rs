@@ -19,6 +19,24 @@ fn bash_completes_commands_and_flags() {
 }
 
 #[test]
+fn the_help_lists_every_command_under_a_job_with_an_example_that_parses() {
+    let user = User::new(BINARY);
+    let help = sealcask(&user, "--help").succeeds().prints("Sign and distribute:").stdout;
+    let examples: Vec<&str> =
+        help.lines().filter_map(|line| line.strip_prefix("    ")?.trim().strip_prefix("sealcask ")).collect();
+    sealcask(&user, "man -o man1").succeeds();
+    let page = user.read("man1/sealcask.1").replace("\\-", "-");
+    let commands: Vec<&str> =
+        page.lines().filter_map(|line| line.strip_prefix("sealcask-")?.strip_suffix("(1)")).collect();
+    assert_eq!(examples.iter().map(|example| example.split(' ').next().unwrap()).collect::<Vec<_>>(), commands);
+    for example in examples {
+        // clap reads the words in order, so it comes to `--help` only if it took those before.
+        let own_words = example.split(" -- ").next().unwrap();
+        sealcask(&user, &format!("{own_words} --help")).succeeds().prints("Usage:");
+    }
+}
+
+#[test]
 fn there_is_a_manual_page_for_each_command() {
     let user = User::new(BINARY);
     let page = sealcask(&user, "man").succeeds().prints(".TH sealcask 1").prints("EXIT STATUS").stdout;

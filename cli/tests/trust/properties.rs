@@ -9,10 +9,11 @@ use std::path::Path;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use sealcask_bundle::{Cask, Store};
 use sealcask_manifests::{ErrorKind, Policy, Result, Sha256};
 use sealcask_places::Places;
+use sealcask_store::Store;
 use sealcask_testkit::Fixture;
+use sealcask_verifier::Cask;
 use sealcask_verifier::{BlobSource, Image, Policies, Signature, TrustedManifest};
 
 use crate::support::{files_below, noise, private_key, small};

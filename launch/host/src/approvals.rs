@@ -15,6 +15,7 @@ use sealcask_guard::{Cleaner, Kind, Pins};
 use sealcask_manifests::{Definitions, IoContext, Name, Pinned, Result, Sha256, bounds, json};
 use sealcask_options::LaunchOptions;
 use sealcask_places::{Access, FileLock, Places, ensure_private_folder, read_if_present, write_atomically};
+use sealcask_supervisor::ApprovalStore;
 use sealcask_verifier::TrustedManifest;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -49,44 +50,39 @@ pub struct Unapproved {
     pub pinned: Option<Value>,
 }
 
-pub struct Approvals {
+pub(crate) struct Approvals {
     name: Name,
     path: PathBuf,
     withheld_path: PathBuf,
 }
 
 impl Approvals {
-    pub fn of(places: &Places, trusted: &TrustedManifest, launch: &LaunchOptions) -> Self {
+    pub(crate) fn of(places: &Places, trusted: &TrustedManifest, launch: &LaunchOptions) -> Self {
         Self::at(places, trusted, settings_digest(launch).hex().as_ref())
     }
 
     /// One for each set of settings under which the guard has withheld something.
-    pub fn with_withheld(places: &Places, trusted: &TrustedManifest) -> Vec<Self> {
+    pub(crate) fn with_withheld(places: &Places, trusted: &TrustedManifest) -> Vec<Self> {
         let files = fs::read_dir(withheld_folder(places, trusted)).into_iter().flatten().flatten();
         let settings: BTreeSet<OsString> = files.map(|file| file.file_name()).collect();
         settings.iter().map(|settings| Self::at(places, trusted, settings)).collect()
     }
 
     /// Deletes what was approved and withheld for any bundle of `name`, and tells whether there was any.
-    pub fn purge(places: &Places, name: &Name) -> Result<bool> {
+    pub(crate) fn purge(places: &Places, name: &Name) -> Result<bool> {
         let folders = [approved_under(places, name), withheld_under(places, name)];
         let existed = folders.iter().any(|folder| folder.exists());
         folders.iter().try_for_each(|folder| sealcask_jail::remove_tree(folder).cannot("remove", folder))?;
         Ok(existed)
     }
 
-    pub fn read(&self) -> Result<Definitions> {
-        let Some(bytes) = read_if_present(&self.path, bounds::MAX_MANIFEST_BYTES)? else {
-            return Ok(Definitions::default());
-        };
-        let stored = json::parse_format(&bytes, "the approval", FORMAT, |stored: &Stored| stored.format);
-        stored
-            .map(|stored| stored.definitions)
-            .map_err(|error| error.in_file(&self.path).help("delete it and run `sealcask approve` again"))
-    }
-
     /// The definitions in `shown` that are neither in `signed` nor approved. Secrets are redacted in `shown` first.
-    pub fn compare(&self, signed: &Definitions, shown: &mut Definitions, cleaner: &Cleaner) -> Result<Vec<Unapproved>> {
+    pub(crate) fn compare(
+        &self,
+        signed: &Definitions,
+        shown: &mut Definitions,
+        cleaner: &Cleaner,
+    ) -> Result<Vec<Unapproved>> {
         let signed_pins = Pins::new([signed]);
         let redacted = |kind, definition: &Value| {
             let is_signed = signed_pins.accepts(kind, definition, protocol::STATELESS_REVISION);
@@ -106,7 +102,7 @@ impl Approvals {
     }
 
     /// What the guard has withheld under these settings, and what of it is still not approved.
-    pub fn withheld(&self, signed: &Definitions) -> Result<(Definitions, Vec<Unapproved>)> {
+    pub(crate) fn withheld(&self, signed: &Definitions) -> Result<(Definitions, Vec<Unapproved>)> {
         let bytes = read_if_present(&self.withheld_path, bounds::MAX_MANIFEST_BYTES)?.unwrap_or_default();
         let mut shown = Definitions::default();
         // A line that a crash cut short is withheld again at the next launch.
@@ -125,7 +121,7 @@ impl Approvals {
     }
 
     /// Approves `shown`. Views of the server replace those of an earlier approval; withheld definitions add to it.
-    pub fn approve(&self, shown: &Definitions) -> Result<()> {
+    pub(crate) fn approve(&self, shown: &Definitions) -> Result<()> {
         let _lock = FileLock::exclusive(&self.path.with_file_name("lock"))?;
         let earlier = self.read()?;
         let (mut definitions, extra) =
@@ -138,19 +134,6 @@ impl Approvals {
         // What is still unapproved is kept again when it is next withheld.
         let _ = fs::remove_file(&self.withheld_path);
         Ok(())
-    }
-
-    pub(super) fn keep_withheld(&self, kind: Kind, definition: &Value) -> Result<()> {
-        let (path, withheld) = (&self.withheld_path, Withheld { format: FORMAT, kind, definition: definition.clone() });
-        // The line feed comes first, so that a line that a crash cut short does not spoil the next.
-        let line = [b"\n".to_vec(), json::to_compact(&withheld)?].concat();
-        let kept = read_if_present(path, bounds::MAX_MANIFEST_BYTES)?.unwrap_or_default();
-        if (kept.len() + line.len()) as u64 > MAX_WITHHELD_BYTES || memchr::memmem::find(&kept, &line).is_some() {
-            return Ok(());
-        }
-        path.parent().map_or(Ok(()), ensure_private_folder)?;
-        let file = File::options().append(true).create(true).mode(0o600).open(path);
-        file.and_then(|mut file| file.write_all(&line)).cannot("write", path)
     }
 
     fn at(places: &Places, trusted: &TrustedManifest, settings: &OsStr) -> Self {
@@ -172,6 +155,31 @@ impl Approvals {
             }
         }
         Ok(found)
+    }
+}
+
+impl ApprovalStore for Approvals {
+    fn read(&self) -> Result<Definitions> {
+        let Some(bytes) = read_if_present(&self.path, bounds::MAX_MANIFEST_BYTES)? else {
+            return Ok(Definitions::default());
+        };
+        let stored = json::parse_format(&bytes, "the approval", FORMAT, |stored: &Stored| stored.format);
+        stored
+            .map(|stored| stored.definitions)
+            .map_err(|error| error.in_file(&self.path).help("delete it and run `sealcask approve` again"))
+    }
+
+    fn keep_withheld(&self, kind: Kind, definition: &Value) -> Result<()> {
+        let (path, withheld) = (&self.withheld_path, Withheld { format: FORMAT, kind, definition: definition.clone() });
+        // The line feed comes first, so that a line that a crash cut short does not spoil the next.
+        let line = [b"\n".to_vec(), json::to_compact(&withheld)?].concat();
+        let kept = read_if_present(path, bounds::MAX_MANIFEST_BYTES)?.unwrap_or_default();
+        if (kept.len() + line.len()) as u64 > MAX_WITHHELD_BYTES || memchr::memmem::find(&kept, &line).is_some() {
+            return Ok(());
+        }
+        path.parent().map_or(Ok(()), ensure_private_folder)?;
+        let file = File::options().append(true).create(true).mode(0o600).open(path);
+        file.and_then(|mut file| file.write_all(&line)).cannot("write", path)
     }
 }
 

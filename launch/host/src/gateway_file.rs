@@ -13,8 +13,8 @@ const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 1 << 20;
 
 pub struct GatewayFile {
-    pub routes: Vec<Route>,
-    pub max_calls: Option<u64>,
+    pub(crate) routes: Vec<Route>,
+    pub(crate) max_calls: Option<u64>,
     /// By the name that their tools start with.
     servers: BTreeMap<Name, LaunchOptions>,
     /// Relative paths start here.

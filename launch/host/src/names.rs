@@ -5,11 +5,9 @@ use std::fs;
 use std::path::PathBuf;
 
 use sealcask_manifests::{Error, IoContext, Manifest, Name, Release, Result, Sha256, json};
-use sealcask_places::{Access, FileLock, Places, read_if_present, write_atomically};
+use sealcask_places::{Access, FileLock, Places, list_folder, read_if_present, write_atomically};
 use sealcask_verifier::Image;
 use serde::{Deserialize, Serialize};
-
-use crate::store::list_folder;
 
 const FORMAT: u32 = 1;
 const MAX_BINDING_BYTES: u64 = 1 << 20;
@@ -26,16 +24,21 @@ pub struct Binding {
     previous_release: Option<Release>,
     /// The `oci://` reference that it was installed from.
     pub origin: Option<String>,
-    previous_origin: Option<String>,
+    pub previous_origin: Option<String>,
 }
 
-#[derive(Clone, Debug)]
 pub struct Names {
     folder: PathBuf,
 }
 
+/// The right to change names. Others wait until it is dropped.
+pub struct NamesTurn<'a> {
+    names: &'a Names,
+    _lock: FileLock,
+}
+
 impl Names {
-    pub fn new(places: &Places) -> Self {
+    pub(crate) fn new(places: &Places) -> Self {
         Self { folder: places.config.join("names") }
     }
 
@@ -67,7 +70,7 @@ impl Names {
     }
 
     /// Every name's bundle, and the one before it.
-    pub fn digests(&self) -> Result<BTreeSet<Sha256>> {
+    pub(crate) fn digests(&self) -> Result<BTreeSet<Sha256>> {
         Ok(self.all()?.into_iter().flat_map(|(_, it)| [Some(it.digest), it.previous]).flatten().collect())
     }
 
@@ -85,53 +88,8 @@ impl Names {
         }
     }
 
-    /// Makes the image's name stand for it.
-    pub fn bind(&self, image: &Image, origin: Option<String>) -> Result<()> {
-        let _turn = self.lock()?;
-        self.bind_in_turn(image, origin)
-    }
-
-    /// Like [`Self::bind`], but never to an older release, whatever other installs run at the same time.
-    pub fn advance(&self, image: &Image, origin: Option<String>) -> Result<()> {
-        let _turn = self.lock()?;
-        self.check_no_downgrade(image.manifest())?;
-        self.bind_in_turn(image, origin)
-    }
-
-    /// Swaps a name's bundle with the one before it, and gives the new binding.
-    pub fn roll_back(&self, name: &Name) -> Result<Binding> {
-        let _turn = self.lock()?;
-        let current = self.require(name)?;
-        let Some((digest, release)) = current.previous.zip(current.previous_release.clone()) else {
-            return Err(Error::other(format!("`{name}` has no earlier bundle to return to")));
-        };
-        let (previous, previous_release) = (Some(current.digest), Some(current.release.clone()));
-        let (origin, previous_origin) = (current.previous_origin, current.origin);
-        let binding = Binding { format: FORMAT, digest, release, previous, previous_release, origin, previous_origin };
-        self.save(name, &binding).map(|()| binding)
-    }
-
-    pub fn remove(&self, name: &Name) -> Result<()> {
-        let _turn = self.lock()?;
-        fs::remove_file(self.path(name)).cannot("remove", self.path(name))
-    }
-
-    fn bind_in_turn(&self, image: &Image, origin: Option<String>) -> Result<()> {
-        let (name, digest) = (&image.manifest().name, image.digest());
-        let binding = match self.get(name)? {
-            Some(same) if same.digest == digest => Binding { origin: origin.or(same.origin.clone()), ..same },
-            replaced => {
-                let previous_origin = replaced.as_ref().and_then(|old| old.origin.clone());
-                let (previous, previous_release) = replaced.map(|old| (old.digest, old.release)).unzip();
-                let release = Release::of(image.manifest());
-                Binding { format: FORMAT, digest, release, previous, previous_release, origin, previous_origin }
-            }
-        };
-        self.save(name, &binding)
-    }
-
-    fn save(&self, name: &Name, binding: &Binding) -> Result<()> {
-        write_atomically(&self.path(name), json::to_pretty(binding)?.as_bytes(), Access::Private)
+    pub fn turn(&self) -> Result<NamesTurn<'_>> {
+        Ok(NamesTurn { names: self, _lock: FileLock::exclusive(&self.folder.join(".lock"))? })
     }
 
     fn names(&self) -> Result<BTreeSet<Name>> {
@@ -142,8 +100,25 @@ impl Names {
     fn path(&self, name: &Name) -> PathBuf {
         self.folder.join(format!("{name}.json"))
     }
+}
 
-    fn lock(&self) -> Result<FileLock> {
-        FileLock::exclusive(&self.folder.join(".lock"))
+impl NamesTurn<'_> {
+    /// Makes the image's name stand for it.
+    pub fn bind(&self, image: &Image, origin: Option<String>) -> Result<()> {
+        let (name, digest) = (&image.manifest().name, image.digest());
+        let binding = match self.names.get(name)? {
+            Some(same) if same.digest == digest => Binding { origin: origin.or(same.origin.clone()), ..same },
+            replaced => {
+                let previous_origin = replaced.as_ref().and_then(|old| old.origin.clone());
+                let (previous, previous_release) = replaced.map(|old| (old.digest, old.release)).unzip();
+                let release = Release::of(image.manifest());
+                Binding { format: FORMAT, digest, release, previous, previous_release, origin, previous_origin }
+            }
+        };
+        write_atomically(&self.names.path(name), json::to_pretty(&binding)?.as_bytes(), Access::Private)
+    }
+
+    pub fn remove(&self, name: &Name) -> Result<()> {
+        fs::remove_file(self.names.path(name)).cannot("remove", self.names.path(name))
     }
 }

@@ -4,29 +4,37 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use sealcask_jail::passwd_home;
-use sealcask_keys::OwnKey;
-use sealcask_manifests::{Error, Policy, Result};
+use sealcask_manifests::{Error, IdentityPattern, Policy, PublicKey, Result};
 use sealcask_places::{Places, expand_tilde, read_bounded, read_if_present};
 use sealcask_verifier::{Policies, PolicyFile};
 
-pub(super) const MAX_POLICY_BYTES: u64 = 16 << 20;
+pub(crate) const MAX_POLICY_BYTES: u64 = 16 << 20;
+const MAX_PUBLIC_KEY_BYTES: u64 = 64 << 10;
 
-/// The system's policy, the user's, and what the user sealed. One that is there and cannot be read is an error.
-pub(crate) fn load_policies(places: &Places) -> Result<Policies> {
+pub(crate) fn of_system_and_user(places: &Places) -> Result<Policies> {
     let read = |path: &Path, resolve| {
         read_if_present(path, MAX_POLICY_BYTES)?.map(|bytes| parse(path, &bytes, resolve)).transpose()
     };
-    Ok(Policies {
-        system: read(Path::new(Places::SYSTEM_POLICY), resolve_for_system)?,
-        user: read(&places.user_policy(), resolve_for_user)?,
-        own_seals: OwnKey::new(places).seals()?,
-    })
+    let system = read(Path::new(Places::SYSTEM_POLICY), resolve_for_system)?;
+    Ok(Policies { system, user: read(&places.user_policy(), resolve_for_user)?, ..Policies::default() })
 }
 
-/// One policy on its own, as `--policy` names it.
-pub(crate) fn read_policy_file(path: &Path) -> Result<Policies> {
+/// One policy on its own, in place of this host's.
+pub fn read_policy_file(path: &Path) -> Result<Policies> {
     let file = parse(path, &read_bounded(path, MAX_POLICY_BYTES)?, resolve_for_user)?;
     Ok(Policies { user: Some(file), ..Policies::default() })
+}
+
+/// In place of this host's: any one of these signers will do. `root` stands in for Sigstore's public trusted root.
+pub fn policy_trusting(keys: &[PathBuf], identity: Option<IdentityPattern>, root: Option<&Path>) -> Result<Policies> {
+    let keys = keys.iter().map(|path| read_public_key(path)).collect::<Result<_>>()?;
+    let policy = Policy::trusting(keys, identity.into_iter().collect());
+    let trusted_root = root.map(|path| read_bounded(path, MAX_POLICY_BYTES)).transpose()?;
+    Ok(Policies { user: Some(PolicyFile { path: None, policy, trusted_root }), ..Policies::default() })
+}
+
+pub fn read_public_key(path: &Path) -> Result<PublicKey> {
+    PublicKey::parse(&read_bounded(path, MAX_PUBLIC_KEY_BYTES)?).map_err(|error| error.in_file(path))
 }
 
 fn parse(path: &Path, bytes: &[u8], resolve: fn(&Path) -> Result<PathBuf>) -> Result<PolicyFile> {

@@ -9,4 +9,4 @@ mod read;
 pub use atomic::{Access, AtomicFile, write_atomically};
 pub use file_lock::FileLock;
 pub use folders::{Places, ensure_private_folder, expand_tilde};
-pub use read::{read_bounded, read_if_present};
+pub use read::{list_folder, read_bounded, read_if_present};

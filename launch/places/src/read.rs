@@ -1,8 +1,8 @@
-//! Reading a whole file that might be anything.
+//! Reading a whole file or folder that might be anything.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sealcask_manifests::{ByteSize, Error, IoContext, Result};
 
@@ -16,6 +16,14 @@ pub fn read_if_present(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
     match File::open(path) {
         Err(cause) if cause.kind() == ErrorKind::NotFound && !path.is_symlink() => Ok(None),
         opened => read_open(opened.cannot("read", path)?, path, limit).map(Some),
+    }
+}
+
+/// A folder that is not there is empty.
+pub fn list_folder(folder: &Path) -> Result<Vec<PathBuf>> {
+    match std::fs::read_dir(folder) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        listing => listing.and_then(|all| all.map(|entry| Ok(entry?.path())).collect()).cannot("read", folder),
     }
 }
 

@@ -1,15 +1,19 @@
 //! Deleting bundles, and then whatever no remaining bundle needs.
 
 use std::collections::BTreeSet;
-use std::fs::TryLockError;
+use std::fs::{File, TryLockError};
 use std::io::Read;
+use std::path::Path;
 
 use sealcask_manifests::{Error, ErrorKind, IoContext, Result, Sha256};
-use sealcask_places::{AtomicFile, FileLock};
+use sealcask_places::{AtomicFile, FileLock, list_folder};
 use sealcask_verifier::oci::{Descriptor, MAX_DOCUMENT_BYTES};
 use serde::{Deserialize, Serialize};
 
-use super::{Store, digest_of, list_folder, open_plain, remove_any};
+use super::{Store, digest_of, open_plain, remove_any};
+
+/// Each takes a descriptor while it is judged, and a process may have as few as 1,024.
+const LOCKED_AT_ONCE: usize = 500;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Collected {
@@ -20,10 +24,10 @@ pub struct Collected {
 }
 
 impl Store {
-    /// Waits for installs to end, and deletes each bundle that `is_unwanted` picks and nobody is using.
+    /// Waits for installs to end, and deletes each bundle that is not `wanted` and that nobody is using.
     ///
-    /// The question is put once the bundle is locked, so whoever held it until then has recorded their need of it.
-    pub fn collect(&self, is_unwanted: impl Fn(&Sha256) -> Result<bool>) -> Result<Collected> {
+    /// The question is put once the bundles are locked, so whoever held one until then has recorded their need of it.
+    pub fn collect(&self, wanted: impl Fn() -> Result<BTreeSet<Sha256>>) -> Result<Collected> {
         let mut collected = Collected::default();
         if !self.root.exists() {
             return Ok(collected);
@@ -37,40 +41,26 @@ impl Store {
                 .in_file(link)
                 .help("to keep the store on another disk, move and link all of it"));
         }
-        for path in list_folder(&self.root.join("bundles"))? {
-            match digest_of(&path).filter(|digest| self.is_whole(digest)) {
-                Some(digest) => self.collect_bundle(digest, &is_unwanted, &mut collected)?,
-                None => remove_any(&path)?,
+        for paths in list_folder(&self.root.join("bundles"))?.chunks(LOCKED_AT_ONCE) {
+            let mut bundles = Vec::new();
+            for path in paths {
+                let digest = digest_of(path).filter(|digest| self.is_whole(digest));
+                match digest.zip(digest.map_or(Ok(None), |digest| self.open_bundle_folder(&digest))?) {
+                    Some((digest, folder)) => bundles.push((path, digest, if_idle(folder).cannot("lock", path)?)),
+                    None => remove_any(path)?,
+                }
+            }
+            let wanted = if bundles.is_empty() { BTreeSet::new() } else { wanted()? };
+            for (path, digest, lock) in bundles {
+                match (wanted.contains(&digest), lock) {
+                    (true, _) => remove_drafts(path)?,
+                    (false, Some(_held)) => remove_any(path).map(|()| collected.removed.push(digest))?,
+                    (false, None) => collected.in_use.push(digest),
+                }
             }
         }
         collected.freed_bytes = self.sweep()?;
         Ok(collected)
-    }
-
-    fn collect_bundle(
-        &self,
-        digest: Sha256,
-        is_unwanted: impl Fn(&Sha256) -> Result<bool>,
-        collected: &mut Collected,
-    ) -> Result<()> {
-        let path = self.bundle_folder(&digest);
-        let Some(folder) = self.open_bundle_folder(&digest)? else { return remove_any(&path) };
-        let is_idle = match folder.try_lock() {
-            Err(TryLockError::WouldBlock) => false,
-            locked => locked.map(|()| true).cannot("lock", &path)?,
-        };
-        match (is_unwanted(&digest)?, is_idle) {
-            (true, true) => remove_any(&path).map(|()| collected.removed.push(digest)),
-            (true, false) => {
-                collected.in_use.push(digest);
-                Ok(())
-            }
-            (false, _) => {
-                let is_draft = |name: &std::ffi::OsStr| name.to_string_lossy().starts_with(AtomicFile::DRAFT_PREFIX);
-                let files = list_folder(&path)?;
-                files.iter().filter(|file| file.file_name().is_some_and(is_draft)).try_for_each(|it| remove_any(it))
-            }
-        }
     }
 
     /// Deletes the blobs and packs that no bundle refers to, and the drafts of killed installs.
@@ -104,6 +94,19 @@ impl Store {
         let blobs = serde_json::from_slice(&bytes).map(|Blobs { config, layers }| [vec![config], layers].concat());
         Ok(blobs.unwrap_or_default().iter().map(|blob| blob.digest).collect())
     }
+}
+
+/// The folder, locked, unless someone is using its bundle.
+fn if_idle(folder: File) -> Result<Option<File>, TryLockError> {
+    match folder.try_lock() {
+        Err(TryLockError::WouldBlock) => Ok(None),
+        locked => locked.map(|()| Some(folder)),
+    }
+}
+
+fn remove_drafts(folder: &Path) -> Result<()> {
+    let is_draft = |name: &std::ffi::OsStr| name.to_string_lossy().starts_with(AtomicFile::DRAFT_PREFIX);
+    list_folder(folder)?.iter().filter(|file| file.file_name().is_some_and(is_draft)).try_for_each(|it| remove_any(it))
 }
 
 /// A damaged bundle cannot run, and installing it again brings back all that it needs. Any other failure to read

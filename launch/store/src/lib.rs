@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use sealcask_manifests::{Error, IoContext, Result, Sha256};
-use sealcask_places::Places;
+use sealcask_places::{Places, list_folder};
 use sealcask_verifier::BlobSource;
 
 pub use collect::Collected;
@@ -142,14 +142,6 @@ fn open_plain(path: &Path) -> Result<File> {
 
 fn digest_of(path: &Path) -> Option<Sha256> {
     format!("sha256:{}", path.file_name()?.to_str()?).parse().ok()
-}
-
-/// A folder that is not there is empty.
-pub(crate) fn list_folder(folder: &Path) -> Result<Vec<PathBuf>> {
-    match fs::read_dir(folder) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-        listing => listing.and_then(|all| all.map(|entry| Ok(entry?.path())).collect()).cannot("read", folder),
-    }
 }
 
 /// Removes whatever is at `path`, and follows no link.

@@ -11,8 +11,8 @@ mod server;
 mod state;
 
 pub use audit::{Audit, AuditEvent, AuditRecord, AuditSummary, Decision};
-pub use gateway::{Gateway, GatewayFile, Member};
+pub use gateway::{Gateway, Member};
 pub use launch::{Explanation, Plan, Secret, SensitivePaths};
-pub use mcp::{Approvals, Launcher, TrustedBundle, Unapproved, check_startup};
+pub use mcp::{ApprovalStore, Launcher, TrustedBundle, check_startup};
 pub use server::{Server, Unsigned};
 pub use state::State;

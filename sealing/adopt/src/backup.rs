@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 
 use sealcask_clients::{CommandLine, Config, Entry, PackageLaunch, RunWords};
+use sealcask_host::Pin;
 use sealcask_manifests::{IoContext, Result, Sha256};
+use sealcask_sealer::Dialogue;
 
-use super::config_file::ConfigFile;
-use super::record::{Adopted, Backup, Record};
-use super::sealed_entry::{Pin, SealedEntry, pins_of};
-use crate::output;
+use crate::config_file::ConfigFile;
+use crate::record::{Adopted, Backup, Record};
+use crate::sealed_entry::{SealedEntry, pins_of};
 
 /// A config as it would be had it never been adopted.
-pub(super) struct Restored {
+pub(crate) struct Restored {
     pub config: Config,
     /// Whether the user has edited the file since. Their edits are in `config`.
     pub keeps_edits: bool,
@@ -20,7 +21,12 @@ pub(super) struct Restored {
 }
 
 /// Writes the backup, then the record, then the config, so that being killed at any point loses nothing.
-pub(super) fn write_undoably(record: &mut Record, file: &ConfigFile, new: &Config) -> Result<()> {
+pub(crate) fn write_undoably(
+    record: &mut Record,
+    file: &ConfigFile,
+    new: &Config,
+    dialogue: &dyn Dialogue,
+) -> Result<()> {
     let mut adopted = record.about(file);
     let (current, next) = (Sha256::of(&file.config.to_bytes()), Sha256::of(&new.to_bytes()));
     if current != next {
@@ -31,7 +37,7 @@ pub(super) fn write_undoably(record: &mut Record, file: &ConfigFile, new: &Confi
             Some(backup) => {
                 let restored = restore(record, file, &backup)?;
                 if !restored.stuck.is_empty() {
-                    set_aside(record, &backup, &restored.stuck)?;
+                    set_aside(record, &backup, &restored.stuck, dialogue)?;
                 }
                 first_backup(record, file, &restored.config)?
             }
@@ -44,7 +50,7 @@ pub(super) fn write_undoably(record: &mut Record, file: &ConfigFile, new: &Confi
 }
 
 /// Records what `new` pins and writes it. A backup that there is stays good for it.
-pub(super) fn write(record: &mut Record, mut adopted: Adopted, file: &ConfigFile, new: &Config) -> Result<()> {
+pub(crate) fn write(record: &mut Record, mut adopted: Adopted, file: &ConfigFile, new: &Config) -> Result<()> {
     let (current, next) = (file.config.to_bytes(), new.to_bytes());
     if let Some(backup) = adopted.backup.as_mut().filter(|backup| backup.written.contains(&Sha256::of(&current))) {
         backup.written.insert(Sha256::of(&next));
@@ -62,10 +68,10 @@ fn came_with(file: &ConfigFile, pin: &Pin) -> bool {
 }
 
 /// The backup is about to be replaced by one that lacks the launchers of the `stuck` entries.
-fn set_aside(record: &Record, backup: &Backup, stuck: &[String]) -> Result<()> {
+fn set_aside(record: &Record, backup: &Backup, stuck: &[String], dialogue: &dyn Dialogue) -> Result<()> {
     let copy = record.backup_path(&format!("earlier-{}", backup.file));
     std::fs::copy(record.backup_path(&backup.file), &copy).cannot("write", &copy)?;
-    output::warning(format_args!("`--undo` cannot restore {}; the original is {}", stuck.join(", "), copy.display()));
+    dialogue.warning(&format!("`--undo` cannot restore {}; the original is {}", stuck.join(", "), copy.display()));
     Ok(())
 }
 
@@ -73,7 +79,7 @@ fn first_backup(record: &Record, file: &ConfigFile, original: &Config) -> Result
     Ok(Backup { file: record.keep_copy(file, original)?, written: BTreeSet::new() })
 }
 
-pub(super) fn restore(record: &Record, file: &ConfigFile, backup: &Backup) -> Result<Restored> {
+pub(crate) fn restore(record: &Record, file: &ConfigFile, backup: &Backup) -> Result<Restored> {
     let original = file.parse_version(&record.backup_path(&backup.file))?;
     if backup.written.contains(&Sha256::of(&file.config.to_bytes())) {
         return Ok(Restored { config: original, keeps_edits: false, stuck: Vec::new() });

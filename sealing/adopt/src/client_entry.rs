@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use sealcask_manifests::{IoContext, Result, Sha256, Spec};
+use sealcask_manifests::{IoContext, Result};
+use sealcask_verifier::Image;
 use serde::Serialize;
 
 /// A client does not start us with the variables of the shell that `add` ran in.
 const PLACE_VARIABLES: [&str; 4] = ["SEALCASK_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"];
 
 #[derive(Serialize)]
-pub(super) struct ClientEntry {
+pub struct ClientEntry {
     /// Absolute, since some clients have next to no `PATH`.
     command: String,
     args: [String; 2],
@@ -21,7 +22,7 @@ pub(super) struct ClientEntry {
 }
 
 impl ClientEntry {
-    pub(super) fn new(spec: &Spec, digest: Sha256) -> Result<Self> {
+    pub fn new(image: &Image) -> Result<Self> {
         let place =
             |name: &'static str| Some((name, std::path::absolute(std::env::var_os(name)?).ok()?.display().to_string()));
         let mut env: BTreeMap<_, _> = PLACE_VARIABLES.into_iter().filter_map(place).collect();
@@ -30,13 +31,13 @@ impl ClientEntry {
         }
         Ok(Self {
             command: own_command()?,
-            args: ["run".to_owned(), format!("{}@{digest}", spec.name)],
+            args: ["run".to_owned(), format!("{}@{}", image.manifest().name, image.digest())],
             env,
-            secrets: spec.permissions.secrets.iter().map(ToString::to_string).collect(),
+            secrets: image.manifest().permissions.secrets.iter().map(ToString::to_string).collect(),
         })
     }
 
-    pub(super) fn advice(&self) -> Vec<String> {
+    pub fn advice(&self) -> Vec<String> {
         let mut advice = vec![
             "It sees none of your files. To grant a folder, add \"--read\" or \"--write\" and its path to the args; \
              the server's own arguments follow \"--\"."

@@ -7,16 +7,15 @@ use std::path::{Path, PathBuf};
 use sealcask_clients::{Config, Entry, Folders, Local, Location, Surroundings, Unparsable, parse_env_file};
 use sealcask_manifests::{Error, IoContext, Name, Result};
 use sealcask_places::{Access, AtomicFile, read_bounded, read_if_present};
+use sealcask_sealer::SPECS_FOLDER;
 use similar::TextDiff;
 
 /// `~/.claude.json` holds history too, and can grow to tens of megabytes.
 const MAX_CONFIG_BYTES: u64 = 256 << 20;
-pub(super) const MAX_SIDE_FILE_BYTES: u64 = 16 << 20;
-/// The folder, beside a shared config, that holds a spec and a lock for each of its bundles.
-pub(super) const SPECS_FOLDER: &str = ".sealcask";
+pub(crate) const MAX_SIDE_FILE_BYTES: u64 = 16 << 20;
 
 #[derive(Clone)]
-pub(super) struct ConfigFile {
+pub(crate) struct ConfigFile {
     /// Absolute. The file itself may be a link.
     pub path: PathBuf,
     pub config: Config,
@@ -25,7 +24,7 @@ pub(super) struct ConfigFile {
     folders: Folders,
 }
 
-pub(super) fn this_users_folders() -> Result<Folders> {
+pub(crate) fn this_users_folders() -> Result<Folders> {
     let real = |folder: PathBuf| folder.canonicalize().unwrap_or(folder);
     let home = std::env::home_dir().filter(|home| home.is_absolute());
     let home = home.ok_or_else(|| Error::other("cannot tell where this user's home is").help("set HOME"))?;
@@ -37,12 +36,12 @@ pub(super) fn this_users_folders() -> Result<Folders> {
 }
 
 impl ConfigFile {
-    pub(super) fn open(path: &Path) -> Result<Self> {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
         Self::read(path).map_err(|unparsable| unparsable.error)
     }
 
     /// Like [`Self::open`], with the line of any mistake.
-    pub(super) fn read(path: &Path) -> Result<Self, Unparsable> {
+    pub(crate) fn read(path: &Path) -> Result<Self, Unparsable> {
         let whole_file = |error| Unparsable { line: 1, error };
         let config = Config::parse(path, &read_bounded(path, MAX_CONFIG_BYTES).map_err(whole_file)?)?;
         let folders = this_users_folders().map_err(whole_file)?;
@@ -51,11 +50,11 @@ impl ConfigFile {
     }
 
     /// The path as short as it can be shown.
-    pub(super) fn label(&self) -> String {
+    pub(crate) fn label(&self) -> String {
         self.shorten(&self.path)
     }
 
-    pub(super) fn shorten(&self, path: &Path) -> String {
+    pub(crate) fn shorten(&self, path: &Path) -> String {
         let Folders { home, current, .. } = &self.folders;
         match (path.strip_prefix(current), path.strip_prefix(home)) {
             (Ok(relative), _) if !home.starts_with(current) => relative.display().to_string(),
@@ -64,12 +63,12 @@ impl ConfigFile {
         }
     }
 
-    pub(super) fn spec_folder(&self, name: &Name) -> PathBuf {
+    pub(crate) fn spec_folder(&self, name: &Name) -> PathBuf {
         self.path.with_file_name(SPECS_FOLDER).join(name.as_str())
     }
 
     /// As they would be if the client were started from this shell.
-    pub(super) fn surroundings(&self, entry: &Entry) -> Surroundings {
+    pub(crate) fn surroundings(&self, entry: &Entry) -> Surroundings {
         let beside = || self.path.parent().filter(|_| self.is_shared).map(Path::to_owned);
         let project = entry.project().map(PathBuf::from).or_else(|| self.location.project.clone()).or_else(beside);
         let mut surroundings = Surroundings {
@@ -86,7 +85,7 @@ impl ConfigFile {
     }
 
     /// The variables of the entry's `envFile`. `None` if it has none, or the file is not on this machine.
-    pub(super) fn env_file(&self, local: &Local, surroundings: &Surroundings) -> Result<Option<Vec<(String, String)>>> {
+    pub(crate) fn env_file(&self, local: &Local, surroundings: &Surroundings) -> Result<Option<Vec<(String, String)>>> {
         let Some(spelling) = &local.env_file else { return Ok(None) };
         let workspace = surroundings.workspace.clone().unwrap_or_else(|| self.folders.current.clone());
         let from_workspace =
@@ -99,7 +98,7 @@ impl ConfigFile {
     }
 
     /// How `new` differs, with no secret in it. `changed` are the entries that do.
-    pub(super) fn diff(&self, new: &Config, changed: &[usize]) -> String {
+    pub(crate) fn diff(&self, new: &Config, changed: &[usize]) -> String {
         let [old, new] = [&self.config, new].map(|config| config.masked_text(changed));
         let label = self.label();
         let diff = TextDiff::from_lines(&old, &new);
@@ -108,7 +107,7 @@ impl ConfigFile {
     }
 
     /// Replaces the file's content, unless someone else has changed it since it was read.
-    pub(super) fn replace_with(&self, bytes: &[u8]) -> Result<()> {
+    pub(crate) fn replace_with(&self, bytes: &[u8]) -> Result<()> {
         let mut draft = AtomicFile::create(&self.path, Access::Private)?;
         // Syncing takes the longest, so it comes before the last look at the file.
         draft.write_all(bytes).and_then(|()| draft.file().sync_all()).cannot("write", &self.path)?;
@@ -116,7 +115,7 @@ impl ConfigFile {
         draft.commit()
     }
 
-    pub(super) fn check_unchanged(&self) -> Result<()> {
+    pub(crate) fn check_unchanged(&self) -> Result<()> {
         if read_if_present(&self.path, MAX_CONFIG_BYTES)? == Some(self.config.to_bytes()) {
             return Ok(());
         }
@@ -125,7 +124,7 @@ impl ConfigFile {
             .help("close the client or editor that writes it, and run the command again"))
     }
 
-    pub(super) fn parse_version(&self, path: &Path) -> Result<Config> {
+    pub(crate) fn parse_version(&self, path: &Path) -> Result<Config> {
         let bytes = read_bounded(path, MAX_CONFIG_BYTES)?;
         Config::parse(&self.path, &bytes).map_err(|unparsable| unparsable.error.with("copy", path.display()))
     }

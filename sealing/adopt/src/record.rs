@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use sealcask_clients::Config;
+use sealcask_host::Host;
 use sealcask_manifests::{Name, Result, Sha256, json};
-use sealcask_places::{Access, FileLock, Places, ensure_private_folder, read_if_present, write_atomically};
+use sealcask_places::{Access, FileLock, ensure_private_folder, read_if_present, write_atomically};
 use serde::{Deserialize, Serialize};
 
-use super::config_file::{ConfigFile, MAX_SIDE_FILE_BYTES};
-use super::sealed_entry::needed_digests;
+use crate::config_file::{ConfigFile, MAX_SIDE_FILE_BYTES};
+use crate::sealed_entry::needed_digests;
 
 const FORMAT: u32 = 1;
 
@@ -22,7 +23,7 @@ struct Stored {
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Adopted {
+pub(crate) struct Adopted {
     pub path: PathBuf,
     pub shared: bool,
     /// What it pinned when it was last adopted or updated, less any pin that this user has yet to accept.
@@ -34,23 +35,22 @@ pub(super) struct Adopted {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Backup {
+pub(crate) struct Backup {
     /// The file, in `backups/`, that `--undo` restores.
     pub file: String,
     /// The versions of the config that differ from it by nothing but sealcask's own edits.
     pub written: BTreeSet<Sha256>,
 }
 
-pub(super) struct Record {
+pub(crate) struct Record {
     folder: PathBuf,
     configs: Vec<Adopted>,
-    _turn: Option<FileLock>,
 }
 
 /// The bundles that `gc` must keep, because an adopted config pins them or could be rolled back to them.
-pub(crate) fn pinned_digests(places: &Places) -> Result<BTreeSet<Sha256>> {
+pub fn pinned_digests(host: &Host) -> Result<BTreeSet<Sha256>> {
     let mut digests = BTreeSet::new();
-    for adopted in Record::read(places)?.configs {
+    for adopted in Record::read(host)?.configs {
         match adopted.open() {
             Ok(file) => digests.extend(needed_digests(&file)?),
             // It may be half edited, or on a branch that is not checked out.
@@ -62,7 +62,7 @@ pub(crate) fn pinned_digests(places: &Places) -> Result<BTreeSet<Sha256>> {
 }
 
 impl Adopted {
-    pub(super) fn open(&self) -> Result<ConfigFile> {
+    pub(crate) fn open(&self) -> Result<ConfigFile> {
         let mut file = ConfigFile::open(&self.path)?;
         file.is_shared |= self.shared;
         Ok(file)
@@ -75,9 +75,9 @@ impl Adopted {
 }
 
 impl Record {
-    /// For looking only. It writes nothing, not even a lock file.
-    pub(super) fn read(places: &Places) -> Result<Self> {
-        let mut record = Self { folder: places.config.clone(), configs: Vec::new(), _turn: None };
+    /// For looking. It writes nothing, not even a lock file.
+    pub(crate) fn read(host: &Host) -> Result<Self> {
+        let mut record = Self { folder: host.places().config.clone(), configs: Vec::new() };
         if let Some(bytes) = read_if_present(&record.path(), MAX_SIDE_FILE_BYTES)? {
             let stored =
                 json::parse_format(&bytes, "the list of adopted configs", FORMAT, |stored: &Stored| stored.format);
@@ -86,33 +86,33 @@ impl Record {
         Ok(record)
     }
 
-    /// Waits until no other command is changing configs, and keeps them waiting until it is dropped.
-    pub(super) fn lock(places: &Places) -> Result<Self> {
-        let turn = FileLock::exclusive(&places.config.join("adopted.lock"))?;
-        Ok(Self { _turn: Some(turn), ..Self::read(places)? })
+    /// The only way to a record that can be changed. Other commands wait meanwhile, so `change` must ask nothing.
+    pub(crate) fn edit<T>(host: &Host, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let _turn = FileLock::exclusive(&host.places().config.join("adopted.lock"))?;
+        change(&mut Self::read(host)?)
     }
 
-    pub(super) fn configs(&self) -> &[Adopted] {
+    pub(crate) fn configs(&self) -> &[Adopted] {
         &self.configs
     }
 
     /// What is recorded about `file`, or else a blank entry for it.
-    pub(super) fn about(&self, file: &ConfigFile) -> Adopted {
+    pub(crate) fn about(&self, file: &ConfigFile) -> Adopted {
         let known = self.find(&file.path).cloned();
         let known = known.unwrap_or_else(|| Adopted { path: file.path.clone(), ..Adopted::default() });
         Adopted { shared: known.shared || file.is_shared, ..known }
     }
 
-    pub(super) fn find(&self, path: &Path) -> Option<&Adopted> {
+    pub(crate) fn find(&self, path: &Path) -> Option<&Adopted> {
         self.configs.iter().find(|adopted| adopted.is_for(path))
     }
 
-    pub(super) fn backup_path(&self, file_name: &str) -> PathBuf {
+    pub(crate) fn backup_path(&self, file_name: &str) -> PathBuf {
         self.folder.join("backups").join(file_name)
     }
 
     /// Keeps `content` where only this user can read it, and gives its name.
-    pub(super) fn keep_copy(&self, of: &ConfigFile, content: &Config) -> Result<String> {
+    pub(crate) fn keep_copy(&self, of: &ConfigFile, content: &Config) -> Result<String> {
         let bytes = content.to_bytes();
         let id = Sha256::of(&[of.path.as_os_str().as_encoded_bytes(), &bytes].concat()).hex();
         let file_name = format!("{}-{}", &id[..16], of.path.file_name().unwrap_or_default().display());
@@ -121,14 +121,14 @@ impl Record {
         Ok(file_name)
     }
 
-    pub(super) fn set(&mut self, adopted: Adopted) -> Result<()> {
+    pub(crate) fn set(&mut self, adopted: Adopted) -> Result<()> {
         if self.configs.contains(&adopted) {
             return Ok(());
         }
         self.replace(&adopted.path.clone(), Some(adopted))
     }
 
-    pub(super) fn forget(&mut self, file: &ConfigFile) -> Result<()> {
+    pub(crate) fn forget(&mut self, file: &ConfigFile) -> Result<()> {
         self.replace(&file.path, None)
     }
 

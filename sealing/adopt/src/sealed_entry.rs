@@ -1,115 +1,82 @@
-//! Entries that start sealcask, read by the same parser that will read them at launch.
+//! Entries that start sealcask, read with the options that will be read at launch.
 
 use std::collections::BTreeSet;
-use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::Parser;
-use clap::error::{ContextKind, ContextValue};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use sealcask_clients::{CommandLine, Config, Entry, RunWords};
-use sealcask_manifests::{Name, Result, Sha256};
-use sealcask_supervisor::GatewayFile;
+use sealcask_host::{BundleRef, GatewayFile, LaunchOptions, Pin};
+use sealcask_manifests::{Result, Sha256};
 
-use super::config_file::ConfigFile;
-use crate::commands::guard::{self, GatewayArgs};
-use crate::commands::launch::{self, RunArgs};
-use crate::commands::trust::BundleRef;
-use crate::commands::{Cli, Command};
+use crate::config_file::ConfigFile;
 
-pub(super) const PROGRAM: &str = "sealcask";
+pub(crate) const PROGRAM: &str = "sealcask";
 /// How a path can start without depending on the project, where anyone with commit access could put a `sealcask`.
 const ANCHORS: [&str; 5] = ["/", "~/", "${HOME}/", "${env:HOME}/", "${userHome}/"];
 
-pub(super) enum SealedEntry {
-    Run(Box<RunArgs>),
-    Gateway(GatewayArgs),
+#[derive(Parser)]
+pub(crate) enum SealedEntry {
+    Run {
+        bundle: BundleRef,
+        #[command(flatten)]
+        options: Box<LaunchOptions>,
+    },
+    Gateway {
+        file: PathBuf,
+    },
     /// It starts sealcask, but no server, for this reason.
+    #[command(skip)]
     Other(String),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Pin {
-    pub name: Name,
-    pub digest: Sha256,
 }
 
 impl SealedEntry {
     /// `None` if the program is not sealcask.
-    pub(super) fn parse(line: &CommandLine) -> Option<Self> {
+    pub(crate) fn parse(line: &CommandLine) -> Option<Self> {
         is_sealcask(&line.command).then(|| Self::from_args(&line.args))
     }
 
-    pub(super) fn from_args(args: &[String]) -> Self {
-        match Cli::try_parse_from(std::iter::once(PROGRAM).chain(args.iter().map(String::as_str)))
-            .map(|cli| cli.command)
-        {
-            Ok(Command::Launch(launch::Command::Run(run))) => Self::Run(run),
-            Ok(Command::Guard(guard::Command::Gateway(gateway))) => Self::Gateway(gateway),
-            Ok(_) => Self::Other("it starts sealcask with a command other than `run` or `gateway`".to_owned()),
-            Err(error) => Self::Other(format!("sealcask would refuse its arguments: {}", without_values(&error))),
-        }
+    pub(crate) fn from_args(args: &[String]) -> Self {
+        Self::try_parse_from(std::iter::once(PROGRAM).chain(args.iter().map(String::as_str))).unwrap_or_else(|error| {
+            Self::Other(match error.kind() {
+                ErrorKind::InvalidSubcommand => {
+                    "it starts sealcask with a command other than `run` or `gateway`".into()
+                }
+                _ => format!("sealcask would refuse its arguments: {}", without_values(&error)),
+            })
+        })
     }
 }
 
-impl Pin {
-    pub(super) fn of(bundle: &BundleRef) -> Option<Self> {
-        match bundle {
-            BundleRef::Installed { name, digest } => Some(Self { name: name.clone(), digest: (*digest)? }),
-            _ => None,
-        }
-    }
-
-    pub(super) fn of_entry(entry: &Entry) -> Option<Self> {
-        match SealedEntry::parse(&entry.local()?.command_line)? {
-            SealedEntry::Run(run) => Self::of(&run.bundle),
-            _ => None,
-        }
-    }
-
-    pub(super) fn bundle(&self) -> BundleRef {
-        BundleRef::Installed { name: self.name.clone(), digest: Some(self.digest) }
-    }
-
-    pub(super) fn with_digest(&self, digest: Sha256) -> Self {
-        Self { name: self.name.clone(), digest }
-    }
-
-    /// `line`, which pins this bundle, with `digest` instead.
-    pub(super) fn moved_to(&self, digest: Sha256, line: &CommandLine) -> CommandLine {
-        let mut words = RunWords::from_words(&line.args);
-        words.pin(self.with_digest(digest).to_string());
-        CommandLine { command: line.command.clone(), args: words.to_words() }
-    }
-
-    pub(super) fn short(&self) -> String {
-        format!("{}@sha256:{}…", self.name, &self.digest.hex()[..12])
-    }
-}
-
-impl fmt::Display for Pin {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}@{}", self.name, self.digest)
-    }
+/// `line`, which starts `run`, with `pin` as its bundle.
+pub(crate) fn pinning(pin: &Pin, line: &CommandLine) -> CommandLine {
+    let mut words = RunWords::from_words(&line.args);
+    words.pin(pin.to_string());
+    CommandLine { command: line.command.clone(), args: words.to_words() }
 }
 
 /// Each pin, with the index of its entry.
-pub(super) fn pins_of(config: &Config) -> impl Iterator<Item = (usize, Pin)> {
-    config.entries().iter().enumerate().filter_map(|(index, entry)| Some((index, Pin::of_entry(entry)?)))
+pub(crate) fn pins_of(config: &Config) -> impl Iterator<Item = (usize, Pin)> {
+    let pin_of = |entry: &Entry| match SealedEntry::parse(&entry.local()?.command_line)? {
+        SealedEntry::Run { bundle, .. } => bundle.pin(),
+        _ => None,
+    };
+    config.entries().iter().enumerate().filter_map(move |(index, entry)| Some((index, pin_of(entry)?)))
 }
 
 /// Every bundle that the config's entries may start: also through a gateway, or by words that only a client can expand.
-pub(super) fn needed_digests(file: &ConfigFile) -> Result<BTreeSet<Sha256>> {
+pub(crate) fn needed_digests(file: &ConfigFile) -> Result<BTreeSet<Sha256>> {
     let mut words = Vec::new();
     for (entry, local) in file.config.entries().iter().filter_map(|entry| Some((entry, entry.local()?))) {
         words.extend(local.command_line.args.iter().cloned());
-        if let Some(SealedEntry::Gateway(gateway)) = SealedEntry::parse(&local.command_line)
-            && let Some(path) = gateway.file.to_str().and_then(|path| file.surroundings(entry).resolve_path(path))
+        if let Some(SealedEntry::Gateway { file: gateway }) = SealedEntry::parse(&local.command_line)
+            && let Some(path) = gateway.to_str().and_then(|path| file.surroundings(entry).resolve_path(path))
             && path.exists()
         {
             words.extend(GatewayFile::read(&path)?.members().map(|(_, bundle, _)| bundle.to_owned()));
         }
     }
-    Ok(words.iter().filter_map(|word| Pin::of(&word.parse().ok()?)).map(|pin| pin.digest).collect())
+    Ok(words.iter().filter_map(|word| word.parse::<BundleRef>().ok()?.pin()).map(|pin| pin.digest).collect())
 }
 
 fn is_sealcask(command: &str) -> bool {

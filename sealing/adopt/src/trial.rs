@@ -3,19 +3,20 @@
 use std::collections::BTreeMap;
 
 use sealcask_clients::{Entry, Surroundings, is_secret_variable, mask, secrets_in_args};
+use sealcask_host::{DefinitionReview, Host};
 use sealcask_manifests::{Error, IoContext, Result};
 use sealcask_options::{LaunchContext, LaunchOptions};
+use sealcask_sealer::Dialogue;
 
-use super::config_file::ConfigFile;
-use super::sealed_entry::SealedEntry;
-use crate::commands::guard::{DefinitionReview, review_definitions};
+use crate::config_file::ConfigFile;
+use crate::sealed_entry::SealedEntry;
 
 /// What stands for a value that only the client knows, such as one that it prompts for.
-pub(super) const STAND_IN: &str = "placeholder";
+pub(crate) const STAND_IN: &str = "placeholder";
 /// Hiding a shorter value would garble the message and protect nothing.
 const MIN_SECRET_LENGTH: usize = 4;
 
-pub(super) struct Trial {
+pub(crate) struct Trial {
     review: DefinitionReview,
     /// Whether the client may start the server with other arguments than these.
     guessed_args: bool,
@@ -23,7 +24,7 @@ pub(super) struct Trial {
 
 impl Trial {
     /// Starts the local `entry` with `args` for sealcask, with a home that is thrown away, and lists what it offers.
-    pub(super) fn run(file: &ConfigFile, entry: &Entry, args: &[String]) -> Result<Self> {
+    pub(crate) fn run(host: &Host, file: &ConfigFile, entry: &Entry, args: &[String]) -> Result<Self> {
         let mut surroundings = file.surroundings(entry);
         let guessed_args = args.iter().any(|arg| surroundings.expand(arg).is_none());
         let variables = variables_of(file, entry, &surroundings)?;
@@ -34,27 +35,30 @@ impl Trial {
         let variables: BTreeMap<String, String> =
             variables.into_iter().map(|(name, value)| (name, surroundings.expand_or(&value, STAND_IN))).collect();
         let args: Vec<String> = args.iter().map(|arg| surroundings.expand_or(arg, STAND_IN)).collect();
-        let run = match SealedEntry::from_args(&args) {
-            SealedEntry::Run(run) => run,
-            SealedEntry::Gateway(_) => return Err(Error::other("a gateway cannot be tried")),
+        let (bundle, options) = match SealedEntry::from_args(&args) {
+            SealedEntry::Run { bundle, options } => (bundle, options),
+            SealedEntry::Gateway { .. } => return Err(Error::other("a gateway cannot be tried")),
             SealedEntry::Other(why) => return Err(Error::other(why)),
         };
         let base_folder = surroundings.resolve_path(".");
         let context = LaunchContext { base_folder, stated_in: None, variables };
-        let launch = LaunchOptions { ephemeral: true, context, ..run.options };
-        let review = review_definitions(&run.bundle, &launch);
+        let launch = LaunchOptions { ephemeral: true, context, ..*options };
+        let review = host.review(&bundle).and_then(|review| review.of_server(&launch));
         Ok(Self { review: review.map_err(|error| without_secrets(&error, &launch))?, guessed_args })
     }
 
-    /// The definitions that differ from the signed ones, if any do.
-    pub(super) fn difference(&self, entry: &Entry) -> Option<String> {
+    /// Has the user approve the definitions that differ from the signed ones, if any do.
+    pub(crate) fn approve(&self, entry: &Entry, dialogue: &dyn Dialogue) -> Result<()> {
+        if self.review.is_empty() {
+            return Ok(());
+        }
         let caveat =
             "\nIts arguments depend on the client. If tools are missing there, run `sealcask approve --withheld`.";
         let caveat = if self.guessed_args { caveat } else { "" };
-        (!self.review.is_empty()).then(|| format!("With the settings of `{}`, {}{caveat}", entry.name, self.review))
-    }
-
-    pub(super) fn approve(&self) -> Result<()> {
+        dialogue.show(&format!("With the settings of `{}`, {}{caveat}", entry.name, self.review))?;
+        if !dialogue.confirm("Approve them?")? {
+            return Err(Error::other("its definitions were not approved"));
+        }
         self.review.approve()
     }
 }

@@ -1,14 +1,15 @@
-//! `adopt --undo`
+//! Putting configs back as they were before they were adopted.
 
-use std::path::Path;
-use std::process::ExitCode;
+use std::path::{Path, PathBuf};
 
+use sealcask_host::Host;
 use sealcask_manifests::{Error, IoContext, Result};
+use sealcask_sealer::Dialogue;
 
-use super::backup::{Restored, restore};
-use super::config_file::ConfigFile;
-use super::record::{Backup, Record};
-use crate::output;
+use crate::backup::{Restored, restore};
+use crate::config_file::ConfigFile;
+use crate::jobs::{Outcomes, carry_on};
+use crate::record::{Backup, Record};
 
 /// With no `config`, it is every config that adopt has changed.
 fn backed_up(record: &Record, config: Option<&Path>) -> Result<Vec<(Result<ConfigFile>, Backup)>> {
@@ -33,29 +34,33 @@ fn backed_up(record: &Record, config: Option<&Path>) -> Result<Vec<(Result<Confi
     Ok(found)
 }
 
-pub(super) fn show(record: &Record, config: Option<&Path>) -> Result<ExitCode> {
-    let show_one = |(file, backup): (Result<ConfigFile>, Backup)| {
-        let file = file?;
-        output::report(diff(&file, &restore(record, &file, &backup)?))
+/// Gives the configs that were restored or, in a `dry_run`, would be.
+pub fn undo(host: &Host, config: Option<&Path>, dry_run: bool, dialogue: &dyn Dialogue) -> Result<Outcomes<PathBuf>> {
+    let undo_all = |record: &mut Record| {
+        let found = backed_up(record, config)?;
+        let undo_one = |(file, backup): (Result<ConfigFile>, Backup)| {
+            let file = file?;
+            match dry_run {
+                true => dialogue.show(&diff(&file, &restore(record, &file, &backup)?)),
+                false => put_back(record, &file, &backup, dialogue),
+            }
+            .map(|()| file.path)
+        };
+        Ok(carry_on(dialogue, found.into_iter().map(undo_one)))
     };
-    Ok(super::carry_on(backed_up(record, config)?.into_iter().map(show_one)))
+    if dry_run { undo_all(&mut Record::read(host)?) } else { Record::edit(host, undo_all) }
 }
 
-pub(super) fn run(record: &mut Record, config: Option<&Path>) -> Result<ExitCode> {
-    let found = backed_up(record, config)?;
-    Ok(super::carry_on(found.into_iter().map(|(file, backup)| undo(record, &file?, &backup))))
-}
-
-fn undo(record: &mut Record, file: &ConfigFile, backup: &Backup) -> Result<()> {
+fn put_back(record: &mut Record, file: &ConfigFile, backup: &Backup, dialogue: &dyn Dialogue) -> Result<()> {
     let restored = restore(record, file, backup)?;
     if restored.keeps_edits {
         let copy = record.backup_path(&record.keep_copy(file, &file.config)?);
-        output::note(format_args!(
+        dialogue.note(&format!(
             "{} was edited after it was adopted, so only its sealed entries are put back. It is kept as it was in {}",
             file.label(),
             copy.display()
         ));
-        output::report(diff(file, &restored))?;
+        dialogue.show(&diff(file, &restored))?;
     }
     file.replace_with(&restored.config.to_bytes())?;
     if !restored.stuck.is_empty() {
@@ -66,7 +71,7 @@ fn undo(record: &mut Record, file: &ConfigFile, backup: &Backup) -> Result<()> {
             .help("copy their commands from the backup"));
     }
     record.forget(file)?;
-    output::report(format_args!("restored {}", file.label()))
+    dialogue.show(&format!("restored {}", file.label()))
 }
 
 fn diff(file: &ConfigFile, restored: &Restored) -> String {

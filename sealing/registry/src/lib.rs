@@ -19,4 +19,4 @@ pub use reference::Reference;
 pub use repository::{Access, Repository};
 
 /// Shows the user something that went wrong without stopping the work.
-pub type Warn = fn(&str);
+pub type Warn = std::sync::Arc<dyn Fn(&str) + Send + Sync>;

@@ -81,7 +81,7 @@ impl Login {
     }
 
     fn credential(&self) -> Option<&DockerCredential> {
-        self.credential.get_or_init(|| credentials::find(&self.reference, &self.warn)).as_ref()
+        self.credential.get_or_init(|| credentials::find(&self.reference, &*self.warn)).as_ref()
     }
 
     fn basic(&self) -> Option<String> {

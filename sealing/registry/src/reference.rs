@@ -21,11 +21,6 @@ pub struct Reference {
 }
 
 impl Reference {
-    /// Whether `text` is meant as a reference, well-formed or not.
-    pub fn has_scheme(text: &str) -> bool {
-        text.starts_with(SCHEME) || text.starts_with(PLAIN_SCHEME)
-    }
-
     /// The same repository, at `digest`.
     #[must_use]
     pub fn pinned(&self, digest: Sha256) -> Self {

@@ -58,7 +58,7 @@ impl Repository {
         } else {
             (Http::new(PlainHttp::Nowhere)?, secure)
         };
-        let login = Login::new(reference, access, warn);
+        let login = Login::new(reference, access, warn.clone());
         Ok(Self { reference: reference.clone(), warn, base, http, login })
     }
 

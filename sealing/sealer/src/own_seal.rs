@@ -1,62 +1,57 @@
-//! Signing with the user's own key, trusting that one digest, and installing.
+//! Building for this machine, signing with the user's own key, and trusting that one digest.
 
-use std::io::Write;
-use std::path::Path;
 use std::sync::Arc;
 
-use sealcask_bundle::{Cask, Names, Store};
-use sealcask_keys::OwnKey;
-use sealcask_manifests::{IoContext, Policy, PolicyEditor, Result};
-use sealcask_places::{Access, AtomicFile, Places};
-use sealcask_verifier::{Image, Policies, SignedCask, TrustedManifest};
+use sealcask_host::Opened;
+use sealcask_jail::Scratch;
+use sealcask_keys::ensure_own_key;
+use sealcask_manifests::{Platform, Policy, PolicyEditor, Result};
+use sealcask_verifier::{Cask, Image, Policies, SignedCask, TrustedManifest};
 
-use super::{Opened, load_policies, sign};
-use crate::output;
+use crate::locked::Locked;
+use crate::sealer::Sealer;
+use crate::signing::signature_by;
 
-/// Fails, before any work is done, if a policy would refuse whatever this user seals.
-pub(crate) fn check_may_seal(places: &Places) -> Result<()> {
-    load_policies(places)?.check_own_seals_allowed()
+/// A bundle that waits, unsigned and untrusted, for the user's word. Its file has no name, so a kill leaves nothing.
+#[derive(Clone)]
+pub struct Built {
+    pub image: Image,
+    cask: Arc<Cask>,
 }
 
-/// Like [`store_own`], and the bundle's name then stands for it.
-pub(crate) fn install_own(places: &Places, cask: &Path) -> Result<Image> {
-    let (stored, names) = (store_own(places, cask)?, Names::new(places));
-    if names.check_no_downgrade(stored.image.manifest()).is_err() {
-        let name = &stored.image.manifest().name;
-        output::warning(format!("this replaces a newer `{name}`; `sealcask rollback {name}` returns to that"));
+impl Sealer {
+    /// Finds out, before anything is downloaded, whether this host may seal and can jail.
+    pub fn check_possible(&self) -> Result<()> {
+        self.host().policies()?.check_own_seals_allowed()?;
+        sealcask_jail::probe()
     }
-    names.bind(&stored.image, None)?;
-    Ok(stored.image)
-}
 
-/// Makes the bundle in `cask` runnable by its digest. The file stays as it is, and `gc` spares the bundle for as
-/// long as the result is held.
-pub(crate) fn store_own(places: &Places, cask: &Path) -> Result<Opened> {
-    let cask = Cask::open(cask)?;
-    let image = Image::load(&cask, cask.digest())?;
-    let own = OwnKey::new(places);
-    let key = own.ensure()?;
-    let source = SignedCask { cask: &cask, signature: &sign::signature_by(&key, &image)? };
-
-    let mut policies = load_policies(places)?;
-    let needs_policy = policies.files().next().is_none();
-    if needs_policy {
-        policies.user = Policies::from(Policy::parse(PolicyEditor::EMPTY)?).user;
+    pub fn build_for_this_host(&self, locked: &Locked) -> Result<Built> {
+        let scratch = Scratch::new()?;
+        let path = scratch.path().join("built.cask");
+        let digest = self.build(locked, Platform::HOST, &path)?;
+        let cask = Arc::new(Cask::open(&path)?);
+        Ok(Built { image: Image::load(&*cask, digest)?, cask })
     }
-    policies.own_seals.insert(image.digest(), key.public_key());
-    let trusted = TrustedManifest::check(image.clone(), &source, &policies)?;
 
-    let stored = Store::new(places).install(&trusted, &source)?;
-    own.record_seal(image.digest(), key.public_key())?;
-    if needs_policy {
-        create_empty_policy(&places.user_policy())?;
+    /// Makes the bundle runnable by its digest. Its name does not move.
+    pub fn store_own(&self, Built { image, cask }: &Built) -> Result<Opened> {
+        let (host, key) = (self.host(), ensure_own_key(self.host().places())?);
+        let source = SignedCask { cask, signature: &signature_by(&key, image)? };
+
+        let mut policies = host.policies()?;
+        let needs_policy = policies.files().next().is_none();
+        if needs_policy {
+            policies.user = Policies::from(Policy::parse(PolicyEditor::EMPTY)?).user;
+        }
+        policies.own_seals.insert(image.digest(), key.public_key());
+        let trusted = TrustedManifest::check(image.clone(), &source, &policies)?;
+
+        let stored = host.store().install(&trusted, &source)?;
+        host.own_seals().edit(|seals| seals.extend([(image.digest(), key.public_key())]))?;
+        if needs_policy {
+            host.ensure_user_policy()?;
+        }
+        Ok(Opened { image: image.clone(), source: Arc::new(stored) })
     }
-    Ok(Opened { image, source: Arc::new(stored) })
-}
-
-/// With no policy at all, nothing is trusted, not even one's own seals.
-fn create_empty_policy(path: &Path) -> Result<()> {
-    let mut file = AtomicFile::create(path, Access::Shared)?;
-    file.write_all(PolicyEditor::EMPTY).cannot("write", path)?;
-    file.commit_if_absent().map(drop)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sealcask_manifests::{Error, ErrorKind, Layer, Lock, LockedPlatform, Source, Spec};
+use sealcask_manifests::{Error, Layer, Lock, LockedPlatform, Source, Spec};
 use serde_json::Value;
 
 const DRIFT: &str = "if a dependency has changed since the server was released, resolve as of then with \
@@ -29,11 +29,9 @@ const SYMPTOMS: [(&[&str], &str); 4] = [
 const MISSING_ADDON: [&str; 7] =
     [".node'", ".node\"", ".node\n", "bindings", "native", "cannot find module", "no such file or directory"];
 
-pub(super) fn for_failed_check(mut error: Error, spec: &Spec, locked: &LockedPlatform) -> Error {
-    if error.kind() == ErrorKind::NoJail {
-        return error;
-    }
-    let output = error.to_string().to_lowercase();
+pub(crate) fn for_failed_check(mut error: Error, spec: &Spec, locked: &LockedPlatform) -> Error {
+    // Only the server's own words are searched, and they only choose the advice.
+    let output = error.evidence().map(|(_, text)| text.to_lowercase() + "\n").collect::<String>();
     let shows = |words: &[&str]| words.iter().any(|word| output.contains(word));
     let unbuilt = unbuilt(locked);
     let named: BTreeSet<&str> = unbuilt.iter().copied().filter(|name| output.contains(&format!("/{name}/"))).collect();
@@ -59,7 +57,7 @@ fn unbuilt(locked: &LockedPlatform) -> BTreeSet<&str> {
     unbuilt.map(|package| package.purl.name.as_str()).collect()
 }
 
-pub(super) fn warnings(lock: &Lock) -> Vec<String> {
+pub(crate) fn warnings(lock: &Lock) -> Vec<String> {
     let definitions = &lock.definitions;
     if definitions.skipped.is_some() {
         let name = &lock.name;

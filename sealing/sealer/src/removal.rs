@@ -1,68 +1,62 @@
-//! `sealcask remove`
+//! Uninstalling a name.
 
 use std::collections::BTreeSet;
 
-use clap::Args;
-use sealcask_bundle::{Names, Store};
-use sealcask_manifests::{ByteSize, Name, Result, Sha256};
-use sealcask_places::Places;
-use sealcask_supervisor::{Approvals, State};
+use sealcask_host::Host;
+use sealcask_manifests::{IoContext, Name, Result, Sha256};
+use sealcask_supervisor::State;
 use sealcask_verifier::Image;
+use serde::Serialize;
 
-use super::gc;
-use crate::output;
+use crate::kept_specs::KeptSpecs;
 
-#[derive(Args)]
-pub(crate) struct RemoveArgs {
-    /// An installed name
-    name: Name,
-    /// Also delete the server's home, with every instance of it, and its approvals
-    #[arg(long)]
-    purge: bool,
+#[derive(Default, Serialize)]
+pub struct Removal {
+    /// False if the name was removed earlier, or only ever run from its file, and so there was only something to purge.
+    pub uninstalled: bool,
+    /// The kinds of thing that a purge found and deleted.
+    pub purged: Vec<&'static str>,
+    pub freed_bytes: u64,
+    /// Bundles that stay in the store because they are running.
+    pub in_use: Vec<Sha256>,
+    /// Bundles that stay in the store because a config pins them.
+    pub pinned: Vec<Sha256>,
 }
 
-impl RemoveArgs {
-    pub(super) fn run(self) -> Result<()> {
-        let (places, name) = (Places::from_env()?, &self.name);
-        let (names, store) = (Names::new(&places), Store::new(&places));
-        if self.purge && purge(&places, name)? {
-            // A bundle that was removed earlier, or only ever run from its file, has nothing else here.
-            if names.get(name)?.is_none() {
-                return Ok(());
-            }
-        }
-        let binding = names.require(name)?;
-        let mut bundles = stored_under(&store, name)?;
-        bundles.extend([binding.digest].into_iter().chain(binding.previous));
-        names.remove(name)?;
-        let is_unwanted =
-            |digest: &Sha256| Ok(bundles.contains(digest) && !gc::wanted_digests(&places)?.contains(digest));
-        let collected = store.collect(is_unwanted)?;
-        output::note(format!("removed `{name}` and freed {}", ByteSize(collected.freed_bytes).rounded()));
-        for digest in store.digests()?.intersection(&bundles) {
-            let reason = if collected.in_use.contains(digest) { "it is running" } else { "an adopted config pins it" };
-            output::note(format!("kept {name}@{digest}: {reason}; `sealcask gc` deletes it after that"));
-        }
-        Ok(())
+/// Deletes the name and its bundles, but for those in `pinned`. With `purge`, all else that is kept for it goes too.
+pub fn remove(host: &Host, name: &Name, purge: bool, pinned: impl Fn() -> Result<BTreeSet<Sha256>>) -> Result<Removal> {
+    let (names, store) = (host.names(), host.store());
+    let (turn, binding) = (names.turn()?, names.get(name)?);
+    let mut bundles = stored_under(host, name)?;
+    bundles.extend(binding.iter().flat_map(|binding| [Some(binding.digest), binding.previous]).flatten());
+    let purged = if purge { purge_all(host, name, &bundles)? } else { Vec::new() };
+    if binding.is_some() || purged.is_empty() {
+        names.require(name).and_then(|_| turn.remove(name))?;
     }
+    drop(turn);
+    let collected = host.collect(|| Ok(&(&store.digests()? - &bundles) | &pinned()?))?;
+    let (in_use, pinned) = (&store.digests()? & &bundles).into_iter().partition(|it| collected.in_use.contains(it));
+    Ok(Removal { uninstalled: binding.is_some(), purged, freed_bytes: collected.freed_bytes, in_use, pinned })
 }
 
-/// Tells whether there was anything to delete.
-fn purge(places: &Places, name: &Name) -> Result<bool> {
-    let mut found = false;
-    for (what, existed) in [("home", State::purge(places, name)?), ("approvals", Approvals::purge(places, name)?)] {
-        if existed {
-            output::note(format!("deleted the {what} of `{name}`"));
-            found = true;
-        }
-    }
-    Ok(found)
+/// The specs go last: they tell which seals were this name's, should the purge be cut short.
+fn purge_all(host: &Host, name: &Name, bundles: &BTreeSet<Sha256>) -> Result<Vec<&'static str>> {
+    let kept = KeptSpecs::of(host, name);
+    let sealed = bundles | &kept.digests()?;
+    let found = [
+        ("home", State::purge(host.places(), name)?),
+        ("approvals", host.purge_approvals(name)?),
+        ("own seals", host.own_seals().edit(|seals| seals.retain(|digest, _| !sealed.contains(digest)))?),
+        ("specs", kept.editable.exists()),
+    ];
+    sealcask_jail::remove_tree(&kept.editable).cannot("remove", &kept.editable)?;
+    Ok(found.into_iter().filter(|(_, existed)| *existed).map(|(what, _)| what).collect())
 }
 
 /// A bundle too damaged to tell its name is left for `gc`.
-fn stored_under(store: &Store, name: &Name) -> Result<BTreeSet<Sha256>> {
-    let load = |digest: &Sha256| Image::load(&store.open(digest)?, *digest);
-    let mut digests = store.digests()?;
+fn stored_under(host: &Host, name: &Name) -> Result<BTreeSet<Sha256>> {
+    let load = |digest: &Sha256| Image::load(&host.store().open(digest)?, *digest);
+    let mut digests = host.store().digests()?;
     digests.retain(|digest| load(digest).is_ok_and(|image| image.manifest().name == *name));
     Ok(digests)
 }

@@ -1,26 +1,58 @@
 //! The two steps that every way of sealing shares: spec to lock, and lock to bundle.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
+use sealcask_host::Host;
 use sealcask_jail::Scratch;
 use sealcask_manifests::{
-    CutOff, Definitions, Error, Lock, LockedPackage, LockedPlatform, Manifest, Platform, Result, Sha256, Spec,
+    CutOff, Definitions, Error, ErrorKind, Lock, LockedPackage, LockedPlatform, Manifest, Platform, Result, Sha256,
+    Spec,
 };
-use sealcask_places::Places;
-use sealcask_sources::{Network, Progress, Sources};
+use sealcask_sources::{Network, Sources};
 use sealcask_supervisor::{Server, Unsigned, check_startup};
 use sealcask_tree::Tree;
 
-use super::progress::Bars;
-use super::remedies;
+use crate::dialogue::Dialogue;
+use crate::locked::Locked;
+use crate::remedies;
 
-pub(crate) struct Sealer {
-    sources: Sources,
-    bars: Arc<Bars>,
+pub struct Sealer {
+    host: Host,
+    dialogue: Arc<dyn Dialogue>,
+    network: Network,
+    /// Made on first use, since that writes to the cache.
+    sources: OnceCell<Sources>,
     last_tree: RefCell<Option<LockedTree>>,
+}
+
+pub enum LockError {
+    /// Everything was resolved and fetched, and then the server did not start or did not answer.
+    StartUp(Error),
+    Other(Error),
+}
+
+impl From<Error> for LockError {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
+impl From<LockError> for Error {
+    fn from((LockError::StartUp(error) | LockError::Other(error)): LockError) -> Self {
+        error
+    }
+}
+
+/// Long work, which ends when this is dropped.
+struct Working<'a>(&'a dyn Dialogue);
+
+impl Drop for Working<'_> {
+    fn drop(&mut self) {
+        self.0.set_working(false);
+    }
 }
 
 /// The tree that a lock was just made from. Building that lock would only make it again.
@@ -31,23 +63,34 @@ struct LockedTree {
 }
 
 impl Sealer {
-    pub(crate) fn new(places: &Places, network: Network) -> Result<Self> {
-        let bars = Arc::new(Bars::default());
-        Ok(Self { sources: Sources::new(places, network, bars.clone())?, bars, last_tree: RefCell::new(None) })
+    pub fn new(host: Host, network: Network, dialogue: Arc<dyn Dialogue>) -> Self {
+        Self { host, dialogue, network, sources: OnceCell::new(), last_tree: RefCell::new(None) }
     }
 
-    pub(crate) fn sources(&self) -> &Sources {
-        &self.sources
+    pub fn host(&self) -> &Host {
+        &self.host
+    }
+
+    pub fn dialogue(&self) -> &Arc<dyn Dialogue> {
+        &self.dialogue
+    }
+
+    pub fn sources(&self) -> Result<&Sources> {
+        if let Some(sources) = self.sources.get() {
+            return Ok(sources);
+        }
+        let sources = Sources::new(self.host.places(), self.network, self.dialogue.clone())?;
+        Ok(self.sources.get_or_init(|| sources))
     }
 
     /// Resolves the spec in `folder`, keeping the pins of `previous`, and runs the start-up check. Writes nothing.
-    pub(crate) fn lock(&self, spec: &Spec, folder: &Path, previous: Option<&Lock>) -> Result<Lock> {
+    pub fn lock(&self, spec: &Spec, folder: &Path, previous: Option<&Lock>) -> Result<Lock, LockError> {
         sealcask_jail::probe()?;
-        let _shown = self.bars.show();
-        let mut lock = self.sources.resolve(spec, folder, previous)?;
+        let _working = self.work();
+        let mut lock = self.sources()?.resolve(spec, folder, previous)?;
         let mut host_tree = None;
         for platform in Vec::from_iter(lock.platforms.keys().copied()) {
-            let tree = self.sources.complete(spec, folder, &mut lock, platform)?;
+            let tree = self.sources()?.complete(spec, folder, &mut lock, platform)?;
             host_tree = host_tree.or((platform == Platform::HOST).then_some(tree));
         }
         previous.into_iter().for_each(|previous| keep_foreign_builds(&mut lock, previous));
@@ -56,7 +99,7 @@ impl Sealer {
             (None, Some(tree)) => self.check(spec, &lock, tree)?,
             (None, None) => self.check_on_this_platform(spec, folder, &lock)?,
         };
-        remedies::warnings(&lock).iter().for_each(|warning| self.bars.warning(warning));
+        remedies::warnings(&lock).iter().for_each(|warning| self.dialogue.warning(warning));
         let remember =
             |tree| LockedTree { spec_digest: lock.spec_digest, locked: lock.platforms[&Platform::HOST].clone(), tree };
         self.last_tree.replace(host_tree.map(remember));
@@ -64,28 +107,19 @@ impl Sealer {
     }
 
     /// Writes the bundle to `output`, and returns its digest.
-    pub(crate) fn build(
-        &self,
-        spec: &Spec,
-        folder: &Path,
-        lock: &Lock,
-        platform: Platform,
-        output: &Path,
-    ) -> Result<Sha256> {
-        let _shown = self.bars.show();
-        let (manifest, tree) = self.lay_out(spec, folder, lock, platform)?;
-        self.bars.status("packing");
-        self.bars.lengthen("packing", manifest.unpacked_bytes());
-        let bars = &*self.bars;
-        sealcask_bundle::write(&manifest, &tree, output, &|bytes| bars.advance(bytes))
+    pub(crate) fn build(&self, locked: &Locked, platform: Platform, output: &Path) -> Result<Sha256> {
+        let _working = self.work();
+        let (manifest, tree) = self.lay_out(locked, platform)?;
+        let dialogue = &*self.dialogue;
+        dialogue.status("packing");
+        dialogue.expect_packing(manifest.unpacked_bytes());
+        sealcask_bundle::write(&manifest, &tree, output, &|bytes| dialogue.received_bytes(bytes))
     }
 
     /// What the bundle would hold.
     pub(crate) fn lay_out(
         &self,
-        spec: &Spec,
-        folder: &Path,
-        lock: &Lock,
+        Locked { spec, lock, folder }: &Locked,
         platform: Platform,
     ) -> Result<(Manifest, Tree)> {
         let tree = match self.last_tree.take() {
@@ -94,7 +128,7 @@ impl Sealer {
             {
                 last.tree
             }
-            _ => self.sources.lay_out(spec, folder, lock, platform)?,
+            _ => self.sources()?.lay_out(spec, folder, lock, platform)?,
         };
         let locked = &lock.platforms[&platform];
         let manifest = Manifest {
@@ -118,8 +152,13 @@ impl Sealer {
         Ok((manifest, tree))
     }
 
-    fn check(&self, spec: &Spec, lock: &Lock, tree: &Tree) -> Result<Definitions> {
-        self.bars.status("checking that the server starts");
+    fn work(&self) -> Working<'_> {
+        self.dialogue.set_working(true);
+        Working(&*self.dialogue)
+    }
+
+    fn check(&self, spec: &Spec, lock: &Lock, tree: &Tree) -> Result<Definitions, LockError> {
+        self.dialogue.status("checking that the server starts");
         let root = Scratch::new()?;
         tree.write_to(root.path())?;
         let locked = &lock.platforms[&Platform::HOST];
@@ -130,11 +169,14 @@ impl Sealer {
                 Unsigned { entry_point: &entry_point, env: &env, permissions: &lock.permissions, limits: lock.limits };
             Server::start_unsigned(&root, server)
         };
-        check_startup(&start, &spec.check).map_err(|error| remedies::for_failed_check(error, spec, locked))
+        check_startup(&start, &spec.check).map_err(|error| match error.kind() {
+            ErrorKind::NoJail => LockError::Other(error),
+            _ => LockError::StartUp(remedies::for_failed_check(error, spec, locked)),
+        })
     }
 
     /// A spec for other platforms only still needs definitions, and they do not depend on the CPU.
-    fn check_on_this_platform(&self, spec: &Spec, folder: &Path, pinned: &Lock) -> Result<Definitions> {
+    fn check_on_this_platform(&self, spec: &Spec, folder: &Path, pinned: &Lock) -> Result<Definitions, LockError> {
         let mut here = spec.clone();
         here.platforms = BTreeSet::from([Platform::HOST]);
         let explain = |error: Error| {
@@ -143,16 +185,18 @@ impl Sealer {
                 Platform::HOST
             ))
         };
-        let mut lock = self.sources.resolve(&here, folder, None).map_err(explain)?;
+        let mut lock = self.sources()?.resolve(&here, folder, None).map_err(explain)?;
         if lock.server != pinned.server {
             here.before = Some(CutOff(pinned.resolved_as_of));
-            lock = self.sources.resolve(&here, folder, None).map_err(explain)?;
+            lock = self.sources()?.resolve(&here, folder, None).map_err(explain)?;
         }
         if lock.server != pinned.server {
             let (found, pinned) = (lock.server.label(), pinned.server.label());
-            return Err(explain(Error::other(format!("the check would run {found}, and the lock pins {pinned}"))));
+            return Err(
+                explain(Error::other(format!("the check would run {found}, and the lock pins {pinned}"))).into()
+            );
         }
-        let tree = self.sources.complete(&here, folder, &mut lock, Platform::HOST).map_err(explain)?;
+        let tree = self.sources()?.complete(&here, folder, &mut lock, Platform::HOST).map_err(explain)?;
         self.check(&here, &lock, &tree)
     }
 }

@@ -1,59 +1,46 @@
-//! `sealcask sign`
+//! Adding a signature to a bundle, wherever it is.
 
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
-use clap::Args;
 use jiff::Timestamp;
-use sealcask_bundle::Store;
+use sealcask_host::{BundleRef, Host, Opened, Pin};
 use sealcask_keys::PrivateKey;
 use sealcask_manifests::{IoContext, Result};
-use sealcask_places::Places;
+use sealcask_registry::Access;
 use sealcask_verifier::{Image, Signature};
 
-use super::{BundleRef, Opened, password};
-use crate::commands::release::remote;
-use crate::output;
+use crate::anywhere;
+use crate::dialogue::Dialogue;
 
-#[derive(Args)]
-#[command(after_help = "The password comes from SEALCASK_PASSWORD, or else from a prompt.")]
-pub(crate) struct SignArgs {
-    /// A file, an installed NAME or NAME@sha256:DIGEST, or an oci:// reference
-    bundle: BundleRef,
-    /// The private key: cosign's encrypted format, PKCS#8 or SEC1
-    #[arg(long)]
-    key: PathBuf,
-}
-
-impl SignArgs {
-    pub(super) fn run(self) -> Result<()> {
-        let key = PrivateKey::read(&self.key, password::for_key(&self.key))?;
-        let bundle = self.bundle.resolved()?;
-        let _turn = match &bundle {
-            BundleRef::File(path) if path.is_file() => Some(take_turn(path)?),
-            _ => None,
-        };
-        bundle.open_every_platform()?.iter().try_for_each(|opened| sign(&bundle, opened, &key))
-    }
-}
-
-fn sign(bundle: &BundleRef, Opened { image, source }: &Opened, key: &PrivateKey) -> Result<()> {
-    image.check_layers(&**source)?;
-    let signature = signature_by(key, image)?;
-    match bundle {
-        BundleRef::File(path) => {
-            let all = Signature::merge(image.signatures(&**source)?, vec![signature])?;
-            sealcask_bundle::export(image, &**source, &all, path)?;
+/// Signs the bundle, or each of an index, and tells which they were.
+pub fn sign(bundle: &BundleRef, key: &PrivateKey, dialogue: &Arc<dyn Dialogue>) -> Result<Vec<Pin>> {
+    let bundle = anywhere::resolve(bundle)?;
+    let _turn = match &bundle {
+        BundleRef::File(path) if path.is_file() => Some(take_turn(path)?),
+        _ => None,
+    };
+    let sign_one = |Opened { image, source }: &Opened| {
+        image.check_layers(&**source)?;
+        let signature = signature_by(key, image)?;
+        match &bundle {
+            BundleRef::File(path) => {
+                let all = Signature::merge(image.signatures(&**source)?, vec![signature])?;
+                sealcask_bundle::export(image, &**source, &all, path)?;
+            }
+            BundleRef::Installed { .. } => Host::of_this_user()?.store().attach(image, signature)?,
+            BundleRef::Registry(reference) => {
+                anywhere::connect(&reference.parse()?, Access::Write, dialogue)?.sign(image, &signature)?;
+            }
         }
-        BundleRef::Installed { .. } => Store::new(&Places::from_env()?).attach(image, signature)?,
-        BundleRef::Registry(reference) => remote::attach_signature(reference, image, &signature)?,
-    }
-    output::note(format!("signed {}@{} with {}", image.manifest().name, image.digest(), key.public_key().id()));
-    Ok(())
+        Ok(Pin::of(image))
+    };
+    anywhere::open_every_platform(&bundle, dialogue)?.iter().map(sign_one).collect()
 }
 
-pub(super) fn signature_by(key: &PrivateKey, image: &Image) -> Result<Signature> {
+pub(crate) fn signature_by(key: &PrivateKey, image: &Image) -> Result<Signature> {
     Signature::create(image, &key.public_key(), Timestamp::now(), |message| key.sign(message))
 }
 

@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use sealcask_host::read_public_key;
 use sealcask_manifests::{Error, IdentityPattern, Result, Trustee};
 
-use super::{Target, describe, read_public_key};
+use super::list::describe;
+use super::target::Target;
 use crate::output;
 
 #[derive(Args)]

@@ -3,14 +3,12 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use sealcask_host::{Host, read_policy_file};
 use sealcask_manifests::text::one_line;
-use sealcask_manifests::{PublicKey, Result, TrustRule, Trustee};
-use sealcask_places::Places;
+use sealcask_manifests::{IdentityPattern, PublicKey, Result, TrustRule, Trustee};
 use sealcask_verifier::{Policies, PolicyFile};
 use serde_json::{Map, Value, json};
 
-use super::describe;
-use crate::commands::trust::{load_policies, read_policy_file};
 use crate::output;
 
 #[derive(Args)]
@@ -25,7 +23,7 @@ pub(crate) struct ListArgs {
 
 impl ListArgs {
     pub(super) fn run(self) -> Result<()> {
-        let policies = self.policy.as_deref().map_or_else(|| load_policies(&Places::from_env()?), read_policy_file)?;
+        let policies = self.policy.as_deref().map_or_else(|| Host::of_this_user()?.policies(), read_policy_file)?;
         if self.json {
             return output::report_json(&as_json(&policies));
         }
@@ -74,4 +72,11 @@ fn as_json(policies: &Policies) -> Value {
         "policies": policies.files().map(file).collect::<Vec<_>>(),
         "own_seals": policies.own_seals.keys().collect::<Vec<_>>(),
     })
+}
+
+pub(super) fn describe(trustee: &Trustee) -> String {
+    match trustee {
+        Trustee::Key(key) => key.id().to_string(),
+        Trustee::Identity(IdentityPattern { subject, issuer }) => format!("identity:{subject} issued by {issuer}"),
+    }
 }

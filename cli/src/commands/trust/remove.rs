@@ -1,9 +1,11 @@
 //! `sealcask trust remove`
 
 use clap::Args;
+use sealcask_host::read_public_key;
 use sealcask_manifests::{Error, KeyId, Result, Trustee};
 
-use super::{Target, describe, read_public_key};
+use super::list::describe;
+use super::target::Target;
 use crate::output;
 
 #[derive(Args)]

@@ -5,8 +5,8 @@ use std::path::Path;
 use clap::Args;
 use sealcask_manifests::{Error, Result, Revocation};
 
-use super::Target;
 use super::remove::key_id;
+use super::target::Target;
 use crate::output;
 
 #[derive(Args)]

@@ -1,7 +1,6 @@
 //! Several sealed servers, each in its own jail, served as one.
 
 mod calls;
-mod file;
 mod front;
 mod member;
 mod worker;
@@ -10,7 +9,6 @@ use sealcask_guard::{Route, Router};
 use sealcask_manifests::Result;
 use sealcask_places::Places;
 
-pub use file::GatewayFile;
 use front::Front;
 pub use member::Member;
 use worker::Worker;

@@ -7,11 +7,10 @@ use std::sync::Arc;
 use sealcask_guard::wire::{protocol, to_value};
 use sealcask_guard::{Cleaner, Kind, Pins, Settings};
 use sealcask_manifests::{Definitions, GuardSwitch, Profile, Result, View};
-use sealcask_options::LaunchOptions;
 use sealcask_places::Places;
 use serde_json::Value;
 
-use super::{Approvals, Era, TrustedBundle};
+use super::{Era, TrustedBundle};
 use crate::{Audit, AuditEvent};
 
 pub(crate) struct Guarded {
@@ -27,11 +26,19 @@ pub(crate) struct Guarded {
     reports: Option<Reports>,
 }
 
+/// What the host keeps for one bundle under one set of settings.
+pub trait ApprovalStore: Send + Sync {
+    /// The definitions that the user has accepted beyond the signed ones.
+    fn read(&self) -> Result<Definitions>;
+    /// Keeps a definition for the user to review.
+    fn keep_withheld(&self, kind: Kind, definition: &Value) -> Result<()>;
+}
+
 struct Reports {
     server: String,
     audit: Audit,
     /// `None` if the policy allows no approvals.
-    approvals: Option<Approvals>,
+    approvals: Option<Box<dyn ApprovalStore>>,
 }
 
 impl Guarded {
@@ -39,15 +46,15 @@ impl Guarded {
     pub(super) fn new(
         places: &Places,
         bundle: &TrustedBundle,
-        launch: &LaunchOptions,
         settings: Settings,
+        approvals: Box<dyn ApprovalStore>,
     ) -> Result<Self> {
         let TrustedBundle { trusted, reference, .. } = bundle;
         settings.off.iter().try_for_each(|part| trusted.ceiling().check_guard_off(*part))?;
         let manifest = trusted.manifest();
         let (name, signed) = (&manifest.name, &manifest.definitions);
-        let approvals = trusted.ceiling().check_approval().ok().map(|()| Approvals::of(places, trusted, launch));
-        let approved = approvals.as_ref().map(Approvals::read).transpose()?.unwrap_or_default();
+        let approvals = trusted.ceiling().check_approval().ok().map(|()| approvals);
+        let approved = approvals.as_ref().map(|approvals| approvals.read()).transpose()?.unwrap_or_default();
         let pins = Pins::new([signed, &approved]);
 
         let mut warnings: Vec<String> = settings

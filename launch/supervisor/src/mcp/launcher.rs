@@ -9,7 +9,7 @@ use sealcask_places::Places;
 use sealcask_verifier::{BlobSource, TrustedManifest};
 
 use super::session::Running;
-use super::{Guarded, check, client, serve};
+use super::{ApprovalStore, Guarded, check, client, serve};
 use crate::{AuditEvent, Plan, Server};
 
 /// A bundle whose signatures and policy hold.
@@ -30,7 +30,12 @@ pub struct Launcher {
 
 impl Launcher {
     /// Checks the grants and the guard's settings against the policy. It starts nothing and copies nothing.
-    pub fn new(places: &Places, bundle: &TrustedBundle, launch: &LaunchOptions) -> Result<Self> {
+    pub fn new(
+        places: &Places,
+        bundle: &TrustedBundle,
+        launch: &LaunchOptions,
+        approvals: Box<dyn ApprovalStore>,
+    ) -> Result<Self> {
         let settings = Settings {
             off: launch.guard_off.iter().copied().collect(),
             allow_tools: launch.allow_tools.clone(),
@@ -42,7 +47,7 @@ impl Launcher {
             plan: Plan::new(places, &bundle.trusted, launch)?,
             source: Arc::clone(&bundle.source),
             record: AuditEvent::launch(&bundle.trusted, &launch.grants(), &settings),
-            guarded: Arc::new(Guarded::new(places, bundle, launch, settings)?),
+            guarded: Arc::new(Guarded::new(places, bundle, settings, approvals)?),
         })
     }
 

@@ -2,7 +2,6 @@
 //!
 //! All messages pass through one thread around `poll`, so that each costs one wake-up in each direction.
 
-mod approvals;
 mod check;
 mod client;
 pub(crate) mod console;
@@ -13,8 +12,8 @@ pub(crate) mod questions;
 mod serve;
 pub(crate) mod session;
 
-pub use approvals::{Approvals, Unapproved};
 pub use check::check_startup;
 pub(crate) use client::{Era, PATIENCE, introduction};
+pub use guarded::ApprovalStore;
 pub(crate) use guarded::Guarded;
 pub use launcher::{Launcher, TrustedBundle};

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sealcask_manifests::text::one_line;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub(in crate::commands::adopt) enum Rule {
+pub(crate) enum Rule {
     Unreadable,
     Unsealed,
     Unpinned,
@@ -41,10 +42,10 @@ pub(super) struct Finding {
 }
 
 #[derive(Default, Serialize)]
-pub(super) struct Report {
+pub struct Report {
     /// How many entries were looked at.
-    pub entries: usize,
-    pub findings: Vec<Finding>,
+    pub(super) entries: usize,
+    pub(super) findings: Vec<Finding>,
 }
 
 impl Finding {
@@ -54,7 +55,7 @@ impl Finding {
 }
 
 impl Report {
-    pub(super) fn to_text(&self) -> String {
+    pub fn to_text(&self) -> String {
         let line = |finding: &Finding| {
             let rule = json!(finding.rule);
             let text =
@@ -65,7 +66,7 @@ impl Report {
         self.findings.iter().map(line).chain([count]).collect::<Vec<_>>().join("\n")
     }
 
-    pub(super) fn to_sarif(&self) -> Value {
+    pub fn to_sarif(&self) -> Value {
         let rules = RULES.map(|(rule, description)| json!({"id": rule, "shortDescription": {"text": description}}));
         let result = |finding: &Finding| {
             let place = json!({"artifactLocation": {"uri": uri(&finding.file)}, "region": {"startLine": finding.line}});
@@ -89,12 +90,9 @@ impl Report {
 
 /// Relative paths stay relative, because code scanning looks them up in the repository.
 fn uri(path: &str) -> String {
-    let encode = |byte: u8| match byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
     let scheme = if Path::new(path).is_absolute() { "file://" } else { "" };
-    scheme.to_owned() + &path.trim_start_matches("./").bytes().map(encode).collect::<String>()
+    format!("{scheme}{}", utf8_percent_encode(path.trim_start_matches("./"), ESCAPED))
 }
 
 /// In a SARIF message, brackets make links and braces stand for arguments.

@@ -4,15 +4,14 @@ use std::num::NonZeroU32;
 use std::path::{Component, Path, PathBuf};
 
 use sealcask_clients::{AllowRule, Dialect, Entry, EntryKind, Local, PackageLaunch, Surroundings};
+use sealcask_host::{BundleRef, GatewayFile};
 use sealcask_manifests::{ByteSize, Error, Grants, Limits, Result};
 use sealcask_options::LaunchOptions;
-use sealcask_supervisor::GatewayFile;
 use sealcask_verifier::Policies;
 
-use super::super::config_file::ConfigFile;
-use super::super::sealed_entry::{PROGRAM, Pin, SealedEntry};
 use super::report::Rule;
-use crate::commands::trust::BundleRef;
+use crate::config_file::ConfigFile;
+use crate::sealed_entry::{PROGRAM, SealedEntry};
 
 /// They move sealcask's policy, or load code into it.
 const REDIRECTING: [&str; 4] = ["HOME", "XDG_CONFIG_HOME", "GCONV_PATH", "GLIBC_TUNABLES"];
@@ -20,13 +19,13 @@ const REDIRECTING: [&str; 4] = ["HOME", "XDG_CONFIG_HOME", "GCONV_PATH", "GLIBC_
 type Fault = (Rule, String);
 
 #[derive(Default)]
-pub(in crate::commands::adopt) struct Gate {
+pub struct Gate {
     pub(super) allowlist: Vec<AllowRule>,
     pub(super) policies: Policies,
 }
 
 impl Gate {
-    pub(in crate::commands::adopt) fn faults(&self, file: &ConfigFile, entry: &Entry) -> Vec<Fault> {
+    pub(crate) fn faults(&self, file: &ConfigFile, entry: &Entry) -> Vec<Fault> {
         let surroundings = file.surroundings(entry);
         let mut faults = match &entry.kind {
             EntryKind::Remote => Vec::new(),
@@ -47,10 +46,10 @@ impl Gate {
 
     fn of_command(&self, local: &Local, surroundings: &Surroundings) -> Vec<Fault> {
         match SealedEntry::parse(&local.command_line) {
-            Some(SealedEntry::Run(run)) => self.of_served(&run.bundle, &run.options, surroundings),
-            Some(SealedEntry::Gateway(gateway)) => self
-                .of_gateway(&gateway.file, surroundings)
-                .unwrap_or_else(|error| vec![(Rule::Unreadable, error.summary())]),
+            Some(SealedEntry::Run { bundle, options }) => self.of_served(&bundle, &options, surroundings),
+            Some(SealedEntry::Gateway { file }) => {
+                self.of_gateway(&file, surroundings).unwrap_or_else(|error| vec![(Rule::Unreadable, error.summary())])
+            }
             Some(SealedEntry::Other(why)) => vec![(Rule::Unpinned, why)],
             None => {
                 let why = PackageLaunch::parse(&local.command_line).map_or_else(
@@ -83,7 +82,7 @@ impl Gate {
 
     fn of_served(&self, bundle: &BundleRef, launch: &LaunchOptions, surroundings: &Surroundings) -> Vec<Fault> {
         let mut faults = Vec::new();
-        match Pin::of(bundle).map(|pin| self.policies.check_not_revoked(&pin.digest)) {
+        match bundle.pin().map(|pin| self.policies.check_not_revoked(&pin.digest)) {
             None => faults.push((Rule::Unpinned, "its bundle is not pinned as NAME@sha256:DIGEST".to_owned())),
             Some(Err(error)) => faults.push((Rule::Revoked, error.summary())),
             Some(Ok(())) => {}
@@ -154,7 +153,7 @@ fn of_variables(file: &ConfigFile, local: &Local, surroundings: &Surroundings) -
 }
 
 /// Whether setting `name` for the sealcask at `command` could change which program or policy that is.
-pub(in crate::commands::adopt) fn redirecting_variable(name: &str, command: &str) -> bool {
+pub(crate) fn redirecting_variable(name: &str, command: &str) -> bool {
     let name = name.split('=').next().unwrap_or_default();
     steers_us_or_the_loader(name) || REDIRECTING.contains(&name) || (name == "PATH" && command == PROGRAM)
 }

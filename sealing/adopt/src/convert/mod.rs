@@ -2,6 +2,7 @@
 
 mod earlier_state;
 mod naming;
+mod options;
 mod plan;
 mod proposal;
 mod sealing;
@@ -10,85 +11,36 @@ mod switch;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
-use clap::Args;
 use sealcask_clients::GrantChange;
-use sealcask_manifests::{Error, ErrorKind, Result, text};
-use sealcask_places::Places;
+use sealcask_manifests::{Error, Result, text};
+use sealcask_sealer::Sealer;
 
-use super::config_file::{ConfigFile, this_users_folders};
-use super::record::Record;
-use super::{carry_on, undo};
-use crate::output;
+use crate::config_file::{ConfigFile, this_users_folders};
+use crate::jobs::{Outcomes, carry_on};
+use crate::record::Record;
+pub use options::AdoptOptions;
+pub use summary::SummaryRow;
 use switch::Adoption;
 
-#[derive(Args)]
-pub(crate) struct AdoptArgs {
-    /// The config [default: every one found, of this user and of the project in this folder]
-    config: Option<PathBuf>,
-    /// Ask nothing
-    #[arg(short, long)]
-    yes: bool,
-    /// Show what would change, and download, start and write nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// Restore the config as it was before it was adopted
-    #[arg(long, conflicts_with_all = ["shared", "grant", "json"])]
-    undo: bool,
-    /// Others use the config too: put nothing of this machine's in it, and its specs and locks beside it
-    #[arg(long, requires = "config")]
-    shared: bool,
-    /// Change what an entry is granted, as in `files=read:~/notes`, `api=net:api.example.com:443` or `api=no-env:X`
-    #[arg(long, value_name = "ENTRY=GRANT")]
-    grant: Vec<String>,
-    /// Print the final table as JSON
-    #[arg(long)]
-    json: bool,
-}
-
-impl AdoptArgs {
-    pub(super) fn run(self) -> Result<ExitCode> {
-        let places = Places::from_env()?;
-        let open_record = || if self.dry_run { Record::read(&places) } else { Record::lock(&places) };
-        match (self.undo, self.dry_run) {
-            (true, true) => return undo::show(&open_record()?, self.config.as_deref()),
-            (true, false) => return undo::run(&mut open_record()?, self.config.as_deref()),
-            (false, _) => {}
-        }
-        let changes = self.grant.iter().map(|grant| parse_grant(grant)).collect::<Result<Vec<_>>>()?;
-        let paths = self.config.clone().map_or_else(discover, |path| Ok(vec![path]))?;
-        let record = open_record()?;
-        let open = |path: &PathBuf| {
-            let mut file = ConfigFile::open(path)?;
-            file.is_shared = self.shared || record.about(&file).shared;
-            Ok(file)
-        };
-        let files: Vec<Result<ConfigFile>> = paths.iter().map(open).collect();
-        if let [Err(error)] = files.as_slice() {
-            return Err(error.clone());
-        }
-        check_entries_exist(&changes, &files)?;
-        let mut adoption = Adoption::new(&self, &places, record, changes)?;
-        let code = carry_on(files.into_iter().map(|file| adoption.adopt(&file?)));
-        let summary = adoption.finish();
-        warn_of_moved_places(&places);
-        if self.json { output::report_json(&summary) } else { output::report(summary.to_text()) }?;
-        Ok(if code == ExitCode::SUCCESS { summary.exit_code() } else { code })
+/// Gives a row for every entry, whatever became of it.
+pub fn adopt(sealer: &Sealer, options: &AdoptOptions) -> Result<Outcomes<SummaryRow>> {
+    let paths = options.config.clone().map_or_else(discover, |path| Ok(vec![path]))?;
+    let record = Record::read(sealer.host())?;
+    let open = |path: &PathBuf| {
+        let mut file = ConfigFile::open(path)?;
+        file.is_shared = options.shared || record.about(&file).shared;
+        Ok(file)
+    };
+    let files: Vec<Result<ConfigFile>> = paths.iter().map(open).collect();
+    if let [Err(error)] = files.as_slice() {
+        return Err(error.clone());
     }
-
-    /// With `--json`, stdout holds nothing else.
-    fn show(&self, text: &str) -> Result<()> {
-        if self.json {
-            output::note(text);
-            return Ok(());
-        }
-        output::report(text)
-    }
-
-    fn confirm(&self, question: &str) -> Result<bool> {
-        if self.yes { Ok(true) } else { output::confirm(question) }
-    }
+    check_entries_exist(&options.grants, &files)?;
+    let mut adoption = Adoption::new(sealer, options)?;
+    let failure = carry_on(&**sealer.dialogue(), files.into_iter().map(|file| adoption.adopt(&file?))).failure;
+    warn_of_moved_places(sealer);
+    Ok(Outcomes { failure: failure.or(summary::failure_among(&adoption.rows)), done: adoption.rows })
 }
 
 /// The configs that exist. One that several paths lead to is listed once.
@@ -104,20 +56,13 @@ fn discover() -> Result<Vec<PathBuf>> {
 }
 
 /// Clients pass few of their variables on, and an entry that sets these would fail `check`.
-fn warn_of_moved_places(places: &Places) {
-    let home = std::env::home_dir().unwrap_or_default();
+fn warn_of_moved_places(sealer: &Sealer) {
+    let (home, places) = (std::env::home_dir().unwrap_or_default(), sealer.host().places());
     if places.config != home.join(".config/sealcask") || !places.store.starts_with(home.join(".local/share")) {
-        output::warning(
-            "SEALCASK_HOME or an XDG variable moves sealcask's folders; the client's servers must get it too",
-        );
+        sealer
+            .dialogue()
+            .warning("SEALCASK_HOME or an XDG variable moves sealcask's folders; the client's servers must get it too");
     }
-}
-
-fn parse_grant(text: &str) -> Result<(String, GrantChange)> {
-    let no_entry = || Error::usage("`--grant` names no entry").help("write ENTRY=GRANT, as in `files=read:~/notes`");
-    let (entry, grant) = text.split_once('=').ok_or_else(no_entry)?;
-    let change = grant.parse().map_err(|error: Error| error.with_kind(ErrorKind::Usage))?;
-    Ok((entry.to_owned(), change))
 }
 
 fn check_entries_exist(changes: &[(String, GrantChange)], files: &[Result<ConfigFile>]) -> Result<()> {

@@ -2,25 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
-use sealcask_bundle::Names;
+use sealcask_host::Host;
 use sealcask_manifests::{Check, Error, Name, Result, Spec};
-use sealcask_places::Places;
+use sealcask_sealer::{KeptSpecs, Project};
 
-use super::super::config_file::ConfigFile;
-use crate::commands::seal::{Project, kept_folder};
+use crate::config_file::ConfigFile;
 
 /// Leaves room for a suffix.
 const MAX_STEM_LENGTH: usize = 56;
 
 pub(super) struct Namer<'a> {
-    places: &'a Places,
+    host: &'a Host,
     /// The specs named so far, each with the config that it was for.
     named: Vec<(PathBuf, Spec)>,
 }
 
 impl<'a> Namer<'a> {
-    pub(super) fn new(places: &'a Places) -> Self {
-        Self { places, named: Vec::new() }
+    pub(super) fn new(host: &'a Host) -> Self {
+        Self { host, named: Vec::new() }
     }
 
     /// Gives `spec` the name that it has, or with a number if another spec has that.
@@ -48,8 +47,8 @@ impl<'a> Namer<'a> {
         let holds_the_same = |folder: &Path| Project::open(folder).is_ok_and(|kept| seals_the_same(&kept.spec, spec));
         let beside = file.spec_folder(&spec.name);
         let is_free_beside = !file.is_shared || !beside.join(Spec::FILE_NAME).exists() || holds_the_same(&beside);
-        let is_free_here =
-            Names::new(self.places).get(&spec.name)?.is_none() || holds_the_same(&kept_folder(self.places, &spec.name));
+        let is_free_here = self.host.names().get(&spec.name)?.is_none()
+            || holds_the_same(&KeptSpecs::of(self.host, &spec.name).editable);
         let is_free_now = self.named.iter().all(|(_, other)| other.name != spec.name || seals_the_same(other, spec));
         Ok(is_free_beside && is_free_here && is_free_now)
     }

@@ -2,26 +2,23 @@
 
 use std::path::Path;
 
-use sealcask_bundle::Names;
 use sealcask_clients::{
     Disk, Entry, EntryKind, Evidence, GrantChange, Local, PackageLaunch, RunWords, Surroundings, names_a_registry,
 };
+use sealcask_host::{BundleRef, Host, Pin};
 use sealcask_manifests::catalog::{self, CatalogEntry, PathUse};
 use sealcask_manifests::{Error, Name, Source, Spec};
 use sealcask_options::Flag;
-use sealcask_places::Places;
+use sealcask_sealer::{KeptSpecs, Locked, spec_for};
 use sealcask_supervisor::SensitivePaths;
 
-use super::super::check::{Gate, redirecting_variable};
-use super::super::config_file::ConfigFile;
-use super::super::record::Adopted;
-use super::super::sealed_entry::{Pin, SealedEntry};
-use super::super::specs::{Locked, open_trusted};
 use super::earlier_state::{self, StateFile};
 use super::naming::Namer;
 use super::summary::Outcome;
-use crate::commands::seal::{kept_folder, spec_for};
-use crate::commands::trust::BundleRef;
+use crate::check::{Gate, redirecting_variable};
+use crate::config_file::ConfigFile;
+use crate::record::Adopted;
+use crate::sealed_entry::SealedEntry;
 
 /// What is to become of one entry.
 pub(super) struct Change {
@@ -43,7 +40,7 @@ pub(super) enum Bundle {
 }
 
 pub(super) struct Planner<'a> {
-    pub places: &'a Places,
+    pub host: &'a Host,
     pub file: &'a ConfigFile,
     pub adopted: Adopted,
     /// How the config is to name this program.
@@ -63,8 +60,8 @@ impl Planner<'_> {
         };
         match SealedEntry::parse(&local.command_line) {
             None => self.plan_conversion(index, local, namer).map_err(Outcome::Unprotected),
-            Some(SealedEntry::Run(run)) => self.plan_upkeep(index, local, &run.bundle),
-            Some(SealedEntry::Gateway(_)) => Err(outcome_of_sealed(self.file, entry, "a gateway".to_owned())),
+            Some(SealedEntry::Run { bundle, .. }) => self.plan_upkeep(index, local, &bundle),
+            Some(SealedEntry::Gateway { .. }) => Err(outcome_of_sealed(self.file, entry, "a gateway".to_owned())),
             Some(SealedEntry::Other(why)) => Err(Outcome::Unprotected(why)),
         }
     }
@@ -134,7 +131,7 @@ impl Planner<'_> {
                 "it names a file, not a digest; install the bundle and name that".to_owned(),
             ));
         };
-        let current = || Names::new(self.places).require(name).map(|binding| binding.digest);
+        let current = || self.host.names().require(name).map(|binding| binding.digest);
         let pin = Pin { name: name.clone(), digest: digest.map_or_else(current, Ok).map_err(Outcome::Unavailable)? };
         let mut words = RunWords::from_words(&local.command_line.args);
         self.changes_for(entry).for_each(|change| words.apply(change));
@@ -155,10 +152,11 @@ impl Planner<'_> {
 
     /// A pin that came with a shared config counts as installed only once this user has accepted it there.
     fn find_bundle(&self, pin: Pin) -> Result<Bundle, Error> {
-        let installed = open_trusted(self.places, &pin);
+        let installed = self.host.trusted(&pin);
         let beside = Some(self.file.spec_folder(&pin.name)).filter(|folder| folder.exists());
         let is_accepted = beside.is_none() || self.adopted.pins.contains(&pin.digest);
-        let folder = beside.unwrap_or_else(|| kept_folder(self.places, &pin.name));
+        let kept = KeptSpecs::of(self.host, &pin.name);
+        let folder = beside.or(Some(kept.of_bundle(pin.digest)).filter(|it| it.exists())).unwrap_or(kept.editable);
         match installed {
             Ok(_) if is_accepted => Ok(Bundle::Installed(pin)),
             Err(error) if !folder.exists() => Err(error),

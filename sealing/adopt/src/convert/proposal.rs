@@ -1,11 +1,11 @@
 //! A planned change once its bundle is known, and how it is put to the user.
 
 use sealcask_clients::{CommandLine, Entry, GrantChange, mask_args};
+use sealcask_host::Pin;
 use sealcask_manifests::text::one_line;
 use sealcask_manifests::{Permissions, Sha256};
 use sealcask_options::Flag;
 
-use super::super::sealed_entry::Pin;
 use super::plan::{Bundle, Change};
 use super::sealing::Sealed;
 

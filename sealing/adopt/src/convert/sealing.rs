@@ -1,21 +1,14 @@
 //! Getting a bundle for each spec, with as little work as will do.
 
-use std::path::PathBuf;
-
-use sealcask_bundle::Names;
+use sealcask_host::{Opened, Pin};
 use sealcask_manifests::{Check, Error, IoContext, Lock, Result, Spec};
 use sealcask_options::Flag;
-use sealcask_places::Places;
+use sealcask_sealer::{Built, KeptSpecs, LockError, Locked, Sealer};
 
-use super::super::config_file::ConfigFile;
-use super::super::sealed_entry::Pin;
-use super::super::specs::{Locked, Workshop, open_trusted};
-use super::super::trial::STAND_IN;
 use super::naming::seals_the_same;
 use super::plan::Change;
-use crate::commands::seal::kept_folder;
-use crate::commands::trust::{Opened, store_own};
-use crate::output;
+use crate::config_file::ConfigFile;
+use crate::trial::STAND_IN;
 
 const SKIP_REASON: &str = "it starts only with its host's settings, so each host approves its definitions";
 
@@ -23,30 +16,25 @@ const SKIP_REASON: &str = "it starts only with its host's settings, so each host
 pub(super) struct Sealed {
     pub pin: Pin,
     pub locked: Locked,
-    /// Its file, if it is built and not installed.
-    cask: Option<PathBuf>,
+    /// Absent if it is installed, or yet to be built.
+    built: Option<Built>,
 }
 
 pub(super) struct Sealing<'a> {
-    places: &'a Places,
-    workshop: Workshop<'a>,
+    sealer: &'a Sealer,
     done: Vec<(Spec, Result<Sealed>)>,
 }
 
 impl Sealed {
     /// A bundle that is known by its lock and its pin, and may not be built yet.
     pub(super) fn expected(locked: Locked, pin: Pin) -> Self {
-        Self { pin, locked, cask: None }
+        Self { pin, locked, built: None }
     }
 }
 
 impl<'a> Sealing<'a> {
-    pub(super) fn new(places: &'a Places) -> Self {
-        Self { places, workshop: Workshop::new(places), done: Vec::new() }
-    }
-
-    pub(super) fn check_possible(&self) -> Result<()> {
-        self.workshop.sealer().map(drop)
+    pub(super) fn new(sealer: &'a Sealer) -> Self {
+        Self { sealer, done: Vec::new() }
     }
 
     pub(super) fn seal(&mut self, file: &ConfigFile, spec: &Spec, change: &Change) -> Result<Sealed> {
@@ -58,7 +46,9 @@ impl<'a> Sealing<'a> {
         if let Some((_, outcome)) = self.done.iter().find(|(other, _)| is_wanted(other)) {
             return outcome.clone();
         }
-        let kept = Locked::read(&kept_folder(self.places, &spec.name)).ok().filter(|kept| is_wanted(&kept.spec));
+        let kept = Locked::read(&KeptSpecs::of(self.sealer.host(), &spec.name).editable)
+            .ok()
+            .filter(|kept| is_wanted(&kept.spec));
         let outcome = match kept.and_then(|kept| Some(Sealed::expected(kept.clone(), self.installed_from(&kept.lock)?)))
         {
             Some(installed) => Ok(installed),
@@ -70,44 +60,43 @@ impl<'a> Sealing<'a> {
 
     /// Makes the bundle runnable by its digest. Its name does not move.
     pub(super) fn store(&self, sealed: &Sealed) -> Result<Opened> {
-        let cask = match &sealed.cask {
-            _ if open_trusted(self.places, &sealed.pin).is_ok() => return sealed.pin.bundle().open(),
-            Some(cask) => cask.clone(),
-            None => self.rebuild(sealed)?,
-        };
-        store_own(self.places, &cask)
+        match &sealed.built {
+            _ if self.sealer.host().trusted(&sealed.pin).is_ok() => self.sealer.host().open(&sealed.pin.bundle()),
+            Some(built) => self.sealer.store_own(built),
+            None => self.sealer.store_own(&self.rebuild(sealed)?),
+        }
     }
 
-    fn rebuild(&self, sealed: &Sealed) -> Result<PathBuf> {
-        output::note(format_args!("building {} from its lock", sealed.pin.name));
-        let (built, cask) = self.workshop.build(&sealed.locked)?;
-        if built != sealed.pin {
+    fn rebuild(&self, sealed: &Sealed) -> Result<Built> {
+        self.sealer.dialogue().note(&format!("building {} from its lock", sealed.pin.name));
+        let built = self.sealer.build_for_this_host(&sealed.locked)?;
+        if Pin::of(&built.image) != sealed.pin {
             return Err(Error::mismatch("its lock does not build the bundle that the config pins")
                 .with("pinned", &sealed.pin)
-                .with("built", built)
+                .with("built", Pin::of(&built.image))
                 .help("check that the lock and the config are of one commit, and that you use the same sealcask"));
         }
-        Ok(cask)
+        Ok(built)
     }
 
     fn installed_from(&self, lock: &Lock) -> Option<Pin> {
-        let pin = Pin { name: lock.name.clone(), digest: Names::new(self.places).get(&lock.name).ok()??.digest };
-        (open_trusted(self.places, &pin).ok()?.manifest().lock_digest == lock.digest().ok()?).then_some(pin)
+        let pin = Pin { name: lock.name.clone(), digest: self.sealer.host().names().get(&lock.name).ok()??.digest };
+        (self.sealer.host().trusted(&pin).ok()?.manifest().lock_digest == lock.digest().ok()?).then_some(pin)
     }
 
     fn build(&self, locked: Locked) -> Result<Sealed> {
         if let Some(pin) = self.installed_from(&locked.lock) {
             return Ok(Sealed::expected(locked, pin));
         }
-        let (pin, cask) = self.workshop.build(&locked)?;
-        Ok(Sealed { pin, locked, cask: Some(cask) })
+        let built = self.sealer.build_for_this_host(&locked)?;
+        Ok(Sealed { pin: Pin::of(&built.image), locked, built: Some(built) })
     }
 
     /// Many servers do not start without their settings, and those must stay out of the spec. So the start-up check is
     /// tried with stand-ins for the credentials, and is otherwise left to the trial with the real settings.
     fn lock(&self, mut spec: Spec, file: &ConfigFile, change: &Change) -> Result<Locked> {
-        output::note(format_args!("sealing {} as {}", spec.source, spec.name));
-        let (sealer, words) = (self.workshop.sealer()?, &change.words);
+        let (sealer, words) = (self.sealer, &change.words);
+        sealer.dialogue().note(&format!("sealing {} as {}", spec.source, spec.name));
         // The launcher read its settings in the folder that the client started it in.
         let started_in = file.surroundings(&file.config.entries()[change.index]).resolve_path(".");
         let folder = started_in.map_or_else(std::env::current_dir, Ok).cannot("find", "the current folder")?;
@@ -115,10 +104,10 @@ impl<'a> Sealing<'a> {
         for name in secrets.filter_map(|(_, grant)| grant.split('=').next()?.parse().ok()) {
             spec.check.env.entry(name).or_insert_with(|| STAND_IN.to_owned());
         }
-        let resolved = sealer.sources().resolve(&spec, &folder, None)?;
+        let resolved = sealer.sources()?.resolve(&spec, &folder, None)?;
         let has_settings = !words.flags().is_empty() || !words.server_args().is_empty();
         let lock = match sealer.lock(&spec, &folder, Some(&resolved)) {
-            Err(_) if has_settings => {
+            Err(LockError::StartUp(_)) if has_settings => {
                 spec.check = Check { skip: Some(SKIP_REASON.to_owned()), ..Check::default() };
                 sealer.lock(&spec, &folder, Some(&resolved))
             }

@@ -6,6 +6,6 @@ mod rollback;
 mod subject;
 mod update;
 
-pub(crate) use outdated::OutdatedArgs;
-pub(crate) use rollback::RollbackArgs;
-pub(crate) use update::UpdateArgs;
+pub use outdated::{OutdatedRow, outdated};
+pub use rollback::roll_back;
+pub use update::{UpdateOptions, update};

@@ -1,79 +1,43 @@
-//! `outdated`
+//! Finding out what an update would move, and changing nothing.
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::process::ExitCode;
 
-use clap::Args;
 use sealcask_manifests::{Manifest, Name, Purl, Result};
-use sealcask_places::Places;
-use sealcask_sources::Network;
+use sealcask_sealer::{Project, Sealer};
 use serde::Serialize;
 
-use super::super::carry_on;
-use super::super::record::Record;
-use super::super::specs::base_folder;
 use super::hold;
 use super::subject::{self, Origin, Subject};
 use super::update::open_offered;
-use crate::commands::seal::{Project, Sealer};
-use crate::output;
-
-#[derive(Args)]
-pub(crate) struct OutdatedArgs {
-    /// The bundle [default: every one]
-    name: Option<Name>,
-    /// Report as JSON
-    #[arg(long)]
-    json: bool,
-}
+use crate::jobs::{Outcomes, carry_on};
 
 #[derive(Serialize)]
-struct Row {
-    name: Name,
-    current: String,
+pub struct OutdatedRow {
+    pub name: Name,
+    pub current: String,
     /// What `update` would go to.
-    wanted: String,
+    pub wanted: String,
     /// What `update --latest` would go to.
-    latest: String,
+    pub latest: String,
     /// How many of its other packages `update` would move.
-    packages: usize,
-    command: String,
+    pub packages: usize,
+    pub command: String,
 }
 
-impl OutdatedArgs {
-    pub(in crate::commands::adopt) fn run(self) -> Result<ExitCode> {
-        let places = Places::from_env()?;
-        let subjects = subject::find(&places, &Record::read(&places)?, self.name.as_ref())?;
-        let mut rows = Vec::new();
-        let code = carry_on(subjects.iter().map(|subject| {
-            rows.extend(look_up(&places, subject).map_err(|error| error.with("looking up", &subject.pin.name))?);
-            Ok(())
-        }));
-        if self.json {
-            output::report_json(&rows)?;
-        } else if !rows.is_empty() {
-            let cells = |row: Row| {
-                [row.name.to_string(), row.current, row.wanted, row.latest, row.packages.to_string(), row.command]
-            };
-            output::report(output::table(
-                ["NAME", "CURRENT", "WANTED", "LATEST", "PACKAGES", "RUN"],
-                rows.into_iter().map(cells),
-            ))?;
-        } else if code == ExitCode::SUCCESS {
-            output::note("nothing could move");
-        }
-        Ok(code)
-    }
+/// With no `name`, it looks up every bundle.
+pub fn outdated(sealer: &Sealer, name: Option<&Name>) -> Result<Outcomes<OutdatedRow>> {
+    let look_up = |subject: &Subject| look_up(sealer, subject).map_err(|it| it.with("looking up", &subject.pin.name));
+    Ok(carry_on(&**sealer.dialogue(), subject::find(sealer, name)?.iter().map(look_up).filter_map(Result::transpose)))
 }
 
 /// `None` if it cannot move.
-fn look_up(places: &Places, subject: &Subject) -> Result<Option<Row>> {
-    let current = subject.pin.bundle().open()?.image;
+fn look_up(sealer: &Sealer, subject: &Subject) -> Result<Option<OutdatedRow>> {
+    let current = sealer.host().open(&subject.pin.bundle())?.image;
     match subject.origin() {
-        Origin::Spec(folder) => resolve(places, folder, current.manifest()),
+        Origin::Spec(folder) => resolve(sealer, folder, current.manifest()),
         Origin::Registry(reference) => {
-            let offered = open_offered(places, reference, &current)?.image;
+            let offered = open_offered(sealer, reference, &current)?.image;
             let (server, packages) = (&offered.manifest().server, offered.manifest().packages.iter());
             let row = row(current.manifest(), server, packages.map(|package| &package.purl));
             Ok(Some(row).filter(|_| offered.digest() != current.digest()))
@@ -83,15 +47,15 @@ fn look_up(places: &Places, subject: &Subject) -> Result<Option<Row>> {
 }
 
 /// Only resolves: nothing is built or started.
-fn resolve(places: &Places, folder: &Path, current: &Manifest) -> Result<Option<Row>> {
+fn resolve(sealer: &Sealer, folder: &Path, current: &Manifest) -> Result<Option<OutdatedRow>> {
     sealcask_jail::probe()?;
-    let (project, sealer) = (Project::open(folder)?, Sealer::new(places, Network::Online)?);
-    let (folder, spec) = (&base_folder(&project), project.spec);
-    let wanted = sealer.sources().resolve(&spec, folder, None)?;
+    let project = Project::open(folder)?;
+    let (folder, spec) = (&project.base_folder(), project.spec);
+    let wanted = sealer.sources()?.resolve(&spec, folder, None)?;
     let packages = wanted.platforms.get(&current.platform).into_iter().flat_map(|locked| &locked.packages);
     let mut row = row(current, &wanted.server, packages.map(|package| &package.purl));
     if let Some(lifted) = hold::lifted(&spec) {
-        row.latest = sealer.sources().resolve(&lifted, folder, None)?.server.version;
+        row.latest = sealer.sources()?.resolve(&lifted, folder, None)?.server.version;
     }
     if row.latest != row.wanted {
         row.command.push_str(" --latest");
@@ -99,13 +63,13 @@ fn resolve(places: &Places, folder: &Path, current: &Manifest) -> Result<Option<
     Ok(Some(row).filter(|row| row.packages > 0 || row.wanted != row.current || row.latest != row.current))
 }
 
-fn row<'a>(current: &Manifest, server: &Purl, packages: impl Iterator<Item = &'a Purl>) -> Row {
+fn row<'a>(current: &Manifest, server: &Purl, packages: impl Iterator<Item = &'a Purl>) -> OutdatedRow {
     let held: BTreeSet<&Purl> = current.packages.iter().map(|package| &package.purl).collect();
     let names: BTreeSet<(&str, &str)> = held.iter().map(|purl| (&*purl.ecosystem, &*purl.name)).collect();
     // A resolution also lists packages of which no file is packed, so only other versions of packed ones count.
     let moved = packages
         .filter(|purl| *purl != server && !held.contains(purl) && names.contains(&(&purl.ecosystem, &purl.name)));
-    Row {
+    OutdatedRow {
         name: current.name.clone(),
         current: current.server.version.clone(),
         wanted: server.version.clone(),

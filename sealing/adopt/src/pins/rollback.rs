@@ -1,67 +1,54 @@
-//! `rollback`
+//! Returning a name, and the configs that pin it, to the bundle before.
 
-use std::process::ExitCode;
-
-use clap::Args;
-use sealcask_bundle::Names;
+use sealcask_host::Pin;
 use sealcask_manifests::text::one_line;
 use sealcask_manifests::{Error, Name, Result, Sha256};
-use sealcask_places::Places;
+use sealcask_sealer::{KeptSpecs, Locked, Sealer};
 
-use super::super::carry_on;
-use super::super::record::Record;
-use super::super::specs::{Locked, open_trusted};
 use super::subject::{self, Subject};
-use crate::commands::seal::history_folder;
-use crate::output;
+use crate::jobs::{Outcomes, carry_on};
+use crate::record::Record;
 
-#[derive(Args)]
-pub(crate) struct RollbackArgs {
-    /// The bundle
-    name: Name,
-}
-
-impl RollbackArgs {
-    pub(in crate::commands::adopt) fn run(self) -> Result<ExitCode> {
-        let places = Places::from_env()?;
-        let mut record = Record::lock(&places)?;
+/// Gives what the name has returned to. A shared config may have gone its own way, so there can be several.
+pub fn roll_back(sealer: &Sealer, name: &Name) -> Result<Outcomes<Pin>> {
+    Record::edit(sealer.host(), |record| {
         let mut moves = Vec::new();
-        for subject in subject::find(&places, &record, Some(&self.name))? {
-            moves.extend(previous_of(&record, &subject)?.map(|previous| (subject, previous)));
+        for subject in subject::find(sealer, Some(name))? {
+            moves.extend(previous_of(sealer, record, &subject)?.map(|previous| (subject, previous)));
         }
         if moves.is_empty() {
-            return Err(Error::other(format!("`{}` has no earlier bundle to return to", self.name))
+            return Err(Error::other(format!("`{name}` has no earlier bundle to return to"))
                 .help("there is one after an `update`, or an `add` or `install` over the same name"));
         }
-        Ok(carry_on(moves.iter().map(|(subject, previous)| roll_back(&places, &mut record, subject, *previous))))
-    }
+        Ok(carry_on(&**sealer.dialogue(), moves.iter().map(|(subject, to)| return_to(sealer, record, subject, *to))))
+    })
 }
 
-fn previous_of(record: &Record, subject: &Subject) -> Result<Option<Sha256>> {
+fn previous_of(sealer: &Sealer, record: &Record, subject: &Subject) -> Result<Option<Sha256>> {
     if let Some(binding) = &subject.binding {
         return Ok(binding.previous);
     }
-    let pinnings = subject.pinnings(record)?;
+    let pinnings = subject.pinnings(sealer.host(), record)?;
     Ok(pinnings.iter().find_map(|pinning| record.about(&pinning.file).previous.get(&subject.pin.name).copied()))
 }
 
 /// The name moves last, so that running this again finishes a rollback that was cut short.
-fn roll_back(places: &Places, record: &mut Record, subject: &Subject, previous: Sha256) -> Result<()> {
-    let pin = subject.pin.with_digest(previous);
-    let trusted = open_trusted(places, &pin).map_err(|error| error.context(format!("cannot return to {pin}")))?;
-    let earlier = Locked::read(&history_folder(places, &pin.name, pin.digest)).ok();
-    let (mut pinnings, has_specs_beside) =
-        (subject.pinnings(record)?, subject.folders.len() > usize::from(subject.binding.is_some()));
-    if earlier.is_none() && has_specs_beside {
-        output::warning("the earlier spec and lock are not on this machine; restore them from version control");
+fn return_to(sealer: &Sealer, record: &mut Record, subject: &Subject, previous: Sha256) -> Result<Pin> {
+    let (host, dialogue, pin) = (sealer.host(), &**sealer.dialogue(), subject.pin.with_digest(previous));
+    let trusted = host.trusted(&pin).map_err(|error| error.context(format!("cannot return to {pin}")))?;
+    let earlier = Locked::read(&KeptSpecs::of(host, &pin.name).of_bundle(previous)).ok();
+    if earlier.is_none() && !subject.beside.is_empty() {
+        dialogue.warning("the earlier spec and lock are not on this machine; restore them from version control");
     }
-    subject.replace_specs(places, earlier.as_ref())?;
-    for pinning in &mut pinnings {
+    let pinnings = subject.pinnings(host, record)?;
+    subject.replace_specs_beside(host, earlier.as_ref())?;
+    for mut pinning in pinnings {
         pinning.entries.retain(|(_, pinned)| *pinned == subject.pin);
-        pinning.write(record, previous)?;
+        pinning.write(record, previous, dialogue)?;
     }
-    if subject.binding.is_some() {
-        Names::new(places).roll_back(&pin.name)?;
+    if let Some(binding) = &subject.binding {
+        let origin = binding.previous_origin.clone();
+        sealer.commit(trusted.image(), earlier.as_ref(), origin, || subject.check_name_unmoved(host).map(|()| true))?;
     }
-    output::report(format_args!("returned to {} as {pin}", one_line(&trusted.manifest().server.label())))
+    dialogue.show(&format!("returned to {} as {pin}", one_line(&trusted.manifest().server.label()))).map(|()| pin)
 }

@@ -2,26 +2,24 @@
 
 use std::path::PathBuf;
 
-use sealcask_bundle::{Binding, Names};
 use sealcask_clients::Config;
-use sealcask_manifests::{Error, Name, Result, Sha256, Spec};
-use sealcask_places::Places;
+use sealcask_host::{Binding, Host, Pin};
+use sealcask_manifests::{Error, Lock, Name, Result, Sha256, Spec};
+use sealcask_sealer::{Dialogue, KeptSpecs, Locked, Project, Sealer};
 
-use super::super::backup;
-use super::super::config_file::ConfigFile;
-use super::super::record::Record;
-use super::super::sealed_entry::{Pin, pins_of};
-use super::super::specs::Locked;
-use crate::commands::seal::{Project, history_folder, kept_folder};
-use crate::commands::trust::load_policies;
-use crate::output;
+use crate::backup;
+use crate::config_file::ConfigFile;
+use crate::record::Record;
+use crate::sealed_entry::{pinning, pins_of};
 
 pub(super) struct Subject {
     pub pin: Pin,
     /// Present if this is what the installed name stands for. A shared config may pin another bundle of that name.
     pub binding: Option<Binding>,
-    /// The folders that hold its spec and lock. The first is the one to lock again.
-    pub folders: Vec<PathBuf>,
+    /// The folders beside shared configs that hold its spec and lock.
+    pub beside: Vec<PathBuf>,
+    /// The folder of sealcask's own that holds them.
+    kept: Option<PathBuf>,
     /// The adopted configs that pin it.
     configs: Vec<PathBuf>,
 }
@@ -40,52 +38,67 @@ pub(super) struct Pinning {
 }
 
 /// Every subject, or those of one name, which must exist.
-pub(super) fn find(places: &Places, record: &Record, name: Option<&Name>) -> Result<Vec<Subject>> {
-    let own_seals = load_policies(places)?.own_seals;
-    let of_name = |(name, binding): (Name, Binding)| {
+pub(super) fn find(sealer: &Sealer, name: Option<&Name>) -> Result<Vec<Subject>> {
+    let (host, mut subjects) = (sealer.host(), Vec::new());
+    let own_seals = host.own_seals().all()?;
+    for (name, binding) in host.names().all()? {
         // A spec that is left over from before `install` replaced the bundle is not that bundle's.
-        let kept = Some(kept_folder(places, &name))
-            .filter(|folder| has_spec(folder) && own_seals.contains_key(&binding.digest));
+        let kept =
+            KeptSpecs::of(host, &name).current(binding.digest)?.filter(|_| own_seals.contains_key(&binding.digest));
         let pin = Pin { name, digest: binding.digest };
-        Subject { pin, binding: Some(binding), folders: Vec::from_iter(kept), configs: Vec::new() }
-    };
-    let mut subjects: Vec<Subject> = Names::new(places).all()?.into_iter().map(of_name).collect();
-    for adopted in record.configs().iter().filter(|adopted| adopted.path.exists()) {
+        subjects.push(Subject { pin, binding: Some(binding), beside: Vec::new(), kept, configs: Vec::new() });
+    }
+    for adopted in Record::read(host)?.configs().iter().filter(|adopted| adopted.path.exists()) {
         match adopted.open() {
             Ok(file) => pins_of(&file.config).for_each(|(_, pin)| attach(&mut subjects, &file, pin)),
-            Err(error) => output::warning(format_args!("an adopted config is passed over: {}", error.summary())),
+            Err(error) => sealer.dialogue().warning(&format!("an adopted config is passed over: {}", error.summary())),
         }
     }
     subjects.retain(|subject| name.is_none_or(|name| subject.pin.name == *name));
     if let Some(name) = name.filter(|_| subjects.is_empty()) {
-        Names::new(places).require(name)?;
+        host.names().require(name)?;
     }
     Ok(subjects)
 }
 
 /// An entry with a spec beside its config follows that spec. Any other follows the installed name.
 fn attach(subjects: &mut Vec<Subject>, file: &ConfigFile, pin: Pin) {
-    let beside = Some(file.spec_folder(&pin.name)).filter(|folder| has_spec(folder));
+    let beside = Some(file.spec_folder(&pin.name)).filter(|folder| folder.join(Spec::FILE_NAME).exists());
     if beside.is_some() && subjects.iter().all(|subject| subject.pin != pin) {
-        subjects.push(Subject { pin: pin.clone(), binding: None, folders: Vec::new(), configs: Vec::new() });
+        subjects.push(Subject { pin: pin.clone(), binding: None, beside: Vec::new(), kept: None, configs: Vec::new() });
     }
     let follows = |subject: &&mut Subject| match beside {
         Some(_) => subject.pin == pin,
         None => subject.pin.name == pin.name && subject.binding.is_some(),
     };
     if let Some(subject) = subjects.iter_mut().find(follows).filter(|subject| !subject.configs.contains(&file.path)) {
-        subject.folders.splice(..0, beside);
+        subject.beside.splice(..0, beside);
         subject.configs.push(file.path.clone());
     }
 }
 
-fn has_spec(folder: &std::path::Path) -> bool {
-    folder.join(Spec::FILE_NAME).exists()
-}
-
 impl Subject {
+    /// Each holds its spec and lock. The first is the one to lock again.
+    fn folders(&self) -> impl Iterator<Item = &PathBuf> {
+        self.beside.iter().chain(&self.kept)
+    }
+
+    /// The bytes of every copy of its spec and lock, to tell later whether one was edited.
+    pub(super) fn spec_files(&self) -> Vec<Option<Vec<u8>>> {
+        let files = self.folders().flat_map(|folder| [Spec::FILE_NAME, Lock::FILE_NAME].map(|file| folder.join(file)));
+        files.map(|file| std::fs::read(file).ok()).collect()
+    }
+
+    pub(super) fn check_name_unmoved(&self, host: &Host) -> Result<()> {
+        if self.binding.is_none() || host.names().get(&self.pin.name)? == self.binding {
+            return Ok(());
+        }
+        Err(Error::other(format!("`{}` was replaced or removed meanwhile, so it is left as it is now", self.pin.name))
+            .help("run the command again"))
+    }
+
     pub(super) fn origin(&self) -> Origin<'_> {
-        match (self.binding.as_ref().and_then(|binding| binding.origin.as_deref()), self.folders.first()) {
+        match (self.binding.as_ref().and_then(|binding| binding.origin.as_deref()), self.folders().next()) {
             (Some(reference), _) => Origin::Registry(reference),
             (None, Some(folder)) => Origin::Spec(folder),
             (None, None) => Origin::Unknown,
@@ -93,20 +106,20 @@ impl Subject {
     }
 
     /// The configs as they are now. An entry whose bundle is of another package does not move, whatever its name.
-    pub(super) fn pinnings(&self, record: &Record) -> Result<Vec<Pinning>> {
-        let package_of = |pin: &Pin| pin.bundle().open().ok().map(|bundle| bundle.image.manifest().server.name.clone());
+    pub(super) fn pinnings(&self, host: &Host, record: &Record) -> Result<Vec<Pinning>> {
+        let package_of = |pin: &Pin| host.open(&pin.bundle()).ok().map(|it| it.image.manifest().server.name.clone());
         let package = package_of(&self.pin);
         let moves = |pin: &Pin| *pin == self.pin || (pin.name == self.pin.name && package_of(pin) == package);
-        let pinning =
+        let of_file =
             |file: ConfigFile| Pinning { entries: pins_of(&file.config).filter(|(_, pin)| moves(pin)).collect(), file };
-        self.configs.iter().filter_map(|path| record.find(path)).map(|adopted| adopted.open().map(pinning)).collect()
+        self.configs.iter().filter_map(|path| record.find(path)).map(|adopted| adopted.open().map(of_file)).collect()
     }
 
     /// Only the first copy of the spec is locked again, and then replaces the others.
     pub(super) fn check_no_edit_is_lost(&self) -> Result<()> {
-        let Some((first, others)) = self.folders.split_first() else { return Ok(()) };
+        let Some(first) = self.folders().next() else { return Ok(()) };
         let spec_in = |folder: &PathBuf| Project::open(folder).map(|project| project.spec).ok();
-        match others.iter().find(|other| Locked::read(other).is_err() && spec_in(other) != spec_in(first)) {
+        match self.folders().skip(1).find(|other| Locked::read(other).is_err() && spec_in(other) != spec_in(first)) {
             Some(other) => Err(Error::other("a copy of the spec was edited, and an update would overwrite it")
                 .in_file(&other.join(Spec::FILE_NAME))
                 .help(format!("make the same edit in {}, or take it back", first.join(Spec::FILE_NAME).display()))),
@@ -114,30 +127,30 @@ impl Subject {
         }
     }
 
-    /// Keeps the spec and the lock under the bundle's digest, for a rollback, and puts `next` in their place.
-    pub(super) fn replace_specs(&self, places: &Places, next: Option<&Locked>) -> Result<()> {
-        let built_from = self.pin.bundle().open().ok().map(|bundle| bundle.image.manifest().lock_digest);
-        let mut candidates = self.folders.iter().filter_map(|folder| Locked::read(folder).ok());
+    /// Keeps the spec and the lock under the bundle's digest, for a rollback, and puts `next` beside the configs.
+    pub(super) fn replace_specs_beside(&self, host: &Host, next: Option<&Locked>) -> Result<()> {
+        let built_from = host.open(&self.pin.bundle()).ok().map(|bundle| bundle.image.manifest().lock_digest);
+        let mut candidates = self.folders().filter_map(|folder| Locked::read(folder).ok());
         if let Some(current) = candidates.find(|locked| locked.lock.digest().ok() == built_from) {
-            current.save_in(&history_folder(places, &self.pin.name, self.pin.digest))?;
+            current.save_in(&KeptSpecs::of(host, &self.pin.name).of_bundle(self.pin.digest))?;
         }
-        next.map_or(Ok(()), |next| self.folders.iter().try_for_each(|folder| next.save_in(folder)))
+        next.map_or(Ok(()), |next| self.beside.iter().try_for_each(|folder| next.save_in(folder)))
     }
 }
 
 impl Pinning {
     pub(super) fn moved_to(&self, digest: Sha256) -> Result<Config> {
         let line = |(index, pin): &(usize, Pin)| {
-            Some((*index, pin.moved_to(digest, &self.file.config.entries()[*index].local()?.command_line)))
+            Some((*index, pinning(&pin.with_digest(digest), &self.file.config.entries()[*index].local()?.command_line)))
         };
         self.file.config.rewrite(&self.entries.iter().filter_map(line).collect::<Vec<_>>())
     }
 
-    pub(super) fn write(&self, record: &mut Record, digest: Sha256) -> Result<()> {
+    pub(super) fn write(&self, record: &mut Record, digest: Sha256, dialogue: &dyn Dialogue) -> Result<()> {
         let Some((_, old)) = self.entries.iter().find(|(_, pin)| pin.digest != digest) else { return Ok(()) };
         let mut adopted = record.about(&self.file);
         adopted.previous.insert(old.name.clone(), old.digest);
         backup::write(record, adopted, &self.file, &self.moved_to(digest)?)?;
-        output::report(format_args!("{} now pins {}", self.file.label(), old.with_digest(digest).short()))
+        dialogue.show(&format!("{} now pins {}", self.file.label(), old.with_digest(digest).short()))
     }
 }

@@ -1,87 +1,58 @@
-//! `update`
+//! Locking or pulling a bundle again, showing what changed, and moving its pins.
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::process::ExitCode;
+use std::sync::Arc;
 
-use clap::Args;
-use sealcask_bundle::{Names, Store};
+use sealcask_host::{BundleRef, Host, Opened, Pin};
 use sealcask_manifests::text::one_line;
 use sealcask_manifests::{Error, Name, Result, Sha256};
-use sealcask_places::Places;
 use sealcask_review::{ChangeKind, Diff, Snapshot};
+use sealcask_sealer::{Built, Dialogue, KeptSpecs, Locked, Project, Sealer, anywhere};
 use sealcask_verifier::Image;
 
-use super::super::carry_on;
-use super::super::record::Record;
-use super::super::specs::{Locked, Workshop, base_folder};
-use super::super::trial::Trial;
 use super::hold;
 use super::subject::{self, Origin, Pinning, Subject};
-use crate::commands::seal::{Project, history_folder};
-use crate::commands::trust::{BundleRef, Opened, load_policies, store_own};
-use crate::output;
+use crate::jobs::{Outcomes, carry_on};
+use crate::record::Record;
+use crate::trial::Trial;
 
-#[derive(Args)]
-pub(crate) struct UpdateArgs {
-    /// The bundle [default: every one]
-    name: Option<Name>,
-    /// Take the version and the `before` out of the spec, and so go to the latest release
-    #[arg(long)]
-    latest: bool,
-    /// Ask nothing
-    #[arg(short, long)]
-    yes: bool,
-    /// Show what would change, and change nothing
-    #[arg(long)]
-    dry_run: bool,
+pub struct UpdateOptions {
+    /// With none, it is every bundle.
+    pub name: Option<Name>,
+    /// Takes the version and the `before` out of the spec.
+    pub latest: bool,
+    pub dry_run: bool,
 }
 
 /// What a subject could move to.
-struct Candidate {
-    bundle: Opened,
-    kind: CandidateKind,
-}
-
-enum CandidateKind {
-    Built {
-        locked: Box<Locked>,
-        cask: std::path::PathBuf,
-    },
-    Pulled,
+enum Candidate {
+    Built(Built, Box<Locked>),
+    Pulled(Opened),
     /// The bundle that it has. Only configs that lag behind it move.
-    Current,
+    Current(Opened),
 }
 
 struct Updater<'a> {
-    options: &'a UpdateArgs,
-    places: &'a Places,
-    workshop: Workshop<'a>,
-    record: Record,
+    sealer: &'a Sealer,
+    host: &'a Host,
+    dialogue: &'a dyn Dialogue,
+    options: &'a UpdateOptions,
 }
 
-impl UpdateArgs {
-    pub(in crate::commands::adopt) fn run(self) -> Result<ExitCode> {
-        let places = Places::from_env()?;
-        let record = Record::lock(&places)?;
-        let subjects = subject::find(&places, &record, self.name.as_ref())?;
-        if subjects.is_empty() {
-            output::note("nothing is installed");
-        }
-        let mut updater = Updater { options: &self, places: &places, workshop: Workshop::new(&places), record };
-        let update =
-            |subject: &Subject| updater.update(subject).map_err(|error| error.with("updating", &subject.pin.name));
-        Ok(carry_on(subjects.iter().map(update)))
+pub fn update(sealer: &Sealer, options: &UpdateOptions) -> Result<Outcomes<()>> {
+    let updater = Updater { sealer, host: sealer.host(), dialogue: &**sealer.dialogue(), options };
+    let subjects = subject::find(sealer, options.name.as_ref())?;
+    if subjects.is_empty() {
+        updater.dialogue.note("nothing is installed");
     }
-
-    fn confirm(&self, question: &str) -> Result<bool> {
-        if self.yes { Ok(true) } else { output::confirm(question) }
-    }
+    let update = |subject: &Subject| updater.update(subject).map_err(|it| it.with("updating", &subject.pin.name));
+    Ok(carry_on(updater.dialogue, subjects.iter().map(update)))
 }
 
 impl Updater<'_> {
-    fn update(&mut self, subject: &Subject) -> Result<()> {
-        let current = subject.pin.bundle().open()?;
+    fn update(&self, subject: &Subject) -> Result<()> {
+        let (current, spec_files) = (self.host.open(&subject.pin.bundle())?, subject.spec_files());
         let candidate = match subject.origin() {
             Origin::Spec(folder) => {
                 subject.check_no_edit_is_lost()?;
@@ -90,9 +61,11 @@ impl Updater<'_> {
             Origin::Registry(reference) => self.pull(reference, &current.image)?,
             Origin::Unknown => None,
         };
-        let candidate = candidate.unwrap_or(Candidate { bundle: current, kind: CandidateKind::Current });
-        let target = &candidate.bundle.image;
-        let pinnings = subject.pinnings(&self.record)?;
+        let candidate = candidate.unwrap_or(Candidate::Current(current));
+        let (Candidate::Built(Built { image: target, .. }, _)
+        | Candidate::Pulled(Opened { image: target, .. })
+        | Candidate::Current(Opened { image: target, .. })) = &candidate;
+        let pinnings = subject.pinnings(self.host, &Record::read(self.host)?)?;
         let pinned = pinnings.iter().flat_map(|pinning| &pinning.entries).map(|(_, pin)| pin.digest);
         let left_behind: BTreeSet<Sha256> =
             pinned.chain([subject.pin.digest]).filter(|it| *it != target.digest()).collect();
@@ -101,71 +74,79 @@ impl Updater<'_> {
         }
         let mut is_wider = false;
         for digest in left_behind {
-            let diff = diff(&subject.pin.with_digest(digest).bundle().open()?.image, target);
+            let diff = diff(&self.host.open(&subject.pin.with_digest(digest).bundle())?.image, target);
             is_wider |= diff.kinds().contains(&ChangeKind::Permissions);
-            output::report(diff.to_text())?;
+            self.dialogue.show(&diff.to_text())?;
         }
         let name = &subject.pin.name;
-        pinnings.iter().for_each(|pinning| output::note(format_args!("it is pinned in {}", pinning.file.label())));
+        pinnings.iter().for_each(|pinning| self.dialogue.note(&format!("it is pinned in {}", pinning.file.label())));
         if is_wider {
-            output::warning(format_args!("the new `{name}` has wider permissions"));
+            self.dialogue.warning(&format!("the new `{name}` has wider permissions"));
         }
-        if self.options.dry_run || !self.options.confirm(&format!("Update `{name}`?"))? {
-            return output::report(format_args!("{name} is left as it was"));
+        if self.options.dry_run || !self.dialogue.confirm(&format!("Update `{name}`?"))? {
+            return self.dialogue.show(&format!("{name} is left as it was"));
         }
-        self.switch(subject, &candidate)
+        self.switch(subject, &candidate, &|| {
+            subject.check_name_unmoved(self.host)?;
+            if subject.spec_files() == spec_files {
+                return Ok(());
+            }
+            Err(Error::other(format!("the spec or the lock of `{name}` was edited meanwhile, so nothing is updated"))
+                .help("run the command again"))
+        })
     }
 
     /// Nothing moves until every entry has started with the new bundle.
-    fn switch(&mut self, subject: &Subject, candidate: &Candidate) -> Result<()> {
-        let image = &candidate.bundle.image;
-        let _spared_by_gc = self.store(candidate)?;
+    fn switch(&self, subject: &Subject, candidate: &Candidate, check_unchanged: &dyn Fn() -> Result<()>) -> Result<()> {
+        check_unchanged()?;
+        let Opened { image, source: _spared_by_gc } = &self.store(candidate)?;
         // Clients rewrite their configs, so they are read afresh after each wait.
-        for pinning in subject.pinnings(&self.record)? {
+        for pinning in subject.pinnings(self.host, &Record::read(self.host)?)? {
             self.prove(&pinning, image.digest())?;
         }
-        if let CandidateKind::Built { locked, .. } = &candidate.kind {
-            locked.save_in(&history_folder(self.places, &subject.pin.name, image.digest()))?;
-            subject.replace_specs(self.places, Some(locked))?;
-        }
-        for pinning in subject.pinnings(&self.record)? {
-            pinning.write(&mut self.record, image.digest())?;
-        }
-        if let Some(binding) = &subject.binding {
-            Names::new(self.places).bind(image, binding.origin.clone())?;
-        }
-        let pin = subject.pin.with_digest(image.digest());
-        output::report(format_args!("updated to {} as {pin}", one_line(&image.manifest().server.label())))
+        let locked = if let Candidate::Built(_, locked) = candidate { Some(&**locked) } else { None };
+        Record::edit(self.host, |record| {
+            let move_configs = |record: &mut Record| {
+                check_unchanged()?;
+                let pinnings = subject.pinnings(self.host, record)?;
+                subject.replace_specs_beside(self.host, locked)?;
+                pinnings.iter().try_for_each(|pinning| pinning.write(record, image.digest(), self.dialogue))
+            };
+            let Some(binding) = &subject.binding else {
+                let kept = KeptSpecs::of(self.host, &subject.pin.name).of_bundle(image.digest());
+                return locked.map_or(Ok(()), |locked| locked.save_in(&kept)).and_then(|()| move_configs(record));
+            };
+            self.sealer.commit(image, locked, binding.origin.clone(), || move_configs(record).map(|()| true))
+        })?;
+        self.dialogue.show(&format!("updated to {} as {}", one_line(&image.manifest().server.label()), Pin::of(image)))
     }
 
     fn lock_again(&self, folder: &Path, current: &Image) -> Result<Option<Candidate>> {
+        self.sealer.check_possible()?;
         let project = Project::open(folder)?;
-        let folder = base_folder(&project);
-        let (sealer, earlier) = (self.workshop.sealer()?, project.read_lock()?);
+        let (folder, earlier) = (project.base_folder(), project.read_lock()?);
         let spec = hold::lifted(&project.spec).filter(|_| self.options.latest).unwrap_or(project.spec);
-        let lock = sealer.lock(&spec, &folder, None)?;
-        earlier.map_or(Ok(()), |earlier| sealer.sources().check_same_publisher(&spec, &folder, &earlier, &lock))?;
+        let lock = self.sealer.lock(&spec, &folder, None)?;
+        earlier
+            .map_or(Ok(()), |earlier| self.sealer.sources()?.check_same_publisher(&spec, &folder, &earlier, &lock))?;
         let locked = Locked { spec, lock, folder };
-        let (_, cask) = self.workshop.build(&locked)?;
-        let bundle = BundleRef::File(cask.clone()).open()?;
-        let differs = !diff(current, &bundle.image).is_empty();
-        Ok(differs.then(|| Candidate { bundle, kind: CandidateKind::Built { locked: Box::new(locked), cask } }))
+        let built = self.sealer.build_for_this_host(&locked)?;
+        Ok((!diff(current, &built.image).is_empty()).then(|| Candidate::Built(built, Box::new(locked))))
     }
 
     /// What the registry offers is verified before any of it is shown.
     fn pull(&self, reference: &str, current: &Image) -> Result<Option<Candidate>> {
-        let bundle = open_offered(self.places, reference, current)?;
-        Ok((bundle.image.digest() != current.digest()).then_some(Candidate { bundle, kind: CandidateKind::Pulled }))
+        let bundle = open_offered(self.sealer, reference, current)?;
+        Ok((bundle.image.digest() != current.digest()).then_some(Candidate::Pulled(bundle)))
     }
 
     fn store(&self, candidate: &Candidate) -> Result<Opened> {
-        match &candidate.kind {
-            CandidateKind::Built { cask, .. } => store_own(self.places, cask),
-            CandidateKind::Current => Ok(candidate.bundle.clone()),
-            CandidateKind::Pulled => {
-                let trusted = candidate.bundle.trust(&load_policies(self.places)?)?;
-                let stored = Store::new(self.places).install(&trusted, &*candidate.bundle.source)?;
-                Ok(Opened { image: candidate.bundle.image.clone(), source: std::sync::Arc::new(stored) })
+        match candidate {
+            Candidate::Built(built, _) => self.sealer.store_own(built),
+            Candidate::Current(bundle) => Ok(bundle.clone()),
+            Candidate::Pulled(bundle) => {
+                let stored = self.host.store().install(&bundle.trust(&self.host.policies()?)?, &*bundle.source)?;
+                Ok(Opened { image: bundle.image.clone(), source: Arc::new(stored) })
             }
         }
     }
@@ -178,15 +159,8 @@ impl Updater<'_> {
             let left = |error: Error| {
                 error.context(format!("`{}` fails with the new bundle, so nothing is updated", entry.name))
             };
-            let trial =
-                Trial::run(&pinning.file, entry, args).map_err(|error| left(error).in_file(&pinning.file.path))?;
-            if let Some(difference) = trial.difference(entry) {
-                output::report(difference)?;
-                if !self.options.confirm("Approve them?")? {
-                    return Err(Error::other("the definitions were not approved, so nothing is updated"));
-                }
-            }
-            trial.approve()?;
+            let trial = Trial::run(self.host, &pinning.file, entry, args);
+            trial.and_then(|it| it.approve(entry, self.dialogue)).map_err(|it| left(it).in_file(&pinning.file.path))?;
         }
         Ok(())
     }
@@ -198,32 +172,32 @@ impl Updater<'_> {
                 "`{name}` was installed from a file, so there is nowhere to look for a newer one"
             ))
             .help("install the newer file, and run this again to move the adopted configs to it")),
-            Origin::Unknown => output::report(format_args!("{name} {version} was installed from a file")),
+            Origin::Unknown => self.dialogue.show(&format!("{name} {version} was installed from a file")),
             Origin::Spec(folder) if !self.options.latest && hold::lifted(&Project::open(folder)?.spec).is_some() => {
-                output::report(format_args!(
+                self.dialogue.show(&format!(
                     "{name} {version} is as new as the version or date in its spec allows; \
                      `sealcask update {name} --latest` lifts that"
                 ))
             }
-            _ => output::report(format_args!("{name} {version} is up to date")),
+            _ => self.dialogue.show(&format!("{name} {version} is up to date")),
         }
     }
 }
 
 /// The bundle at `reference`, if `install` would take it in place of `current`.
-pub(super) fn open_offered(places: &Places, reference: &str, current: &Image) -> Result<Opened> {
-    let offered = BundleRef::Registry(reference.to_owned()).open()?;
+pub(super) fn open_offered(sealer: &Sealer, reference: &str, current: &Image) -> Result<Opened> {
+    let offered = anywhere::open(&BundleRef::Registry(reference.to_owned()), None, sealer.dialogue())?;
     if offered.image.digest() == current.digest() {
         return Ok(offered);
     }
-    let trusted = offered.trust(&load_policies(places)?)?;
+    let trusted = offered.trust(&sealer.host().policies()?)?;
     let (name, expected) = (&trusted.manifest().name, &current.manifest().name);
     if name != expected {
         return Err(
             Error::refused(format!("the registry offers `{name}` in place of `{expected}`")).with("origin", reference)
         );
     }
-    Names::new(places).check_no_downgrade(trusted.manifest()).map(|()| offered)
+    sealer.host().names().check_no_downgrade(trusted.manifest()).map(|()| offered)
 }
 
 fn diff(old: &Image, new: &Image) -> Diff {

@@ -1,0 +1,37 @@
+//! `sealcask outdated`
+
+use std::process::ExitCode;
+
+use clap::Args;
+use sealcask_adopt::{Outcomes, OutdatedRow, outdated};
+use sealcask_manifests::{Name, Result};
+
+use crate::output;
+use crate::terminal::Terminal;
+
+#[derive(Args)]
+pub(crate) struct OutdatedArgs {
+    /// The bundle [default: every one]
+    name: Option<Name>,
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl OutdatedArgs {
+    pub(super) fn run(self) -> Result<ExitCode> {
+        let Outcomes { done: rows, failure } = outdated(&Terminal::default().sealer(false)?, self.name.as_ref())?;
+        if self.json {
+            output::report_json(&rows)?;
+        } else if !rows.is_empty() {
+            let cells = |row: OutdatedRow| {
+                [row.name.to_string(), row.current, row.wanted, row.latest, row.packages.to_string(), row.command]
+            };
+            let header = ["NAME", "CURRENT", "WANTED", "LATEST", "PACKAGES", "RUN"];
+            output::report(output::table(header, rows.into_iter().map(cells)))?;
+        } else if failure.is_none() {
+            output::note("nothing could move");
+        }
+        Ok(output::exit_code(failure))
+    }
+}

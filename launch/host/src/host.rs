@@ -1,0 +1,49 @@
+//! What one user keeps on this machine.
+
+use sealcask_manifests::{Name, Result};
+use sealcask_places::Places;
+use sealcask_store::Store;
+use sealcask_verifier::Policies;
+
+use crate::approvals::Approvals;
+use crate::names::Names;
+use crate::own_seals::OwnSeals;
+use crate::policies;
+
+/// Nothing is read until it is asked for, and then it is read afresh.
+#[derive(Clone, Debug)]
+pub struct Host {
+    places: Places,
+}
+
+impl Host {
+    pub fn of_this_user() -> Result<Self> {
+        Places::from_env().map(|places| Self { places })
+    }
+
+    pub fn places(&self) -> &Places {
+        &self.places
+    }
+
+    pub fn store(&self) -> Store {
+        Store::new(&self.places)
+    }
+
+    pub fn names(&self) -> Names {
+        Names::new(&self.places)
+    }
+
+    pub fn own_seals(&self) -> OwnSeals {
+        OwnSeals::new(&self.places)
+    }
+
+    /// The system's policy, the user's, and what the user sealed. One that is there and cannot be read is an error.
+    pub fn policies(&self) -> Result<Policies> {
+        Ok(Policies { own_seals: self.own_seals().all()?, ..policies::of_system_and_user(&self.places)? })
+    }
+
+    /// Deletes what was approved and withheld for any bundle of `name`, and tells whether there was any.
+    pub fn purge_approvals(&self, name: &Name) -> Result<bool> {
+        Approvals::purge(&self.places, name)
+    }
+}

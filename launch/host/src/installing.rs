@@ -1,0 +1,50 @@
+//! Bundles coming into the store, and leaving it.
+
+use std::collections::BTreeSet;
+
+use sealcask_manifests::{Error, Name, Result, Sha256};
+use sealcask_store::Collected;
+use sealcask_verifier::TrustedManifest;
+
+use crate::host::Host;
+use crate::opening::Opened;
+
+#[derive(Clone, Debug, Default)]
+pub struct InstallOptions {
+    pub allow_downgrade: bool,
+    /// The `oci://` reference to remember.
+    pub origin: Option<String>,
+}
+
+impl Host {
+    /// Verifies a bundle under this host's policies, stores it, and makes its name stand for it.
+    pub fn install(&self, bundle: &Opened, options: InstallOptions) -> Result<TrustedManifest> {
+        let (trusted, names) = (bundle.trust(&self.policies()?)?, self.names());
+        if let Some(origin) = &options.origin {
+            self.check_origin_keeps_its_name(origin, &trusted.manifest().name)?;
+        }
+        let check_order =
+            || if options.allow_downgrade { Ok(()) } else { names.check_no_downgrade(trusted.manifest()) };
+        check_order()?;
+        let _spared_by_gc = self.store().install(&trusted, &*bundle.source)?;
+        let turn = names.turn()?;
+        // Another install may have come in between.
+        check_order()?;
+        turn.bind(trusted.image(), options.origin).map(|()| trusted)
+    }
+
+    /// Deletes each idle bundle but those that a name stands for, those before them, and those in `also_wanted`.
+    pub fn collect(&self, also_wanted: impl Fn() -> Result<BTreeSet<Sha256>>) -> Result<Collected> {
+        self.store().collect(|| Ok(&self.names().digests()? | &also_wanted()?))
+    }
+
+    /// A tag is not signed, so a registry could put any other trusted bundle under it.
+    fn check_origin_keeps_its_name(&self, origin: &str, name: &Name) -> Result<()> {
+        let bindings = self.names().all()?;
+        match bindings.iter().find(|(other, binding)| other != name && binding.origin.as_deref() == Some(origin)) {
+            Some((other, _)) => Err(Error::refused(format!("{origin} was bundle `{other}`, and is now `{name}`"))
+                .help(format!("if the publisher renamed it, run `sealcask remove {other}` first"))),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! This machine's decisions, and the one way from a name to a running server.
+//!
+//! A program that starts servers through [`Host`] obeys the system's policy and the user's, as `sealcask run` does.
+//!
+//! ```no_run
+//! use sealcask_host::{Host, LaunchOptions};
+//!
+//! fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     // The jail is built by a second copy of this program.
+//!     sealcask_host::run_helper_if_asked();
+//!     let options = LaunchOptions { read: vec!["/srv/notes".into()], args: vec!["/srv/notes".into()], ..Default::default() };
+//!     let launcher = Host::of_this_user()?.launcher(&"filesystem".parse()?, &options)?;
+//!     println!("{}", launcher.call("list_directory", r#"{"path": "/srv/notes"}"#)?);
+//!     Ok(())
+//! }
+//! ```
+
+mod approvals;
+mod bundle_ref;
+mod definition_review;
+mod gateway;
+mod gateway_file;
+mod host;
+mod installing;
+mod launching;
+mod names;
+mod opening;
+mod own_seals;
+mod policies;
+mod policy_edit;
+
+pub use bundle_ref::{BundleRef, Pin};
+pub use definition_review::DefinitionReview;
+pub use gateway_file::GatewayFile;
+pub use host::Host;
+pub use installing::InstallOptions;
+pub use names::Binding;
+pub use opening::Opened;
+pub use policies::{policy_trusting, read_policy_file, read_public_key};
+pub use policy_edit::edit_policy;
+pub use sealcask_jail::run_helper_if_asked;
+pub use sealcask_options::LaunchOptions;

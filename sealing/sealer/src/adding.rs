@@ -1,0 +1,59 @@
+//! From a spec that was typed to an installed bundle.
+
+use std::path::Path;
+
+use sealcask_manifests::{Error, IoContext, Result, Source, Spec, catalog};
+use sealcask_verifier::Image;
+
+use crate::kept_specs::KeptSpecs;
+use crate::locked::Locked;
+use crate::project::{Project, unless_only_later, working_folder};
+use crate::sealer::Sealer;
+
+impl Sealer {
+    /// `introduce` shows what the spec permits, once it is known that this host would allow it.
+    pub fn add(&self, mut spec: Spec, introduce: impl FnOnce(&Spec)) -> Result<Image> {
+        let (folder, name) = (working_folder()?, spec.name.clone());
+        spec.source = from_anywhere(spec.source, &folder)?;
+        self.host().policies()?.ceiling().check_permissions(&spec.permissions)?;
+        self.check_possible()?;
+        introduce(&spec);
+        if asks_unbidden(&spec) && !self.dialogue().confirm("Allow that?")? {
+            return Err(
+                Error::other("nothing was added").help("to permit less, run `sealcask init`, and edit the spec")
+            );
+        }
+
+        let kept = KeptSpecs::of(self.host(), &name);
+        let earlier = Project::open(&kept.editable).and_then(|project| project.read_lock()).ok().flatten();
+        let with_flags = |error: Error| error.help("`add` takes the spec's keys as flags: see `sealcask add --help`");
+        let lock = self.lock(&spec, &folder, None).map_err(|error| with_flags(error.into()))?;
+        let locked = Locked { lock: unless_only_later(lock, earlier.as_ref()), spec, folder };
+        let stored = self.store_own(&self.build_for_this_host(&locked)?)?;
+        if self.host().names().check_no_downgrade(stored.image.manifest()).is_err() {
+            let warning = format!("this replaces a newer `{name}`; `sealcask rollback {name}` returns to that");
+            self.dialogue().warning(&warning);
+        }
+        self.commit(&stored.image, Some(&locked), None, || Ok(true)).map(|()| stored.image)
+    }
+}
+
+/// The spec is kept far from here, so a relative path would lose its meaning.
+fn from_anywhere(source: Source, folder: &Path) -> Result<Source> {
+    let absolute = |path: &str| {
+        let path = folder.join(path);
+        let whole = path.canonicalize().cannot("open", &path)?.into_os_string().into_string();
+        whole.map_err(|_| Error::other(format!("{} is not UTF-8", path.display())).help("rename it"))
+    };
+    Ok(match source {
+        Source::Path(path) => Source::Path(absolute(&path)?),
+        Source::Binary(file) if !file.contains("://") => Source::Binary(absolute(&file)?),
+        other => other,
+    })
+}
+
+/// Whether the catalog gives the server network or secrets. What the user typed needs no second yes.
+fn asks_unbidden(spec: &Spec) -> bool {
+    let permissions = catalog::find(&spec.source).map(|entry| entry.spec.permissions);
+    permissions.is_some_and(|asked| !asked.network.is_empty() || !asked.secrets.is_empty())
+}

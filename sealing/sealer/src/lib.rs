@@ -1,0 +1,31 @@
+//! From a spec to a signed and installed bundle.
+//!
+//! `add`, `adopt` and `update` all lock and build through a [`Sealer`], and take effect at [`Sealer::commit`].
+
+mod adding;
+pub mod anywhere;
+mod commit;
+mod dialogue;
+mod gates;
+mod kept_specs;
+mod locked;
+mod own_seal;
+mod project;
+mod project_steps;
+mod remedies;
+mod removal;
+mod sealer;
+mod signing;
+mod starting_spec;
+
+pub use dialogue::Dialogue;
+pub use gates::{check_built_from, read_lock};
+pub use kept_specs::KeptSpecs;
+pub use locked::{Locked, SPECS_FOLDER};
+pub use own_seal::Built;
+pub use project::Project;
+pub use removal::remove;
+pub use sealcask_sources::{Network, Progress};
+pub use sealer::{LockError, Sealer};
+pub use signing::sign;
+pub use starting_spec::spec_for;
