@@ -2,62 +2,15 @@
 
 use clap::Command;
 
-/// An example starts with the name of its command.
-const JOBS: [(&str, &[&str]); 6] = [
-    (
-        "Use servers",
-        &[
-            "adopt ~/.claude.json",
-            "add npm:@modelcontextprotocol/server-filesystem --name files",
-            "run files --read ~/notes -- ~/notes",
-            "call files list_allowed_directories --read ~/notes -- ~/notes",
-            "approve files --withheld",
-            "gateway gateway.toml",
-        ],
-    ),
-    (
-        "Keep them up to date",
-        &["list --containing npm:axios", "outdated", "update files", "rollback files", "remove files --purge", "gc"],
-    ),
-    (
-        "Make a bundle",
-        &[
-            "init pypi:mcp-server-git --name git",
-            "lock --update",
-            "build -o git.cask",
-            "inspect git.cask --sbom",
-            "diff old.cask git.cask",
-        ],
-    ),
-    (
-        "Sign and distribute",
-        &[
-            "keygen release",
-            "sign git.cask --key release.key",
-            "push git.cask oci://registry.example/mcp/git:1",
-            "pull oci://registry.example/mcp/git:1 -o git.cask",
-            "install oci://registry.example/mcp/git:1",
-        ],
-    ),
-    (
-        "Verify",
-        &[
-            "trust add release.pub --for git",
-            "verify git.cask --key release.pub",
-            "verify-file notes.txt --signature notes.sigstore.json --key release.pub",
-            "check .mcp.json",
-            "audit show --since 1d",
-        ],
-    ),
-    ("This tool", &["doctor", "completions bash", "man -o man1"]),
-];
+/// A paragraph for each job: its title, and then an example of each of its commands.
+const JOBS: &str = include_str!("examples.txt");
 
 pub(crate) fn grouped(mut root: Command) -> Command {
     let (mut listing, heading, name_style) =
         (String::new(), *root.get_styles().get_header(), *root.get_styles().get_literal());
-    for (job, examples) in JOBS {
+    for (job, examples) in JOBS.split("\n\n").filter_map(|job| job.split_once('\n')) {
         listing += &format!("{heading}{job}:{heading:#}\n");
-        for example in examples {
+        for example in examples.lines() {
             let name = example.split(' ').next().unwrap_or(example);
             let Some(command) = root.find_subcommand_mut(name) else { continue };
             let about = command.get_about().cloned().unwrap_or_default();

@@ -3,10 +3,18 @@
 use std::fmt::Display;
 use std::io::{self, BufRead, IsTerminal, Write};
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use sealcask_manifests::text::{one_line, visible};
 use sealcask_manifests::{Error, ErrorKind, IoContext, Result, json};
 use serde::Serialize;
+
+/// Whether `--json` was given. Stdout then holds one JSON value and nothing else.
+pub(crate) static JSON: OnceLock<bool> = OnceLock::new();
+
+pub(crate) fn is_json() -> bool {
+    JSON.get() == Some(&true)
+}
 
 /// Writes a report, and a line end, to stdout. Pass foreign text through [`one_line`] if it must stay on its line.
 pub(crate) fn report(text: impl Display) -> Result<()> {

@@ -19,16 +19,14 @@ const TICK: Duration = Duration::from_millis(100);
 #[derive(Default)]
 pub(crate) struct Terminal {
     yes: bool,
-    /// With it, stdout holds nothing else.
-    json: bool,
     /// indicatif draws it only if stderr is a terminal.
     line: Mutex<Option<ProgressBar>>,
     warned: Mutex<HashSet<String>>,
 }
 
 impl Terminal {
-    pub(crate) fn new(yes: bool, json: bool) -> Self {
-        Self { yes, json, ..Self::default() }
+    pub(crate) fn new(yes: bool) -> Self {
+        Self { yes, ..Self::default() }
     }
 
     pub(crate) fn dialogue(self) -> Arc<dyn Dialogue> {
@@ -102,7 +100,7 @@ impl Progress for Terminal {
 
 impl Dialogue for Terminal {
     fn show(&self, text: &str) -> Result<()> {
-        if !self.json {
+        if !output::is_json() {
             return output::report(text);
         }
         output::note(text);

@@ -1,9 +1,9 @@
 //! The most that a policy lets a bundle ask for and a host give.
 
-use std::fmt::{self, Display};
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
+use derive_more::with_trait::Display;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wildmatch::WildMatch;
@@ -196,7 +196,8 @@ fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
 }
 
 /// A part of the guard that a host can switch off.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Display, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[display(rename_all = "lowercase")]
 pub enum GuardSwitch {
     Pins,
     Schemas,
@@ -215,17 +216,6 @@ impl FromStr for GuardSwitch {
         Self::ALL.into_iter().find(|part| part.to_string() == text).ok_or_else(|| {
             Error::malformed(format!("`{text}` is not a part of the guard"))
                 .help("use pins, schemas, sanitize or redact")
-        })
-    }
-}
-
-impl Display for GuardSwitch {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::Pins => "pins",
-            Self::Schemas => "schemas",
-            Self::Sanitize => "sanitize",
-            Self::Redact => "redact",
         })
     }
 }

@@ -1,23 +1,25 @@
 //! The tools, prompts and instructions that a server showed to the start-up check.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::str::FromStr;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{Error, Result, serde_as_string};
 
 /// The kind of client that asked. Servers show some tools only to clients with certain capabilities.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Display, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[display(rename_all = "lowercase")]
 pub enum Profile {
     Bare,
     Capable,
 }
 
 /// A client profile at a protocol revision, written as in `bare/2025-11-25`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Display, Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[display("{profile}/{revision}")]
 pub struct View {
     pub profile: Profile,
     pub revision: String,
@@ -96,16 +98,6 @@ impl FromStr for View {
             _ => return Err(Error::malformed(format!("`{text}` is not a client profile and protocol revision"))),
         };
         Ok(Self { profile, revision: revision.to_owned() })
-    }
-}
-
-impl fmt::Display for View {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let profile = match self.profile {
-            Profile::Bare => "bare",
-            Profile::Capable => "capable",
-        };
-        write!(out, "{profile}/{}", self.revision)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use derive_more::Display;
 use sha2::Digest as _;
 
 use crate::{Error, Result, serde_as_string};
@@ -72,7 +73,8 @@ digest_type!(Sha256, "sha256", sha2::Sha256::digest);
 digest_type!(Blake3, "blake3", blake3::hash);
 
 /// The hash that pins a package's archive. Only strong algorithms can be expressed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Display, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[display("{}:{}", self.algorithm(), self.hex())]
 pub enum Integrity {
     Sha256(Sha256),
     Sha512([u8; 64]),
@@ -103,12 +105,6 @@ impl FromStr for Integrity {
         } else {
             text.parse().map(Self::Sha256)
         }
-    }
-}
-
-impl fmt::Display for Integrity {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}:{}", self.algorithm(), self.hex())
     }
 }
 

@@ -1,12 +1,13 @@
 //! Names that are safe wherever they are used.
 
-use std::fmt;
 use std::str::FromStr;
+
+use derive_more::Display;
 
 use crate::{Error, Result, serde_as_string};
 
 /// A bundle's name. It is valid as a file name, an OCI reference name and part of a tool name.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Display, Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Name(String);
 
 const MAX_NAME_LENGTH: usize = 64;
@@ -41,16 +42,10 @@ impl FromStr for Name {
     }
 }
 
-impl fmt::Display for Name {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.pad(&self.0)
-    }
-}
-
 serde_as_string!(Name);
 
 /// The name of an environment variable or a secret.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Display, Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct VariableName(String);
 
 impl VariableName {
@@ -71,12 +66,6 @@ impl FromStr for VariableName {
         let shown = text.split_once('=').map_or(text.to_owned(), |(name, _)| format!("{name}=…"));
         Err(Error::malformed(format!("`{shown}` is not a variable's name"))
             .help("use ASCII letters, digits and `_`, and start with a letter"))
-    }
-}
-
-impl fmt::Display for VariableName {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.pad(&self.0)
     }
 }
 

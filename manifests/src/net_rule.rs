@@ -4,6 +4,8 @@ use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 
+use derive_more::Display;
+
 use crate::{Error, Result, serde_as_string};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -15,14 +17,13 @@ pub enum HostPattern {
     Address(IpAddr),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Display, Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum NetRule {
     /// Every port of every public address.
+    #[display("public")]
     Public,
-    To {
-        host: HostPattern,
-        port: u16,
-    },
+    #[display("{host}:{port}")]
+    To { host: HostPattern, port: u16 },
 }
 
 impl HostPattern {
@@ -107,15 +108,6 @@ impl FromStr for NetRule {
             Error::malformed(format!("`{shown}` is not a network rule"))
                 .help("write `host:port`, `*.domain:port`, `localhost:port` or `public`, as in `api.example.com:443`")
         })
-    }
-}
-
-impl fmt::Display for NetRule {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Public => out.write_str("public"),
-            Self::To { host, port } => write!(out, "{host}:{port}"),
-        }
     }
 }
 

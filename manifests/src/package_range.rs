@@ -1,15 +1,17 @@
 //! A package and some of its versions, as a revocation or a search names them.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::fmt;
 use std::str::FromStr;
+
+use derive_more::Display;
 
 use crate::{Error, Manifest, Purl, Result, serde_as_string};
 
 const ECOSYSTEMS: [&str; 4] = ["npm", "pypi", "conda", "generic"];
 
 /// `npm:axios@1.14.1`, `npm:@scope/a@>=1 <2`, `pypi:litellm>=1.82.7,<1.82.9`, or a name alone for every version.
-#[derive(Clone, Debug)]
+#[derive(Display, Clone, Debug)]
+#[display("{text}")]
 pub struct PackageRange {
     text: String,
     ecosystem: String,
@@ -153,12 +155,6 @@ impl FromStr for PackageRange {
 impl PartialEq for PackageRange {
     fn eq(&self, other: &Self) -> bool {
         self.text == other.text
-    }
-}
-
-impl fmt::Display for PackageRange {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.text)
     }
 }
 

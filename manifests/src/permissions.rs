@@ -1,10 +1,10 @@
 //! What a bundle asks of a host.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::num::NonZeroU32;
 use std::str::FromStr;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::{ByteSize, Error, NetRule, Result, Span, TreePath, VariableName, layout, serde_as_string};
@@ -23,7 +23,8 @@ pub struct Permissions {
 /// A new path in the app that is packed as a link into the server's home.
 ///
 /// It is a folder if it is written with a final `/` or has no extension, and otherwise a file.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Display, Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[display("{}{}", self.in_app(), if *is_folder { "/" } else { "" })]
 pub struct WritablePath {
     link: TreePath,
     is_folder: bool,
@@ -61,12 +62,6 @@ impl FromStr for WritablePath {
         })?;
         let is_folder = text.ends_with('/') || !link.file_name().trim_start_matches('.').contains('.');
         Ok(Self { link, is_folder })
-    }
-}
-
-impl fmt::Display for WritablePath {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}{}", self.in_app(), if self.is_folder { "/" } else { "" })
     }
 }
 

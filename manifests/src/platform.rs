@@ -1,11 +1,13 @@
 //! The machines that a bundle can be built for.
 
-use std::fmt;
 use std::str::FromStr;
+
+use derive_more::Display;
 
 use crate::{Error, Result, serde_as_string};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Display, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[display("linux/{}", self.architecture())]
 pub enum Platform {
     Amd64,
     Arm64,
@@ -44,12 +46,6 @@ impl FromStr for Platform {
             _ => Err(Error::malformed(format!("`{text}` is not a supported platform"))
                 .help("use `linux/amd64` or `linux/arm64`")),
         }
-    }
-}
-
-impl fmt::Display for Platform {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "linux/{}", self.architecture())
     }
 }
 

@@ -1,10 +1,10 @@
 //! Public keys, and the signers that a policy counts.
 
-use std::fmt;
 use std::str::FromStr;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use derive_more::Display;
 
 use crate::{Error, Result, Sha256, pem, serde_as_string};
 
@@ -15,7 +15,8 @@ const P256_PREFIX: &[u8] =
 const UNCOMPRESSED_POINT: u8 = 4;
 
 /// A key has one encoding only, so that it cannot count twice, or dodge its revocation, under another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Display, Clone, Copy, Debug, PartialEq, Eq)]
+#[display("{}", self.to_pem())]
 pub enum PublicKey {
     Ed25519([u8; 32]),
     /// An uncompressed SEC1 point.
@@ -79,16 +80,11 @@ impl FromStr for PublicKey {
     }
 }
 
-impl fmt::Display for PublicKey {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.to_pem())
-    }
-}
-
 serde_as_string!(PublicKey);
 
 /// The SHA-256 of a key's SubjectPublicKeyInfo. It is written `key:HEX`, so that it is never taken for a bundle's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Display, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[display("key:{}", _0.hex())]
 pub struct KeyId(Sha256);
 
 impl KeyId {
@@ -117,19 +113,14 @@ impl FromStr for KeyId {
     }
 }
 
-impl fmt::Display for KeyId {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "key:{}", self.0.hex())
-    }
-}
-
 serde_as_string!(KeyId);
 
 /// Whoever a signature was proven to come from.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Display, Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Signer {
     Key(KeyId),
     /// The holder of a Sigstore certificate.
+    #[display("identity:{subject}{ISSUED_BY}{issuer}")]
     Identity {
         subject: String,
         issuer: String,
@@ -145,15 +136,6 @@ impl FromStr for Signer {
         match text.strip_prefix("identity:").and_then(|rest| rest.rsplit_once(ISSUED_BY)) {
             Some((subject, issuer)) => Ok(Self::Identity { subject: subject.to_owned(), issuer: issuer.to_owned() }),
             None => text.parse().map(Self::Key),
-        }
-    }
-}
-
-impl fmt::Display for Signer {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Key(id) => id.fmt(out),
-            Self::Identity { subject, issuer } => write!(out, "identity:{subject}{ISSUED_BY}{issuer}"),
         }
     }
 }

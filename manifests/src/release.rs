@@ -1,16 +1,17 @@
 //! Which of two bundles is the older. Only their manifests count, so signing one again does not make it new.
 
 use std::cmp::Ordering;
-use std::fmt;
 use std::str::FromStr;
 
+use derive_more::Display;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{Manifest, Purl};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Display, Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[display("{version}, resolved as of {resolved_as_of}")]
 pub struct Release {
     pub server: Purl,
     pub version: String,
@@ -40,12 +41,6 @@ impl Release {
         // What follows a `+` names a build, and says nothing of its age.
         let parse = |release: &Self| release.version.split('+').next()?.parse::<V>().ok();
         Some(parse(self)?.cmp(&parse(other)?))
-    }
-}
-
-impl fmt::Display for Release {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}, resolved as of {}", self.version, self.resolved_as_of)
     }
 }
 

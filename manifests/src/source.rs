@@ -1,22 +1,26 @@
 //! Where a server comes from.
 
-use std::fmt;
 use std::str::FromStr;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, Sha256, serde_as_string};
 
 /// A spec's `source`. What follows the colon is in the ecosystem's own grammar, which the resolver parses.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Display, Clone, Debug, PartialEq, Eq)]
 pub enum Source {
     /// `@scope/name@1.2.3`, with any version, range or tag, or none.
+    #[display("npm:{_0}")]
     Npm(String),
     /// `name[extra]==1.2.3`, with any specifiers, or none.
+    #[display("pypi:{_0}")]
     Pypi(String),
     /// A project's folder, relative to the spec.
+    #[display("path:{_0}")]
     Path(String),
     /// An HTTPS address, or a file relative to the spec.
+    #[display("binary:{_0}")]
     Binary(String),
 }
 
@@ -47,17 +51,6 @@ impl FromStr for Source {
     }
 }
 
-impl fmt::Display for Source {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Npm(rest) => write!(out, "npm:{rest}"),
-            Self::Pypi(rest) => write!(out, "pypi:{rest}"),
-            Self::Path(rest) => write!(out, "path:{rest}"),
-            Self::Binary(rest) => write!(out, "binary:{rest}"),
-        }
-    }
-}
-
 serde_as_string!(Source);
 
 /// The file of a `binary:` source on one platform.
@@ -70,7 +63,8 @@ pub struct PlatformBinary {
 }
 
 /// A SHA-256 as people paste it: in either case, with or without `sha256:`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Display, Clone, Copy, Debug, PartialEq, Eq)]
+#[display("{}", _0.hex())]
 pub struct Checksum(pub Sha256);
 
 impl FromStr for Checksum {
@@ -82,12 +76,6 @@ impl FromStr for Checksum {
         digest.map(Self).map_err(|_| {
             Error::malformed(format!("`{text}` is not a SHA-256")).help("write the 64 hex digits that sha256sum prints")
         })
-    }
-}
-
-impl fmt::Display for Checksum {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.0.hex())
     }
 }
 

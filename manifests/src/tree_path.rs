@@ -1,8 +1,9 @@
 //! A path inside a bundle.
 
 use std::borrow::Borrow;
-use std::fmt;
 use std::str::FromStr;
+
+use derive_more::Display;
 
 use crate::bounds::MAX_PATH_BYTES;
 use crate::{Error, Result, serde_as_string};
@@ -10,7 +11,7 @@ use crate::{Error, Result, serde_as_string};
 const MAX_COMPONENT_BYTES: usize = 255;
 
 /// An absolute UTF-8 path below the root, with exactly one spelling. A parent sorts before its children.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Display, Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TreePath(String);
 
 impl TreePath {
@@ -101,12 +102,6 @@ impl FromStr for TreePath {
 impl Borrow<str> for TreePath {
     fn borrow(&self) -> &str {
         &self.0
-    }
-}
-
-impl fmt::Display for TreePath {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.pad(&self.0)
     }
 }
 

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
+use derive_more::Display;
 use jiff::Timestamp;
 
 use crate::{Error, Result, serde_as_string};
@@ -111,7 +112,7 @@ impl fmt::Display for Span {
 serde_as_string!(Span);
 
 /// The moment as of which packages are resolved. A date alone is its midnight in UTC.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Display, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct CutOff(pub Timestamp);
 
 impl FromStr for CutOff {
@@ -123,12 +124,6 @@ impl FromStr for CutOff {
             Error::malformed(format!("`{text}` is neither a date nor an RFC 3339 time"))
                 .help("write it as `2026-12-01` or `2026-12-01T12:00:00Z`")
         })
-    }
-}
-
-impl fmt::Display for CutOff {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(out)
     }
 }
 

@@ -2,10 +2,10 @@
 //!
 //! A general reader settles ambiguity by its own rules, and container runtimes have others. Here it is refused.
 
-use std::fmt;
 use std::io::{self, Read};
 use std::ops::Range;
 
+use derive_more::Display;
 use sealcask_manifests::{Error, IoContext, Result};
 
 pub(crate) const BLOCK: u64 = 512;
@@ -25,10 +25,13 @@ const LINK: Range<usize> = 157..257;
 const MAGIC: Range<usize> = 257..265;
 const PREFIX: Range<usize> = 345..500;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Display, Debug, PartialEq, Eq)]
 pub(crate) enum MemberKind {
+    #[display("a folder")]
     Folder,
+    #[display("a file of {size} bytes")]
     File { size: u64 },
+    #[display("a link to `{target}`")]
     Link { target: String },
 }
 
@@ -237,15 +240,5 @@ impl<'a> Header<'a> {
             owned_by_root: self.number(UID)? == 0 && self.number(GID)? == 0,
             attribute: overrides.attribute,
         })
-    }
-}
-
-impl fmt::Display for MemberKind {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Folder => out.write_str("a folder"),
-            Self::File { size } => write!(out, "a file of {size} bytes"),
-            Self::Link { target } => write!(out, "a link to `{target}`"),
-        }
     }
 }

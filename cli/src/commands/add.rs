@@ -13,19 +13,16 @@ pub(crate) struct AddArgs {
     /// Accept the network and secrets that the catalog's spec asks for
     #[arg(short, long)]
     yes: bool,
-    /// Report as JSON
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
     spec: SpecArgs,
 }
 
 impl AddArgs {
     pub(super) fn run(self) -> Result<()> {
-        let image = Terminal::new(self.yes, self.json).sealer(false)?.add(self.spec.into_spec()?, introduce)?;
+        let image = Terminal::new(self.yes).sealer(false)?.add(self.spec.into_spec()?, introduce)?;
         let (manifest, digest, entry) = (image.manifest(), image.digest(), ClientEntry::new(&image)?);
         let (name, version, tools) = (&manifest.name, &manifest.version, manifest.definitions.tool_names());
-        if self.json {
+        if output::is_json() {
             return output::report_json(
                 &json!({"name": name, "version": version, "digest": digest, "tools": tools, "entry": entry}),
             );

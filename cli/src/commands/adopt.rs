@@ -23,7 +23,7 @@ pub(crate) struct AdoptArgs {
     #[arg(long)]
     dry_run: bool,
     /// Restore the config as it was before it was adopted
-    #[arg(long, conflicts_with_all = ["shared", "grant", "json"])]
+    #[arg(long, conflicts_with_all = ["shared", "grant"])]
     undo: bool,
     /// Others use the config too: put nothing of this machine's in it, and its specs and locks beside it
     #[arg(long, requires = "config")]
@@ -31,15 +31,12 @@ pub(crate) struct AdoptArgs {
     /// Change what an entry is granted, as in `files=read:~/notes`, `api=net:api.example.com:443` or `api=no-env:X`
     #[arg(long, value_name = "ENTRY=GRANT")]
     grant: Vec<String>,
-    /// Print the final table as JSON
-    #[arg(long)]
-    json: bool,
 }
 
 impl AdoptArgs {
     pub(super) fn run(self) -> Result<ExitCode> {
         let Self { config, dry_run, shared, .. } = self;
-        let sealer = Terminal::new(self.yes, self.json).sealer(false)?;
+        let sealer = Terminal::new(self.yes).sealer(false)?;
         if self.undo {
             return Ok(output::exit_code(
                 undo(sealer.host(), config.as_deref(), dry_run, &**sealer.dialogue())?.failure,
@@ -49,7 +46,7 @@ impl AdoptArgs {
         let Outcomes { done: rows, failure } = adopt(&sealer, &AdoptOptions { config, dry_run, shared, grants })?;
         let cells =
             |row: SummaryRow| [format!("{}:{}", row.config, row.line), row.entry, row.status.into(), row.detail];
-        match (self.json, rows.is_empty()) {
+        match (output::is_json(), rows.is_empty()) {
             (true, _) => output::report_json(&json!({"entries": rows})),
             (_, true) => output::report("no server entries"),
             _ => output::report(output::table(["CONFIG", "ENTRY", "STATUS", "DETAIL"], rows.into_iter().map(cells))),

@@ -21,9 +21,6 @@ pub(crate) struct ApproveArgs {
     /// Show the difference and change nothing
     #[arg(long, conflicts_with = "yes")]
     dry_run: bool,
-    /// Print the difference as JSON
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
     options: LaunchOptions,
 }
@@ -34,7 +31,7 @@ impl ApproveArgs {
         review.check_policy()?;
         let review = if self.withheld { review.of_withheld()? } else { review.of_server(&self.options)? };
         let Pin { name, digest } = review.pin();
-        if self.json {
+        if output::is_json() {
             output::report_json(&json!({"name": name, "digest": digest, "unapproved": review.unapproved()}))?;
         } else if !review.is_empty() {
             output::report(&review)?;

@@ -41,9 +41,6 @@ pub(crate) struct ShowArgs {
     /// Exit 113 if a record that matches is of one of these kinds
     #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = PossibleValuesParser::new(AuditEvent::KINDS))]
     fail_on: Vec<String>,
-    /// Print a JSON array
-    #[arg(long)]
-    json: bool,
 }
 
 #[derive(Args)]
@@ -51,9 +48,6 @@ pub(crate) struct VerifyArgs {
     /// The head that an earlier run printed; the log must still hold that record
     #[arg(long, value_name = "HASH", value_parser = parse_head)]
     head: Option<Sha256>,
-    /// Print the result as JSON
-    #[arg(long)]
-    json: bool,
 }
 
 impl Command {
@@ -75,14 +69,14 @@ impl ShowArgs {
                 return Ok(());
             }
             alarming += usize::from(self.fail_on.iter().any(|kind| event["kind"] == *kind));
-            if self.last.is_none() && !self.json {
+            if self.last.is_none() && !output::is_json() {
                 return output::report(line(&record));
             }
             kept.push_back(record);
             kept.drain(..kept.len().saturating_sub(self.last.unwrap_or(usize::MAX)));
             Ok(())
         });
-        if self.json {
+        if output::is_json() {
             output::report_json(&kept)?;
         } else {
             kept.iter().try_for_each(|record| output::report(line(record)))?;
@@ -113,7 +107,7 @@ impl VerifyArgs {
             output::warning("the last line is unfinished, as after a crash; the next record will drop it and say so");
         }
         match summary.head {
-            _ if self.json => output::report_json(&summary),
+            _ if output::is_json() => output::report_json(&summary),
             Some(head) => {
                 output::report(format_args!("the chain holds\n  records: {}\n  head:    {head}", summary.records))
             }

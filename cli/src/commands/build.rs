@@ -20,9 +20,6 @@ pub(crate) struct BuildArgs {
     /// linux/amd64 or linux/arm64 [default: this machine's, or the lock's only one]
     #[arg(long)]
     platform: Option<Platform>,
-    /// Report as JSON
-    #[arg(long)]
-    json: bool,
 }
 
 impl BuildArgs {
@@ -32,7 +29,7 @@ impl BuildArgs {
         let (platform, digest) =
             Terminal::default().sealer(self.offline)?.build_project(&locked, self.platform, &file)?;
         let (name, version, file) = (&locked.lock.name, &locked.lock.server.version, file.display().to_string());
-        if self.json {
+        if output::is_json() {
             return output::report_json(
                 &json!({"name": name, "version": version, "platform": platform, "digest": digest, "file": file}),
             );

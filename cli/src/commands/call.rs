@@ -22,9 +22,6 @@ pub(crate) struct CallArgs {
     /// The arguments as a JSON object, or `-` to read that from stdin
     #[arg(value_name = "JSON", default_value = "{}")]
     arguments: String,
-    /// Print the whole result as JSON instead of its text
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
     options: LaunchOptions,
 }
@@ -34,7 +31,7 @@ impl CallArgs {
         let arguments = self.read_arguments()?;
         let json = launcher(&self.bundle, &self.options)?.call(&self.tool, &arguments)?;
         let result = to_value(&json).unwrap_or_default();
-        let shown = if self.json { json } else { as_text(&result) };
+        let shown = if output::is_json() { json } else { as_text(&result) };
         let shown = shown.strip_suffix('\n').unwrap_or(&shown);
         if io::stdout().is_terminal() {
             output::report(shown)?;

@@ -25,11 +25,8 @@ pub(crate) struct CheckArgs {
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// How to print the findings
-    #[arg(long, value_enum, default_value_t = Format::Text)]
+    #[arg(long, value_enum, default_value_t = Format::Text, conflicts_with = "json")]
     format: Format,
-    /// Short for `--format json`
-    #[arg(long, conflicts_with = "format")]
-    json: bool,
     /// Short for `--format sarif`
     #[arg(long, conflicts_with_all = ["format", "json"])]
     sarif: bool,
@@ -45,7 +42,7 @@ enum Format {
 impl CheckArgs {
     pub(super) fn run(self) -> Result<ExitCode> {
         let (report, failure) = Gate::new(self.allow, &self.allowlist, self.policy.as_deref())?.check(&self.configs);
-        match (self.format, self.json, self.sarif) {
+        match (self.format, output::is_json(), self.sarif) {
             (Format::Json, ..) | (_, true, _) => output::report_json(&report),
             (Format::Sarif, ..) | (.., true) => output::report_json(&report.to_sarif()),
             (Format::Text, ..) => output::report(report.to_text()),

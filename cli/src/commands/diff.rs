@@ -24,14 +24,11 @@ pub(crate) struct DiffArgs {
     /// Exit 113 on a change of these kinds
     #[arg(long, value_name = "KINDS", value_delimiter = ',', value_parser = kind_parser())]
     fail_on: Vec<&'static [ChangeKind]>,
-    #[arg(long, value_enum, default_value_t = Format::Text, group = "form")]
+    #[arg(long, value_enum, default_value_t = Format::Text, group = "form", conflicts_with = "json")]
     format: Format,
     /// Report as Markdown, for a pull request
-    #[arg(long, group = "form")]
+    #[arg(long, group = "form", conflicts_with = "json")]
     markdown: bool,
-    /// Report as JSON
-    #[arg(long, group = "form")]
-    json: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -61,7 +58,7 @@ impl DiffArgs {
     }
 
     fn format(&self) -> Format {
-        match (self.markdown, self.json) {
+        match (self.markdown, output::is_json()) {
             (true, _) => Format::Markdown,
             (_, true) => Format::Json,
             _ => self.format,

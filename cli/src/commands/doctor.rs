@@ -2,31 +2,21 @@
 
 use std::process::ExitCode;
 
-use clap::Args;
 use sealcask_jail::{Finding, Verdict};
 use sealcask_manifests::{ErrorKind, Result};
 use serde_json::json;
 
 use crate::output;
 
-#[derive(Args)]
-pub(crate) struct DoctorArgs {
-    /// Report as JSON
-    #[arg(long)]
-    json: bool,
-}
-
-impl DoctorArgs {
-    pub(super) fn run(self) -> Result<ExitCode> {
-        let findings = sealcask_jail::examine();
-        let works = findings.iter().all(|finding| finding.verdict != Verdict::Fails);
-        if self.json {
-            output::report_json(&json!({ "ok": works, "checks": findings }))?;
-        } else {
-            output::report(describe(&findings, works))?;
-        }
-        Ok(output::exit_code((!works).then_some(ErrorKind::NoJail)))
+pub(super) fn run() -> Result<ExitCode> {
+    let findings = sealcask_jail::examine();
+    let works = findings.iter().all(|finding| finding.verdict != Verdict::Fails);
+    if output::is_json() {
+        output::report_json(&json!({ "ok": works, "checks": findings }))?;
+    } else {
+        output::report(describe(&findings, works))?;
     }
+    Ok(output::exit_code((!works).then_some(ErrorKind::NoJail)))
 }
 
 fn describe(findings: &[Finding], works: bool) -> String {

@@ -11,17 +11,13 @@ use crate::output;
 #[command(
     after_help = "Kept: each name's bundle and the one before it, those that adopted configs pin, and those in use."
 )]
-pub(crate) struct GcArgs {
-    /// Report as JSON
-    #[arg(long)]
-    json: bool,
-}
+pub(crate) struct GcArgs {}
 
 impl GcArgs {
     pub(super) fn run(self) -> Result<()> {
         let host = Host::of_this_user()?;
         let collected = host.collect(|| pinned_digests(&host))?;
-        if self.json {
+        if output::is_json() {
             return output::report_json(&collected);
         }
         for digest in &collected.in_use {

@@ -25,9 +25,6 @@ pub(crate) struct InspectArgs {
     /// Write a CycloneDX bill of materials instead
     #[arg(long, conflicts_with = "files")]
     sbom: bool,
-    /// Report as JSON
-    #[arg(long)]
-    json: bool,
 }
 
 impl InspectArgs {
@@ -36,7 +33,7 @@ impl InspectArgs {
         if self.sbom {
             return output::report_json(&sealcask_review::sbom(image.manifest(), image.digest()));
         }
-        match (self.files, self.json) {
+        match (self.files, output::is_json()) {
             (true, true) => output::report_json(&image.manifest().files),
             (true, false) => output::report(file_table(image.manifest())),
             (false, true) => output::report_json(&as_json(&image, &image.signatures(&*source)?)),

@@ -17,9 +17,6 @@ pub(crate) struct InstallArgs {
     /// Replace a newer bundle of the same name
     #[arg(long)]
     allow_downgrade: bool,
-    /// Report as JSON
-    #[arg(long)]
-    json: bool,
 }
 
 impl InstallArgs {
@@ -28,7 +25,7 @@ impl InstallArgs {
         let options = InstallOptions { allow_downgrade: self.allow_downgrade, origin };
         let bundle = anywhere::open(&self.bundle, None, &Terminal::default().dialogue())?;
         let trusted = Host::of_this_user()?.install(&bundle, options)?;
-        if self.json {
+        if output::is_json() {
             return output::report_json(&verify::summary(&trusted));
         }
         let (name, version) = (&trusted.manifest().name, one_line(&trusted.manifest().version));

@@ -14,9 +14,6 @@ pub(crate) struct ListArgs {
     /// Show each stored bundle that holds this package at any depth, as in `axios` or `npm:axios@1.14.1`
     #[arg(long, value_name = "PACKAGE")]
     containing: Option<String>,
-    /// Report as JSON
-    #[arg(long)]
-    json: bool,
 }
 
 #[derive(Serialize)]
@@ -41,7 +38,7 @@ impl ListArgs {
     }
 
     fn show(&self, bindings: &[(Name, Binding)]) -> Result<()> {
-        if self.json {
+        if output::is_json() {
             let describe = |(name, Binding { digest, release, previous, origin, .. }): &(Name, Binding)| {
                 json!({"name": name, "version": release.version, "digest": digest, "server": release.server,
                     "resolved_as_of": release.resolved_as_of, "previous": previous, "origin": origin})
@@ -73,7 +70,7 @@ impl ListArgs {
             }
         }
         affected.sort_by(|a, b| (&a.name, !a.current).cmp(&(&b.name, !b.current)));
-        if self.json {
+        if output::is_json() {
             output::report_json(&affected)?;
         } else if !affected.is_empty() {
             output::report(output::table(["BUNDLE", "VERSION", "PATH"], affected.iter().flat_map(Affected::rows)))?;

@@ -15,9 +15,6 @@ pub(crate) struct LockArgs {
     /// Exit 113 unless the lock matches the spec; offline, and writes nothing
     #[arg(long, conflicts_with = "update")]
     check: bool,
-    /// Report as JSON
-    #[arg(long)]
-    json: bool,
 }
 
 impl LockArgs {
@@ -28,7 +25,7 @@ impl LockArgs {
             false => Terminal::default().sealer(false)?.lock_project(&project, self.update)?,
         };
         let tools = lock.definitions.tool_names();
-        if self.json {
+        if output::is_json() {
             let (name, version) = (&lock.name, &lock.server.version);
             return output::report_json(
                 &json!({"name": name, "version": version, "lock_digest": lock.digest()?, "changed": changed, "tools": tools}),

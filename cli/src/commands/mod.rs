@@ -33,10 +33,10 @@ mod verify_file;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser, arg};
 use sealcask_manifests::Result;
 
-use crate::help;
+use crate::{help, output};
 
 /// Pin, sign, verify and jail MCP servers
 #[derive(Parser)]
@@ -99,7 +99,7 @@ enum Command {
     #[command(subcommand)]
     Audit(audit::Command),
     /// Try the jail, and say what holds on this host and how to mend what does not
-    Doctor(doctor::DoctorArgs),
+    Doctor,
     /// Print a shell's completion script
     Completions(completions::CompletionsArgs),
     /// Print the manual page, as roff
@@ -107,8 +107,10 @@ enum Command {
 }
 
 pub(crate) fn run() -> Result<ExitCode> {
-    let grammar = || help::grouped(Command::command());
-    match Command::from_arg_matches_mut(&mut grammar().get_matches()).unwrap_or_else(|error| error.exit()) {
+    let grammar = || help::grouped(Command::command().arg(arg!(--json "Report as JSON").global(true)));
+    let mut words = grammar().get_matches();
+    output::JSON.get_or_init(|| words.get_flag("json"));
+    match Command::from_arg_matches_mut(&mut words).unwrap_or_else(|error| error.exit()) {
         Command::Adopt(args) => return args.run(),
         Command::Add(args) => args.run(),
         Command::Run(args) => return args.run(),
@@ -136,7 +138,7 @@ pub(crate) fn run() -> Result<ExitCode> {
         Command::VerifyFile(args) => args.run(),
         Command::Check(args) => return args.run(),
         Command::Audit(args) => args.run(),
-        Command::Doctor(args) => return args.run(),
+        Command::Doctor => return doctor::run(),
         Command::Completions(args) => args.run(grammar()),
         Command::Man(args) => args.run(grammar()),
     }

@@ -13,15 +13,12 @@ use crate::terminal::Terminal;
 pub(crate) struct OutdatedArgs {
     /// The bundle [default: every one]
     name: Option<Name>,
-    /// Report as JSON
-    #[arg(long)]
-    json: bool,
 }
 
 impl OutdatedArgs {
     pub(super) fn run(self) -> Result<ExitCode> {
         let Outcomes { done: rows, failure } = outdated(&Terminal::default().sealer(false)?, self.name.as_ref())?;
-        if self.json {
+        if output::is_json() {
             output::report_json(&rows)?;
         } else if !rows.is_empty() {
             let cells = |row: OutdatedRow| {

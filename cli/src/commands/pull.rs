@@ -21,9 +21,6 @@ pub(crate) struct PullArgs {
     /// The platform to take from a multi-platform index [default: this machine's]
     #[arg(long)]
     platform: Option<Platform>,
-    /// Report as JSON
-    #[arg(long)]
-    json: bool,
 }
 
 impl PullArgs {
@@ -39,7 +36,7 @@ impl PullArgs {
             "pulled {} {} into {file}, with {count} signature(s); `verify` and `install` check whose they are",
             manifest.name, manifest.version
         ));
-        if !self.json {
+        if !output::is_json() {
             return output::report(image.digest());
         }
         output::report_json(&json!({

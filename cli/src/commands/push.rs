@@ -18,9 +18,6 @@ pub(crate) struct PushArgs {
     /// oci://HOST/REPOSITORY:TAG, or oci+http://… for a registry with no TLS
     #[arg(value_name = "REFERENCE")]
     destination: String,
-    /// Report as JSON
-    #[arg(long)]
-    json: bool,
 }
 
 impl PushArgs {
@@ -34,7 +31,7 @@ impl PushArgs {
         let pinned = destination.pinned(pushed.digest).to_string();
         let (sent, skipped) = (pushed.blobs_sent, pushed.blobs_skipped);
         output::note(format!("pushed {destination}: {sent} blob(s) sent, {skipped} already there"));
-        if !self.json {
+        if !output::is_json() {
             return output::report(pinned);
         }
         let describe = |Outgoing { image, signatures, .. }: &Outgoing<'_>| json!({"platform": image.manifest().platform, "digest": image.digest(), "signatures": signatures.len()});

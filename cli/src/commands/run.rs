@@ -16,9 +16,6 @@ pub(crate) struct RunArgs {
     /// Print the plan of the jail, and start nothing
     #[arg(long)]
     explain: bool,
-    /// Print the plan as JSON
-    #[arg(long, requires = "explain")]
-    json: bool,
     #[command(flatten)]
     options: LaunchOptions,
 }
@@ -30,7 +27,7 @@ impl RunArgs {
             return launcher.serve().map(ExitCode::from);
         }
         let plan = launcher.plan().explain();
-        if self.json { output::report_json(&plan) } else { output::report(plan) }.map(|()| ExitCode::SUCCESS)
+        if output::is_json() { output::report_json(&plan) } else { output::report(plan) }.map(|()| ExitCode::SUCCESS)
     }
 }
 

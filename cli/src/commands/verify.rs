@@ -21,9 +21,6 @@ pub(crate) struct VerifyArgs {
     trust: TrustArgs,
     #[command(flatten)]
     gates: GateArgs,
-    /// Report as JSON
-    #[arg(long)]
-    json: bool,
 }
 
 /// Whom to trust in place of this host's policies.
@@ -69,7 +66,7 @@ impl VerifyArgs {
             self.gates.check(trusted.manifest())?;
             verified.push(trusted);
         }
-        if self.json {
+        if output::is_json() {
             return output::report_json(&verified.first().map(summary));
         }
         verified.iter().try_for_each(|trusted| output::report(describe(trusted)))

@@ -37,9 +37,6 @@ pub(crate) struct VerifyFileArgs {
     /// Refuse a key's signature that is in no transparency log
     #[arg(long)]
     require_log: bool,
-    /// Report as JSON
-    #[arg(long)]
-    json: bool,
 }
 
 impl VerifyFileArgs {
@@ -78,7 +75,7 @@ impl VerifyFileArgs {
 
     fn report(&self, Witnessed { logged, time, .. }: Witnessed) -> Result<()> {
         let key = self.key.as_ref().map(|key| key.display().to_string());
-        if self.json {
+        if output::is_json() {
             return output::report_json(&json!({
                 "file": self.file.display().to_string(), "key": key, "identity": self.identity, "issuer": self.issuer,
                 "logged": logged, "time": time,

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use derive_more::Display;
 use sealcask_manifests::{Error, Name, Result, Sha256};
 use sealcask_verifier::Image;
 
@@ -19,7 +20,8 @@ pub enum BundleRef {
 }
 
 /// `NAME@sha256:DIGEST`
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Display, Clone, Debug, PartialEq, Eq)]
+#[display("{name}@{digest}")]
 pub struct Pin {
     pub name: Name,
     pub digest: Sha256,
@@ -48,12 +50,6 @@ impl Pin {
 
     pub fn short(&self) -> String {
         format!("{}@sha256:{}…", self.name, &self.digest.hex()[..12])
-    }
-}
-
-impl fmt::Display for Pin {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.bundle().fmt(out)
     }
 }
 

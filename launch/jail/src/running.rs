@@ -127,16 +127,6 @@ impl Jail {
         self.init.signal(Signal::KILL);
     }
 
-    /// Waits for at most `patience`, and tells whether every process in the jail is gone.
-    pub fn ends_within(&self, patience: Duration) -> bool {
-        let start = Instant::now();
-        let poll = || {
-            let left = Timespec::try_from(patience.saturating_sub(start.elapsed())).ok();
-            rustix::event::poll(&mut [PollFd::new(&self.init.pidfd, PollFlags::IN)], left.as_ref())
-        };
-        retry_on_intr(poll).is_ok_and(|ready| ready > 0)
-    }
-
     /// Waits until every process is gone. Gives the program's exit status, or 128 plus the signal that ended it.
     pub fn wait(&self) -> Result<u8> {
         self.init.reap().map_err(|cause| Error::other("cannot wait for the jail").with("cause", cause))?;

@@ -58,10 +58,6 @@ impl<'a> Step<'a> {
         self.mount(inside, Source::Own(folder.path().into()), Access::ALL)
     }
 
-    pub fn read_only(self, inside: impl Into<PathBuf>, folder: &'a Scratch) -> Self {
-        self.mount(inside, Source::Own(folder.path().into()), Access::EXECUTE)
-    }
-
     /// Adds a read-only file that never touches the disk.
     pub fn file(self, inside: impl Into<PathBuf>, content: impl Into<Vec<u8>>) -> Self {
         self.mount(inside, Source::File(content.into()), Access::READ)

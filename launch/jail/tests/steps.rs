@@ -60,11 +60,11 @@ fn only_a_resolver_has_the_network_and_neither_has_the_hosts_sockets(root: &Scra
 }
 
 fn a_step_writes_only_to_its_work_folder_and_with_a_fixed_umask(root: &Scratch) {
-    let (work, tools) = (Scratch::new().unwrap(), Scratch::new().unwrap());
-    let step = Step::new(root, ["/probe"]).writable("/work", &work).read_only("/tools", &tools).working_folder("/work");
+    let work = Scratch::new().unwrap();
+    let step = Step::new(root, ["/probe"]).writable("/work", &work).working_folder("/work");
     rustix::process::umask(0o077.into());
-    let attempts = ["write|made|x|666", "run-copy|copy", "read|/etc/token", "write|/tools/new|x", "write|/new|x"];
-    assert_eq!(attempt(step.file("/etc/token", "secret"), &attempts), ["ok", "ok", "ok secret", "EROFS", "EROFS"]);
+    let attempts = ["write|made|x|666", "run-copy|copy", "read|/etc/token", "write|/new|x"];
+    assert_eq!(attempt(step.file("/etc/token", "secret"), &attempts), ["ok", "ok", "ok secret", "EROFS"]);
     assert_eq!(fs::metadata(work.path().join("made")).unwrap().mode() & 0o777, 0o644);
     assert_eq!(fs::read(root.path().join("etc/token")).unwrap(), b"");
 }

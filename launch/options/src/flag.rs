@@ -1,9 +1,9 @@
 //! The options by the names of their flags, for editing words that may hold a client's placeholders.
 
-use std::fmt;
 use std::sync::LazyLock;
 
 use clap::{Arg, ArgAction, Args, Command};
+use derive_more::Display;
 use sealcask_manifests::{Error, Result};
 
 use crate::LaunchOptions;
@@ -11,7 +11,8 @@ use crate::LaunchOptions;
 static GRAMMAR: LazyLock<Command> = LazyLock::new(|| LaunchOptions::augment_args(Command::new("run")));
 
 /// One flag of [`LaunchOptions`]. The constants are those that other code has a reason to name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Display, Clone, Copy, Debug, PartialEq, Eq)]
+#[display("--{_0}")]
 pub struct Flag(&'static str);
 
 impl Flag {
@@ -58,11 +59,5 @@ impl Flag {
 
     fn action(self) -> Option<&'static ArgAction> {
         GRAMMAR.get_arguments().find(|arg| arg.get_long() == Some(self.0)).map(Arg::get_action)
-    }
-}
-
-impl fmt::Display for Flag {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "--{}", self.0)
     }
 }

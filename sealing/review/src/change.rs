@@ -1,8 +1,8 @@
 //! The result of a comparison.
 
 use std::collections::BTreeSet;
-use std::fmt::{self, Display};
 
+use derive_more::with_trait::Display;
 use sealcask_manifests::Platform;
 use serde::Serialize;
 
@@ -65,8 +65,9 @@ impl ChangeKind {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Display, Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[display(rename_all = "lowercase")]
 pub(crate) enum Action {
     Added,
     Removed,
@@ -80,16 +81,6 @@ impl Action {
             (_, None) => Self::Removed,
             _ => Self::Changed,
         }
-    }
-}
-
-impl Display for Action {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::Added => "added",
-            Self::Removed => "removed",
-            Self::Changed => "changed",
-        })
     }
 }
 
@@ -164,16 +155,11 @@ impl Change {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Display, Clone, Debug, PartialEq, Eq, Serialize)]
+#[display("{name} {version}")]
 pub(crate) struct Side {
     pub(crate) name: String,
     pub(crate) version: String,
-}
-
-impl Display for Side {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{} {}", self.name, self.version)
-    }
 }
 
 /// Everything that differs between two bundles or locks.

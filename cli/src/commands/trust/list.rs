@@ -16,15 +16,12 @@ pub(crate) struct ListArgs {
     /// Show this policy in place of the system's and the user's
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
-    /// Report as JSON
-    #[arg(long)]
-    json: bool,
 }
 
 impl ListArgs {
     pub(super) fn run(self) -> Result<()> {
         let policies = self.policy.as_deref().map_or_else(|| Host::of_this_user()?.policies(), read_policy_file)?;
-        if self.json {
+        if output::is_json() {
             return output::report_json(&as_json(&policies));
         }
         if policies.files().next().is_none() {

@@ -1,8 +1,8 @@
 //! The definitions that a server may show: those that were signed, and those that this host approved.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
+use derive_more::Display;
 use sealcask_manifests::{Definitions, Pinned};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -20,22 +20,13 @@ const LATER_FIELDS: [(&str, &str); 6] = [
 const SET_KEYS: [&str; 3] = ["required", "enum", "tags"];
 const MAX_SHOWN_FIELDS: usize = 5;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Display, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[display(rename_all = "lowercase")]
 pub enum Kind {
     Tool,
     Prompt,
     Instructions,
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.pad(match self {
-            Self::Tool => "tool",
-            Self::Prompt => "prompt",
-            Self::Instructions => "instructions",
-        })
-    }
 }
 
 /// A definition is pinned if it equals one of any view: the client at hand is seldom exactly one of those recorded.

@@ -1,14 +1,15 @@
 //! Which server's results may lead to a call of which other server's tools.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::str::FromStr;
 
+use derive_more::Display;
 use sealcask_manifests::{Error, Name, Result};
 use wildmatch::WildMatch;
 
 /// `source::target::tool`, each a name or a glob.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Display, Clone, Debug, PartialEq, Eq)]
+#[display("{source}::{target}::{tool}")]
 pub struct Route {
     source: String,
     target: String,
@@ -44,12 +45,6 @@ impl FromStr for Route {
             _ => Err(Error::malformed(format!("`{text}` is not a route"))
                 .help("write `source::target::tool`, with `*` for any")),
         }
-    }
-}
-
-impl fmt::Display for Route {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}::{}::{}", self.source, self.target, self.tool)
     }
 }
 

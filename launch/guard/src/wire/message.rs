@@ -1,8 +1,8 @@
 //! JSON-RPC messages, read so that the other side cannot take them differently.
 
 use std::borrow::Cow;
-use std::fmt;
 
+use derive_more::Display;
 use sealcask_manifests::ByteSize;
 use sealcask_manifests::bounds::MAX_MESSAGE_BYTES;
 use serde::de::IgnoredAny;
@@ -27,7 +27,7 @@ const DECISIVE_KEYS: [&str; 12] = [
 ];
 
 /// A request's id, in one spelling. `Display` writes it as JSON.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Display, Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id(String);
 
 impl Id {
@@ -56,12 +56,6 @@ impl From<u64> for Id {
 impl From<&str> for Id {
     fn from(text: &str) -> Self {
         Self(tokens::quote(text))
-    }
-}
-
-impl fmt::Display for Id {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.0)
     }
 }
 

@@ -1,8 +1,8 @@
 //! Which destinations a server may reach. These are pure functions of the rules.
 
-use std::fmt;
 use std::net::IpAddr;
 
+use derive_more::Display;
 use sealcask_manifests::{HostPattern, NetRule, address};
 
 use super::Denial;
@@ -10,7 +10,8 @@ use super::Denial;
 const LOCALHOST: &str = "localhost";
 
 /// What a server asked for: the name that it looked up, or else the address that it dialled.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Display, Clone, Debug, PartialEq, Eq)]
+#[display("{host}:{port}")]
 pub(super) struct Destination {
     pub(super) host: HostPattern,
     pub(super) port: u16,
@@ -34,12 +35,6 @@ impl Destination {
 
     fn as_rule(&self) -> NetRule {
         NetRule::To { host: self.host.clone(), port: self.port }
-    }
-}
-
-impl fmt::Display for Destination {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}:{}", self.host, self.port)
     }
 }
 

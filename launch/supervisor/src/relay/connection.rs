@@ -9,7 +9,7 @@ use std::time::Duration;
 use rustix::net::sockopt;
 
 use super::allowlist::Permit;
-use super::dial::{Failure, dial};
+use super::dial::{DialError, dial};
 use super::tls_hello::{Opening, classify};
 use super::{Denial, Shared};
 
@@ -32,8 +32,8 @@ impl Connection {
             Ok(outside) => self.copy_both_ways(self.outside.get_or_init(|| outside), shared),
             Err(failure) => {
                 match failure {
-                    Failure::Denied(denial) => shared.reports.denied(denial),
-                    Failure::Unreachable(cause) => shared.reports.unreachable(&self.permit.destination, cause),
+                    DialError::Denied(denial) => shared.reports.denied(denial),
+                    DialError::Unreachable(cause) => shared.reports.unreachable(&self.permit.destination, cause),
                 }
                 self.abort();
             }

@@ -14,18 +14,18 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// For an address that has others behind it, as when IPv6 is listed first and leads nowhere.
 const NEXT_ADDRESS_TIMEOUT: Duration = Duration::from_secs(3);
 
-pub(super) enum Failure {
+pub(super) enum DialError {
     Denied(Denial),
     Unreachable(io::Error),
 }
 
-impl From<io::Error> for Failure {
+impl From<io::Error> for DialError {
     fn from(cause: io::Error) -> Self {
         Self::Unreachable(cause)
     }
 }
 
-pub(super) fn dial(permit: &Permit, proxy: Option<&Proxy>) -> Result<TcpStream, Failure> {
+pub(super) fn dial(permit: &Permit, proxy: Option<&Proxy>) -> Result<TcpStream, DialError> {
     let Some(proxy) = proxy.filter(|proxy| proxy.applies_to(&permit.destination)) else {
         return Ok(first_of(&allowed_addresses(permit)?, connect)?);
     };
@@ -40,7 +40,7 @@ pub(super) fn dial(permit: &Permit, proxy: Option<&Proxy>) -> Result<TcpStream, 
     }
     // Given a name, the proxy could resolve it to a private address. So it is given one that was checked here.
     let addresses = allowed_addresses(permit).map_err(|failure| match failure {
-        Failure::Unreachable(_) => {
+        DialError::Unreachable(_) => {
             denied(permit, "this host cannot resolve it, to check that the proxy would reach a public address")
         }
         denied => denied,
@@ -49,7 +49,7 @@ pub(super) fn dial(permit: &Permit, proxy: Option<&Proxy>) -> Result<TcpStream, 
 }
 
 /// Resolves once. The addresses that are checked are the ones that are dialled.
-fn allowed_addresses(permit: &Permit) -> Result<Vec<SocketAddr>, Failure> {
+fn allowed_addresses(permit: &Permit) -> Result<Vec<SocketAddr>, DialError> {
     let Destination { host, port } = &permit.destination;
     let addresses: Vec<IpAddr> = match host {
         HostPattern::Address(address) => vec![*address],
@@ -70,9 +70,9 @@ fn allowed_addresses(permit: &Permit) -> Result<Vec<SocketAddr>, Failure> {
     Ok(allowed)
 }
 
-fn denied(permit: &Permit, reason: &str) -> Failure {
+fn denied(permit: &Permit, reason: &str) -> DialError {
     let Destination { host, port } = permit.destination.clone();
-    Failure::Denied(Denial::new(&permit.destination, reason).allowed_by(NetRule::To { host, port }))
+    DialError::Denied(Denial::new(&permit.destination, reason).allowed_by(NetRule::To { host, port }))
 }
 
 fn connect(address: SocketAddr, timeout: Duration) -> io::Result<TcpStream> {
