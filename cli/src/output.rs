@@ -16,9 +16,14 @@ pub(crate) fn is_json() -> bool {
     JSON.get() == Some(&true)
 }
 
-/// Writes a report, and a line end, to stdout. Pass foreign text through [`one_line`] if it must stay on its line.
+/// The report for people, which `--json` leaves out. Pass foreign text through [`one_line`] if it must stay on its line.
 pub(crate) fn report(text: impl Display) -> Result<()> {
-    write_stdout(format!("{}\n", for_terminal(text)).as_bytes())
+    if is_json() { Ok(()) } else { write_stdout(format!("{}\n", for_terminal(text)).as_bytes()) }
+}
+
+/// The report for programs, which only `--json` gives.
+pub(crate) fn data(value: &impl Serialize) -> Result<()> {
+    if is_json() { report_json(value) } else { Ok(()) }
 }
 
 pub(crate) fn report_json(value: &impl Serialize) -> Result<()> {

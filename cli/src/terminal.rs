@@ -53,10 +53,7 @@ impl Terminal {
     }
 
     fn above_line(&self, write: impl FnOnce()) {
-        match &*self.line() {
-            Some(line) => line.suspend(write),
-            None => write(),
-        }
+        self.line().clone().unwrap_or_else(ProgressBar::hidden).suspend(write);
     }
 
     fn line(&self) -> MutexGuard<'_, Option<ProgressBar>> {

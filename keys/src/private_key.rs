@@ -36,7 +36,7 @@ impl PrivateKey {
     }
 
     /// Reads cosign's encrypted PEM, PKCS#8 or SEC1. For the first, each of `passwords` is tried until one fits.
-    pub fn parse(bytes: &[u8], passwords: impl Iterator<Item = Result<Zeroizing<Vec<u8>>>>) -> Result<Self> {
+    pub(crate) fn parse(bytes: &[u8], passwords: impl Iterator<Item = Result<Zeroizing<Vec<u8>>>>) -> Result<Self> {
         // OpenSSL writes the curve's parameters ahead of a SEC1 key.
         let Some(block) = pem::parse(bytes)?.into_iter().find(|block| block.label.ends_with("PRIVATE KEY")) else {
             return Err(Error::malformed("this is not a private key").help("give the file that ends in `.key`"));

@@ -3,11 +3,11 @@
 use crate::{ByteSize, Error, Result};
 
 /// Files, folders and links in one bundle.
-pub const MAX_FILES: usize = 500_000;
+pub(crate) const MAX_FILES: usize = 500_000;
 pub const MAX_UNPACKED_BYTES: u64 = 8 << 30;
 pub const MAX_MANIFEST_BYTES: u64 = 128 << 20;
 /// JSON values in a manifest, besides its list of files.
-pub const MAX_MANIFEST_VALUES: usize = 500_000;
+pub(crate) const MAX_MANIFEST_VALUES: usize = 500_000;
 /// Of a path, or of a link's target.
 pub const MAX_PATH_BYTES: usize = 4095;
 pub const MAX_SIGNATURES: usize = 64;

@@ -206,7 +206,7 @@ pub enum GuardSwitch {
 }
 
 impl GuardSwitch {
-    pub const ALL: [Self; 4] = [Self::Pins, Self::Schemas, Self::Sanitize, Self::Redact];
+    const ALL: [Self; 4] = [Self::Pins, Self::Schemas, Self::Sanitize, Self::Redact];
 }
 
 impl FromStr for GuardSwitch {

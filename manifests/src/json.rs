@@ -92,7 +92,7 @@ pub fn to_compact(value: &impl Serialize) -> Result<Vec<u8>> {
 }
 
 /// JSON only escapes C0 controls. People read this form, so the other hidden characters are escaped too.
-fn escape_hidden(json: String) -> String {
+pub fn escape_hidden(json: String) -> String {
     if let Cow::Borrowed(_) = crate::text::visible(&json) {
         return json;
     }

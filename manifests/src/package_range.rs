@@ -39,7 +39,7 @@ impl PackageRange {
     }
 
     /// A version that cannot be read matches every range: nothing slips past a revocation by being odd.
-    pub fn matches(&self, package: &Purl) -> bool {
+    fn matches(&self, package: &Purl) -> bool {
         if package.ecosystem != self.ecosystem || normal_name(&self.ecosystem, &package.name) != self.name {
             return false;
         }

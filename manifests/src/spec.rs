@@ -90,7 +90,7 @@ pub struct CheckCall {
 }
 
 impl Spec {
-    pub const FORMAT: u32 = 1;
+    const FORMAT: u32 = 1;
     pub const FILE_NAME: &str = "sealcask.toml";
 
     pub fn new(name: Name, source: Source) -> Self {

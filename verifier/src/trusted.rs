@@ -80,21 +80,14 @@ impl TrustedManifest {
             .help(format!("build it with `--platform {}`, or get that platform's bundle", Platform::HOST)));
         }
         let folder = fill::fill(&self.image, source, root).map_err(|error| self.image.explain(source, error))?;
-        Ok(VerifiedRoot { trusted: self.clone(), folder })
+        Ok(VerifiedRoot { folder })
     }
 }
 
 /// A folder that was given exactly a trusted manifest's entries, with every byte checked.
 #[derive(Debug)]
 pub struct VerifiedRoot {
-    trusted: TrustedManifest,
     folder: OwnedFd,
-}
-
-impl VerifiedRoot {
-    pub fn trusted(&self) -> &TrustedManifest {
-        &self.trusted
-    }
 }
 
 impl AsFd for VerifiedRoot {

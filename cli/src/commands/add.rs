@@ -23,7 +23,7 @@ impl AddArgs {
         let (manifest, digest, entry) = (image.manifest(), image.digest(), ClientEntry::new(&image)?);
         let (name, version, tools) = (&manifest.name, &manifest.version, manifest.definitions.tool_names());
         if output::is_json() {
-            return output::report_json(
+            return output::data(
                 &json!({"name": name, "version": version, "digest": digest, "tools": tools, "entry": entry}),
             );
         }

@@ -44,13 +44,12 @@ impl AdoptArgs {
         }
         let grants = self.grant.iter().map(|grant| parse_grant(grant)).collect::<Result<_>>()?;
         let Outcomes { done: rows, failure } = adopt(&sealer, &AdoptOptions { config, dry_run, shared, grants })?;
-        let cells =
-            |row: SummaryRow| [format!("{}:{}", row.config, row.line), row.entry, row.status.into(), row.detail];
-        match (output::is_json(), rows.is_empty()) {
-            (true, _) => output::report_json(&json!({"entries": rows})),
-            (_, true) => output::report("no server entries"),
-            _ => output::report(output::table(["CONFIG", "ENTRY", "STATUS", "DETAIL"], rows.into_iter().map(cells))),
-        }?;
+        let cells = |it: &SummaryRow| {
+            [format!("{}:{}", it.config, it.line), it.entry.clone(), it.status.into(), it.detail.clone()]
+        };
+        output::data(&json!({"entries": rows}))?;
+        let table = output::table(["CONFIG", "ENTRY", "STATUS", "DETAIL"], rows.iter().map(cells));
+        output::report(if rows.is_empty() { "no server entries" } else { &table })?;
         Ok(output::exit_code(failure))
     }
 }

@@ -31,9 +31,8 @@ impl ApproveArgs {
         review.check_policy()?;
         let review = if self.withheld { review.of_withheld()? } else { review.of_server(&self.options)? };
         let Pin { name, digest } = review.pin();
-        if output::is_json() {
-            output::report_json(&json!({"name": name, "digest": digest, "unapproved": review.unapproved()}))?;
-        } else if !review.is_empty() {
+        output::data(&json!({"name": name, "digest": digest, "unapproved": review.unapproved()}))?;
+        if !review.is_empty() {
             output::report(&review)?;
         }
         if review.is_empty() {

@@ -76,11 +76,8 @@ impl ShowArgs {
             kept.drain(..kept.len().saturating_sub(self.last.unwrap_or(usize::MAX)));
             Ok(())
         });
-        if output::is_json() {
-            output::report_json(&kept)?;
-        } else {
-            kept.iter().try_for_each(|record| output::report(line(record)))?;
-        }
+        output::data(&kept)?;
+        kept.iter().try_for_each(|record| output::report(line(record)))?;
         // An alert that a removed line could silence would be no alert.
         chain?;
         match alarming {
@@ -106,8 +103,8 @@ impl VerifyArgs {
         if summary.torn_bytes > 0 {
             output::warning("the last line is unfinished, as after a crash; the next record will drop it and say so");
         }
+        output::data(&summary)?;
         match summary.head {
-            _ if output::is_json() => output::report_json(&summary),
             Some(head) => {
                 output::report(format_args!("the chain holds\n  records: {}\n  head:    {head}", summary.records))
             }

@@ -29,11 +29,7 @@ impl BuildArgs {
         let (platform, digest) =
             Terminal::default().sealer(self.offline)?.build_project(&locked, self.platform, &file)?;
         let (name, version, file) = (&locked.lock.name, &locked.lock.server.version, file.display().to_string());
-        if output::is_json() {
-            return output::report_json(
-                &json!({"name": name, "version": version, "platform": platform, "digest": digest, "file": file}),
-            );
-        }
+        output::data(&json!({"name": name, "version": version, "platform": platform, "digest": digest, "file": file}))?;
         output::note(format_args!("Built {name} {version} for {platform}. Next: sealcask sign {file} --key KEY"));
         output::report(digest)
     }

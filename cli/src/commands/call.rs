@@ -31,9 +31,9 @@ impl CallArgs {
         let arguments = self.read_arguments()?;
         let json = launcher(&self.bundle, &self.options)?.call(&self.tool, &arguments)?;
         let result = to_value(&json).unwrap_or_default();
-        let shown = if output::is_json() { json } else { as_text(&result) };
+        let shown = if output::is_json() { json::escape_hidden(json) } else { as_text(&result) };
         let shown = shown.strip_suffix('\n').unwrap_or(&shown);
-        if io::stdout().is_terminal() {
+        if io::stdout().is_terminal() && !output::is_json() {
             output::report(shown)?;
         } else {
             output::write_stdout(format!("{shown}\n").as_bytes())?;

@@ -49,20 +49,14 @@ impl DiffArgs {
     pub(super) fn run(self) -> Result<()> {
         let (old, new) = (Side::open(&self.old)?, Side::open(&self.new)?);
         let diff = sealcask_review::diff(&old.snapshot(), &new.snapshot());
-        match self.format() {
+        match self.format {
+            _ if output::is_json() => output::report_json(&diff)?,
+            _ if self.markdown => output::report(diff.to_markdown())?,
             Format::Text => output::report(diff.to_text())?,
             Format::Markdown => output::report(diff.to_markdown())?,
             Format::Json => output::report_json(&diff)?,
         }
         self.gate(&diff)
-    }
-
-    fn format(&self) -> Format {
-        match (self.markdown, output::is_json()) {
-            (true, _) => Format::Markdown,
-            (_, true) => Format::Json,
-            _ => self.format,
-        }
     }
 
     fn gate(&self, diff: &Diff) -> Result<()> {

@@ -11,11 +11,8 @@ use crate::output;
 pub(super) fn run() -> Result<ExitCode> {
     let findings = sealcask_jail::examine();
     let works = findings.iter().all(|finding| finding.verdict != Verdict::Fails);
-    if output::is_json() {
-        output::report_json(&json!({ "ok": works, "checks": findings }))?;
-    } else {
-        output::report(describe(&findings, works))?;
-    }
+    output::data(&json!({ "ok": works, "checks": findings }))?;
+    output::report(describe(&findings, works))?;
     Ok(output::exit_code((!works).then_some(ErrorKind::NoJail)))
 }
 

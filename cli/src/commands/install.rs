@@ -25,9 +25,7 @@ impl InstallArgs {
         let options = InstallOptions { allow_downgrade: self.allow_downgrade, origin };
         let bundle = anywhere::open(&self.bundle, None, &Terminal::default().dialogue())?;
         let trusted = Host::of_this_user()?.install(&bundle, options)?;
-        if output::is_json() {
-            return output::report_json(&verify::summary(&trusted));
-        }
+        output::data(&verify::summary(&trusted))?;
         let (name, version) = (&trusted.manifest().name, one_line(&trusted.manifest().version));
         output::note(format!("installed {name} {version} as {name}@{}", trusted.digest()));
         Ok(())

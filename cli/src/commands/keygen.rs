@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use sealcask_keys::{Algorithm, KeyPairPaths, PrivateKey};
 use sealcask_manifests::{Error, Result};
 
@@ -15,14 +15,8 @@ pub(crate) struct KeygenArgs {
     /// Writes PREFIX.key and PREFIX.pub
     prefix: PathBuf,
     /// The kind of key. cosign verifies both, and signs only with ecdsa-p256
-    #[arg(long, value_enum, default_value_t = Kind::Ed25519)]
-    algorithm: Kind,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Kind {
-    Ed25519,
-    EcdsaP256,
+    #[arg(long, default_value = "ed25519", value_parser = ["ed25519", "ecdsa-p256"])]
+    algorithm: String,
 }
 
 impl KeygenArgs {
@@ -33,10 +27,8 @@ impl KeygenArgs {
         }
         let paths = KeyPairPaths::new(&self.prefix);
         paths.check_unused()?;
-        let key = PrivateKey::generate(match self.algorithm {
-            Kind::Ed25519 => Algorithm::Ed25519,
-            Kind::EcdsaP256 => Algorithm::EcdsaP256,
-        })?;
+        let key =
+            PrivateKey::generate(if self.algorithm == "ed25519" { Algorithm::Ed25519 } else { Algorithm::EcdsaP256 })?;
         paths.create(&key, &password::for_new_key()?)?;
         let (private, public) = (paths.private.display(), paths.public.display());
         output::note(format!("wrote {private}, to keep secret, and {public}, to hand out ({})", key.public_key().id()));

@@ -38,13 +38,11 @@ impl ListArgs {
     }
 
     fn show(&self, bindings: &[(Name, Binding)]) -> Result<()> {
-        if output::is_json() {
-            let describe = |(name, Binding { digest, release, previous, origin, .. }): &(Name, Binding)| {
-                json!({"name": name, "version": release.version, "digest": digest, "server": release.server,
+        let describe = |(name, Binding { digest, release, previous, origin, .. }): &(Name, Binding)| {
+            json!({"name": name, "version": release.version, "digest": digest, "server": release.server,
                     "resolved_as_of": release.resolved_as_of, "previous": previous, "origin": origin})
-            };
-            return output::report_json(&bindings.iter().map(describe).collect::<Vec<_>>());
-        }
+        };
+        output::data(&bindings.iter().map(describe).collect::<Vec<_>>())?;
         if bindings.is_empty() {
             output::note("nothing is installed; `sealcask add SOURCE` or `sealcask install BUNDLE` brings a server");
             return Ok(());
@@ -70,9 +68,8 @@ impl ListArgs {
             }
         }
         affected.sort_by(|a, b| (&a.name, !a.current).cmp(&(&b.name, !b.current)));
-        if output::is_json() {
-            output::report_json(&affected)?;
-        } else if !affected.is_empty() {
+        output::data(&affected)?;
+        if !affected.is_empty() {
             output::report(output::table(["BUNDLE", "VERSION", "PATH"], affected.iter().flat_map(Affected::rows)))?;
         } else if failure.is_none() {
             output::note(format!("no installed bundle holds {package}"));

@@ -25,12 +25,10 @@ impl LockArgs {
             false => Terminal::default().sealer(false)?.lock_project(&project, self.update)?,
         };
         let tools = lock.definitions.tool_names();
-        if output::is_json() {
-            let (name, version) = (&lock.name, &lock.server.version);
-            return output::report_json(
-                &json!({"name": name, "version": version, "lock_digest": lock.digest()?, "changed": changed, "tools": tools}),
-            );
-        }
+        let (name, version) = (&lock.name, &lock.server.version);
+        output::data(
+            &json!({"name": name, "version": version, "lock_digest": lock.digest()?, "changed": changed, "tools": tools}),
+        )?;
         let (file, server) = (Lock::FILE_NAME, lock.server.label());
         output::note(match changed {
             true => {

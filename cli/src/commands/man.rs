@@ -10,15 +10,14 @@ use sealcask_places::{Access, write_atomically};
 
 use crate::output;
 
-const EXIT_STATUS: [(&str, &str); 7] = [
-    ("0, 1, 2", "Success, other failure, wrong usage. run passes on the server's own status."),
-    ("110", "Unsigned."),
-    ("111", "No valid signature from a trusted signer."),
-    ("112", "Content does not match its hash."),
-    ("113", "Refused by policy, or a gate failed."),
-    ("114", "Malformed, or past a limit."),
-    ("115", "This host cannot build the jail."),
-];
+const EXIT_STATUS: &str = ".SH \"EXIT STATUS\"
+.TP\n0, 1, 2\nSuccess, other failure, wrong usage. run passes on the server's own status.
+.TP\n110\nUnsigned.
+.TP\n111\nNo valid signature from a trusted signer.
+.TP\n112\nContent does not match its hash.
+.TP\n113\nRefused by policy, or a gate failed.
+.TP\n114\nMalformed, or past a limit.
+.TP\n115\nThis host cannot build the jail.\n";
 
 #[derive(Args)]
 pub(crate) struct ManArgs {
@@ -46,9 +45,5 @@ fn page(command: &Command) -> Result<Vec<u8>> {
     let mut roff = Vec::new();
     let source = concat!("sealcask ", env!("CARGO_PKG_VERSION"));
     Man::new(command.clone()).source(source).render(&mut roff).cannot("write", "the manual")?;
-    roff.extend(b".SH \"EXIT STATUS\"\n");
-    for (codes, meaning) in EXIT_STATUS {
-        roff.extend(format!(".TP\n{codes}\n{meaning}\n").bytes());
-    }
-    Ok(roff)
+    Ok([&roff, EXIT_STATUS.as_bytes()].concat())
 }

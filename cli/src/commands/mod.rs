@@ -65,7 +65,8 @@ enum Command {
     /// Uninstall a name and its bundles
     Remove(remove::RemoveArgs),
     /// Delete the stored bundles that nothing needs any more
-    Gc(gc::GcArgs),
+    #[command(after_help = "Kept: each name's bundle and the one before it, those that configs pin, and those in use.")]
+    Gc,
     /// Write sealcask.toml here, from the catalog where it knows the server
     Init(Box<init::InitArgs>),
     /// Pin every package in sealcask.lock, and check that the server starts
@@ -122,7 +123,7 @@ pub(crate) fn run() -> Result<ExitCode> {
         Command::Update(args) => return args.run(),
         Command::Rollback(args) => return args.run(),
         Command::Remove(args) => args.run(),
-        Command::Gc(args) => args.run(),
+        Command::Gc => gc::run(),
         Command::Init(args) => args.run(),
         Command::Lock(args) => args.run(),
         Command::Build(args) => args.run(),

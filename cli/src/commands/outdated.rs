@@ -18,9 +18,8 @@ pub(crate) struct OutdatedArgs {
 impl OutdatedArgs {
     pub(super) fn run(self) -> Result<ExitCode> {
         let Outcomes { done: rows, failure } = outdated(&Terminal::default().sealer(false)?, self.name.as_ref())?;
-        if output::is_json() {
-            output::report_json(&rows)?;
-        } else if !rows.is_empty() {
+        output::data(&rows)?;
+        if !rows.is_empty() {
             let cells = |row: OutdatedRow| {
                 [row.name.to_string(), row.current, row.wanted, row.latest, row.packages.to_string(), row.command]
             };

@@ -36,10 +36,8 @@ impl PullArgs {
             "pulled {} {} into {file}, with {count} signature(s); `verify` and `install` check whose they are",
             manifest.name, manifest.version
         ));
-        if !output::is_json() {
-            return output::report(image.digest());
-        }
-        output::report_json(&json!({
+        output::report(image.digest())?;
+        output::data(&json!({
             "name": manifest.name, "version": manifest.version, "platform": manifest.platform,
             "digest": image.digest(), "signatures": count, "file": file,
         }))

@@ -31,11 +31,9 @@ impl PushArgs {
         let pinned = destination.pinned(pushed.digest).to_string();
         let (sent, skipped) = (pushed.blobs_sent, pushed.blobs_skipped);
         output::note(format!("pushed {destination}: {sent} blob(s) sent, {skipped} already there"));
-        if !output::is_json() {
-            return output::report(pinned);
-        }
+        output::report(&pinned)?;
         let describe = |Outgoing { image, signatures, .. }: &Outgoing<'_>| json!({"platform": image.manifest().platform, "digest": image.digest(), "signatures": signatures.len()});
-        output::report_json(&json!({
+        output::data(&json!({
             "reference": pinned, "digest": pushed.digest, "images": bundles.iter().map(describe).collect::<Vec<_>>(),
             "blobs_sent": sent, "blobs_skipped": skipped,
         }))

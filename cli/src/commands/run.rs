@@ -27,7 +27,7 @@ impl RunArgs {
             return launcher.serve().map(ExitCode::from);
         }
         let plan = launcher.plan().explain();
-        if output::is_json() { output::report_json(&plan) } else { output::report(plan) }.map(|()| ExitCode::SUCCESS)
+        output::data(&plan).and(output::report(plan)).map(|()| ExitCode::SUCCESS)
     }
 }
 

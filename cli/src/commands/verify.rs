@@ -66,9 +66,7 @@ impl VerifyArgs {
             self.gates.check(trusted.manifest())?;
             verified.push(trusted);
         }
-        if output::is_json() {
-            return output::report_json(&verified.first().map(summary));
-        }
+        output::data(&verified.first().map(summary))?;
         verified.iter().try_for_each(|trusted| output::report(describe(trusted)))
     }
 }

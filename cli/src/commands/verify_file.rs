@@ -75,12 +75,10 @@ impl VerifyFileArgs {
 
     fn report(&self, Witnessed { logged, time, .. }: Witnessed) -> Result<()> {
         let key = self.key.as_ref().map(|key| key.display().to_string());
-        if output::is_json() {
-            return output::report_json(&json!({
-                "file": self.file.display().to_string(), "key": key, "identity": self.identity, "issuer": self.issuer,
-                "logged": logged, "time": time,
-            }));
-        }
+        output::data(&json!({
+            "file": self.file.display().to_string(), "key": key, "identity": self.identity, "issuer": self.issuer,
+            "logged": logged, "time": time,
+        }))?;
         let signer = self.identity.clone().or(key.map(|key| format!("the key {key}"))).unwrap_or_default();
         let log = if logged { "in a transparency log" } else { "in no transparency log" };
         let time = time.map(|time| format!(", witnessed at {time}")).unwrap_or_default();

@@ -44,10 +44,10 @@ struct Withheld {
 /// A definition that is neither signed nor approved.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Unapproved {
-    pub kind: Kind,
-    pub definition: Value,
+    pub(crate) kind: Kind,
+    pub(crate) definition: Value,
     /// The pinned definition of the same name that it is most like.
-    pub pinned: Option<Value>,
+    pub(crate) pinned: Option<Value>,
 }
 
 pub(crate) struct Approvals {

@@ -8,8 +8,7 @@ use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 use sealcask_manifests::{Error, Name, Result, Sha256};
 use sealcask_options::LaunchOptions;
 use sealcask_places::expand_tilde;
-use sealcask_supervisor::{Gateway, Launcher, Member};
-use sealcask_verifier::BlobSource;
+use sealcask_supervisor::{Gateway, Member, TrustedBundle};
 
 use crate::bundle_ref::BundleRef;
 use crate::gateway_file::GatewayFile;
@@ -41,41 +40,27 @@ impl Host {
         let member = |&(name, options): &(&Name, &LaunchOptions)| {
             let listed = self.launcher_of(&bundle, options).map_err(|error| about(name, error))?;
             listed.plan().warnings().iter().for_each(|warning| warn(warning));
-            let pinned = PinnedServer {
-                host: self.clone(),
-                reference: reference.clone(),
-                digest: bundle.trusted.digest(),
-                options: options.clone(),
-                _in_use: Arc::clone(&bundle.source),
-            };
-            Ok(Member::new(name.clone(), options.fresh, &listed, move || pinned.prepare()))
+            let (host, reference, options) = (self.clone(), reference.clone(), options.clone());
+            let (digest, in_use, fresh) = (bundle.trusted.digest(), Arc::clone(&bundle.source), options.fresh);
+            Ok(Member::new(name.clone(), fresh, &listed, move || {
+                let _spared_by_gc = &in_use;
+                host.launcher_of(&host.reopen(&reference, digest)?, &options)
+            }))
         };
         entries.iter().map(member).collect()
     }
-}
 
-/// An update while the gateway runs must not put another bundle behind the tools that it has listed.
-struct PinnedServer {
-    host: Host,
-    reference: BundleRef,
-    digest: Sha256,
-    options: LaunchOptions,
-    /// Held, the bundle is spared by `gc`.
-    _in_use: Arc<dyn BlobSource>,
-}
-
-impl PinnedServer {
-    fn prepare(&self) -> Result<Launcher> {
-        let reference = match self.reference.clone() {
-            BundleRef::Installed { name, .. } => BundleRef::Installed { name, digest: Some(self.digest) },
+    /// An update while the gateway runs must not put another bundle behind the tools that it has listed.
+    fn reopen(&self, reference: &BundleRef, digest: Sha256) -> Result<TrustedBundle> {
+        let bundle = self.open_trusted(&match reference.clone() {
+            BundleRef::Installed { name, .. } => BundleRef::Installed { name, digest: Some(digest) },
             other => other,
-        };
-        let bundle = self.host.open_trusted(&reference)?;
-        if bundle.trusted.digest() != self.digest {
+        })?;
+        if bundle.trusted.digest() != digest {
             return Err(Error::mismatch(format!("{reference} was replaced after the gateway started"))
                 .help("start the gateway again"));
         }
-        self.host.launcher_of(&bundle, &self.options)
+        Ok(bundle)
     }
 }
 

@@ -30,7 +30,7 @@ impl Scratch {
         Self::new_in(if forbids_programs { Path::new("/var/tmp") } else { &usual })
     }
 
-    pub fn new_in(parent: &Path) -> Result<Self> {
+    fn new_in(parent: &Path) -> Result<Self> {
         let make = || {
             DirBuilder::new().recursive(true).mode(0o700).create(parent)?;
             let parent = parent.canonicalize()?;

@@ -51,11 +51,7 @@ impl ConfigFile {
 
     /// The path as short as it can be shown.
     pub(crate) fn label(&self) -> String {
-        self.shorten(&self.path)
-    }
-
-    pub(crate) fn shorten(&self, path: &Path) -> String {
-        let Folders { home, current, .. } = &self.folders;
+        let (path, Folders { home, current, .. }) = (&self.path, &self.folders);
         match (path.strip_prefix(current), path.strip_prefix(home)) {
             (Ok(relative), _) if !home.starts_with(current) => relative.display().to_string(),
             (_, Ok(below_home)) => format!("~/{}", below_home.display()),

@@ -12,7 +12,7 @@ const ADDRESS_KEYS: [&str; 3] = ["url", "serverUrl", "httpUrl"];
 pub struct Entry {
     pub name: String,
     /// The keys that lead to its table of servers.
-    pub table: Vec<String>,
+    table: Vec<String>,
     pub line: usize,
     pub kind: EntryKind,
 }

@@ -17,9 +17,11 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 pub type Attempt<T> = Result<T, AttemptError>;
 
+#[derive(derive_more::From)]
 pub enum AttemptError {
     /// It may work later, after at least the pause that the server asked for.
     Transient(Error, Duration),
+    #[from]
     Permanent(Error),
 }
 
@@ -45,13 +47,6 @@ impl AttemptError {
     }
 }
 
-impl From<Error> for AttemptError {
-    fn from(error: Error) -> Self {
-        Self::Permanent(error)
-    }
-}
-
-/// A body that cannot be read to its end.
 impl From<io::Error> for AttemptError {
     fn from(cause: io::Error) -> Self {
         Self::transient(Error::other("the server's answer broke off").with("cause", causes(&cause)))

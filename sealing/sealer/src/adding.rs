@@ -1,14 +1,28 @@
-//! From a spec that was typed to an installed bundle.
+//! From a source that was typed to an installed bundle.
 
 use std::path::Path;
 
-use sealcask_manifests::{Error, IoContext, Result, Source, Spec, catalog};
+use sealcask_manifests::{Error, ErrorKind, IoContext, Name, Result, Source, Spec, catalog};
+use sealcask_sources::default_name;
 use sealcask_verifier::Image;
 
 use crate::kept_specs::KeptSpecs;
 use crate::locked::Locked;
 use crate::project::{Project, unless_only_later, working_folder};
 use crate::sealer::Sealer;
+
+/// The spec that a source gets before anyone edits it: the catalog's, where it knows the server.
+pub fn spec_for(source: Source, name: Option<Name>) -> Result<Spec> {
+    let default = default_name(&source, Path::new(""));
+    Ok(match (catalog::find(&source), name) {
+        (Some(entry), name) => default.map(|_| entry.spec_for(name, source))?,
+        // Only the lack of a name is mended by giving one.
+        (None, Some(name)) if default.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::Usage) => {
+            Spec::new(name, source)
+        }
+        (None, _) => Spec::new(default?, source),
+    })
+}
 
 impl Sealer {
     /// `introduce` shows what the spec permits, once it is known that this host would allow it.

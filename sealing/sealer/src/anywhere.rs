@@ -7,7 +7,6 @@ use std::sync::Arc;
 use sealcask_host::{BundleRef, Host, Opened};
 use sealcask_manifests::{Error, Platform, Result};
 use sealcask_registry::{Access, Reference, Repository};
-use sealcask_verifier::BlobSource;
 
 use crate::dialogue::Dialogue;
 
@@ -32,7 +31,7 @@ pub fn open_every_platform(bundle: &BundleRef, dialogue: &Arc<dyn Dialogue>) -> 
         BundleRef::Registry(reference) => connect(&reference.parse()?, Access::Read, dialogue)?,
     };
     let images = repository.images()?;
-    let source: Arc<dyn BlobSource> = Arc::new(repository);
+    let source = Arc::new(repository);
     let mut bundles: Vec<_> = images.into_iter().map(|image| Opened { image, source: source.clone() }).collect();
     bundles.sort_by_key(|opened| platform_of(opened) != Platform::HOST);
     Ok(bundles)

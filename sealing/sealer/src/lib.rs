@@ -16,8 +16,8 @@ mod remedies;
 mod removal;
 mod sealer;
 mod signing;
-mod starting_spec;
 
+pub use adding::spec_for;
 pub use dialogue::Dialogue;
 pub use gates::{check_built_from, read_lock};
 pub use kept_specs::KeptSpecs;
@@ -28,4 +28,3 @@ pub use removal::remove;
 pub use sealcask_sources::{Network, Progress};
 pub use sealer::{LockError, Sealer};
 pub use signing::sign;
-pub use starting_spec::spec_for;

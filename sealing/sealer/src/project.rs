@@ -12,7 +12,7 @@ pub(crate) const MAX_SPEC_BYTES: u64 = 4 << 20;
 
 pub struct Project {
     pub spec: Spec,
-    pub folder: PathBuf,
+    pub(crate) folder: PathBuf,
 }
 
 pub(crate) fn working_folder() -> Result<PathBuf> {

@@ -28,16 +28,12 @@ pub struct Sealer {
     last_tree: RefCell<Option<LockedTree>>,
 }
 
+#[derive(derive_more::From)]
 pub enum LockError {
     /// Everything was resolved and fetched, and then the server did not start or did not answer.
     StartUp(Error),
+    #[from]
     Other(Error),
-}
-
-impl From<Error> for LockError {
-    fn from(error: Error) -> Self {
-        Self::Other(error)
-    }
 }
 
 impl From<LockError> for Error {

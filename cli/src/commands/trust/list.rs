@@ -21,9 +21,7 @@ pub(crate) struct ListArgs {
 impl ListArgs {
     pub(super) fn run(self) -> Result<()> {
         let policies = self.policy.as_deref().map_or_else(|| Host::of_this_user()?.policies(), read_policy_file)?;
-        if output::is_json() {
-            return output::report_json(&as_json(&policies));
-        }
+        output::data(&as_json(&policies))?;
         if policies.files().next().is_none() {
             output::note("there is no policy, so nothing is trusted; `sealcask trust add KEY.pub` starts one");
             return Ok(());

@@ -93,7 +93,7 @@ fn is_json(text: &str) -> bool {
 #[derive(Debug)]
 pub struct Message<'a> {
     pub text: &'a str,
-    pub envelope: Object<'a>,
+    pub(crate) envelope: Object<'a>,
     pub body: Body<'a>,
 }
 

@@ -13,10 +13,10 @@ const HASH_KEY: &[u8] = b",\"hash\":\"";
 pub struct AuditRecord {
     format: u32,
     /// Counts from one, across files.
-    pub seq: u64,
+    pub(crate) seq: u64,
     pub time: Timestamp,
     /// The process that wrote it, which ties calls to their launch.
-    pub pid: u32,
+    pid: u32,
     pub server: String,
     #[serde(flatten)]
     pub event: AuditEvent,

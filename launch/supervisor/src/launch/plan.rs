@@ -38,10 +38,6 @@ impl Plan {
         })
     }
 
-    pub fn trusted(&self) -> &TrustedManifest {
-        &self.trusted
-    }
-
     /// What the user should be told at this launch.
     pub fn warnings(&self) -> Vec<String> {
         let name = &self.trusted.manifest().name;

@@ -2,7 +2,6 @@
 
 mod earlier_state;
 mod naming;
-mod options;
 mod plan;
 mod proposal;
 mod sealing;
@@ -19,8 +18,8 @@ use sealcask_sealer::Sealer;
 use crate::config_file::{ConfigFile, this_users_folders};
 use crate::jobs::{Outcomes, carry_on};
 use crate::record::Record;
-pub use options::AdoptOptions;
 pub use summary::SummaryRow;
+pub use switch::AdoptOptions;
 use switch::Adoption;
 
 /// Gives a row for every entry, whatever became of it.

@@ -1,8 +1,9 @@
 //! Taking one config from its plan to its new text.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use sealcask_clients::Config;
+use sealcask_clients::{Config, GrantChange};
 use sealcask_host::{Host, Opened};
 use sealcask_manifests::{Error, Name, Result, Sha256};
 use sealcask_options::Flag;
@@ -10,7 +11,6 @@ use sealcask_sealer::{Dialogue, Sealer};
 use sealcask_supervisor::{SensitivePaths, State};
 
 use super::naming::Namer;
-use super::options::AdoptOptions;
 use super::plan::{Bundle, Change, Planner, outcome_of_sealed};
 use super::proposal::Proposal;
 use super::sealing::{Sealed, Sealing};
@@ -23,6 +23,16 @@ use crate::sealed_entry::{PROGRAM, needed_digests};
 use crate::trial::Trial;
 
 type Outcomes = BTreeMap<usize, Outcome>;
+
+pub struct AdoptOptions {
+    /// With none, it is every config that is found.
+    pub config: Option<PathBuf>,
+    pub dry_run: bool,
+    /// Others use the config too.
+    pub shared: bool,
+    /// Each with the name of its entry.
+    pub grants: Vec<(String, GrantChange)>,
+}
 
 pub(super) struct Adoption<'a> {
     sealer: &'a Sealer,
