@@ -32,6 +32,20 @@ const tools = {
     await once(net.createServer((socket) => socket.end("itself")).listen(port), "listening");
     return exchange(net.connect({ host: "127.0.0.1", port }), "");
   },
+  async upload({ host, port, bytes }) {
+    const socket = net.connect({ host, port });
+    await new Promise((written) => socket.end(Buffer.alloc(bytes), written));
+    process.exit();
+  },
+  async abandon({ host, port, times, bytes }) {
+    for (let turn = 0; turn < times; turn++) {
+      const socket = net.connect({ host, port });
+      await once(socket, "data");
+      await new Promise((written) => socket.write(Buffer.alloc(bytes), written));
+      await once(socket.destroy(), "close");
+    }
+    return "done";
+  },
   environment: async () => JSON.stringify(process.env),
 };
 

@@ -1,7 +1,7 @@
 //! Sealed servers that make connections on request.
 
 use sealcask_testkit::{McpSession, Outcome, User, ensure_built, in_own_network};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::far_ends::name_the_hosts;
 
@@ -61,6 +61,15 @@ impl Caller {
         let reply = self.0.call(tool, arguments);
         let content = reply["result"]["content"].as_array().unwrap_or_else(|| panic!("{reply}"));
         content.iter().filter_map(|part| part["text"].as_str()).collect()
+    }
+
+    /// Does not wait for the result.
+    pub(crate) fn ask(&mut self, tool: &str, arguments: Value) -> u64 {
+        self.0.ask("tools/call", json!({"name": tool, "arguments": arguments}))
+    }
+
+    pub(crate) fn reply_to(&mut self, id: u64) -> Value {
+        self.0.receive(|message| message["id"] == id)
     }
 
     pub(crate) fn finish(self) -> Outcome {

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod callers;
+mod endings;
 mod far_ends;
 
 use std::net::{TcpListener, UdpSocket};

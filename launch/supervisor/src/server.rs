@@ -31,7 +31,7 @@ pub struct Server {
     events: Arc<Events>,
     secrets: Vec<Secret>,
     limits: Limits,
-    _relay: Option<Relay>,
+    relay: Option<Relay>,
 }
 
 impl Server {
@@ -65,11 +65,11 @@ impl Server {
     fn tended((mut jail, pipes): (Jail, Pipes), plan: &JailPlan) -> Result<Self> {
         let (events, limits) = (Arc::new(Events::new()?), plan.program.limits);
         let reports = Arc::clone(&events);
-        let relay = |network| Relay::start(network, &plan.network, move |report| reports.push(report.into()));
-        let relay = jail.take_network().map(relay).transpose()?;
-        let jail = Arc::new(jail);
+        let (network, jail) = (jail.take_network(), Arc::new(jail));
+        let relay = |network| Relay::start(Arc::clone(&jail), network, &plan.network, move |it| reports.push(it.into()));
+        let relay = network.map(relay).transpose()?;
         let watch = Arc::new(Watch::new(Arc::clone(&jail), plan, Arc::clone(&events)));
-        let server = Self { jail, pipes: Some(pipes), watch, events, secrets: Vec::new(), limits, _relay: relay };
+        let server = Self { jail, pipes: Some(pipes), watch, events, secrets: Vec::new(), limits, relay };
         server.watch.start()?;
         Ok(server)
     }
@@ -97,9 +97,9 @@ impl Server {
         &self.watch
     }
 
-    /// Becomes readable when every process in the jail is gone.
+    /// Becomes readable when every process in the jail is gone, and what they sent to the network is on its way.
     pub(crate) fn exit_fd(&self) -> BorrowedFd<'_> {
-        self.jail.exit_fd()
+        self.relay.as_ref().map_or_else(|| self.jail.exit_fd(), Relay::end_fd)
     }
 
     /// Sends TERM to every process in the jail.
@@ -109,11 +109,13 @@ impl Server {
 
     pub(crate) fn kill(&self) {
         self.jail.kill();
+        self.relay.iter().for_each(Relay::give_up_delivery);
     }
 
     /// Waits until every process is gone. Gives the server's exit status, or 128 plus the signal that ended it.
     pub(crate) fn wait(&self) -> Result<u8> {
         let status = self.jail.wait()?;
+        self.relay.iter().for_each(Relay::wait);
         self.watch.check_memory_folders();
         Ok(status)
     }

@@ -1,107 +1,117 @@
 //! One allowed connection, from its dialling to its end.
 
-use std::io::{self, Read, Write};
-use std::net::{Shutdown, TcpStream};
-use std::sync::OnceLock;
-use std::thread;
+use std::io;
+use std::net::TcpStream;
+use std::os::fd::OwnedFd;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
 use rustix::net::sockopt;
 
-use super::allowlist::Permit;
+use super::allowlist::{Destination, Permit};
 use super::dial::{DialError, dial};
+use super::flow::{Flow, reset_on_close};
+use super::held_sockets::Ports;
 use super::tls_hello::{Opening, classify};
 use super::{Denial, Shared};
 
-const BUFFER_BYTES: usize = 32 << 10;
+/// A server's own keep-alive probes end at the relay, which cannot see them, so the relay always sends its own.
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
+/// Dropping it resets each side that has not been given the other's whole stream.
 pub(super) struct Connection {
     permit: Permit,
     inside: TcpStream,
-    outside: OnceLock<TcpStream>,
+    ports: Ports,
+    cut: OwnedFd,
+    is_dialled: AtomicBool,
+    has_sent_all: AtomicBool,
 }
 
 impl Connection {
-    pub(super) fn new(permit: Permit, inside: TcpStream) -> Self {
-        Self { permit, inside, outside: OnceLock::new() }
+    pub(super) fn new(permit: Permit, inside: TcpStream) -> io::Result<Self> {
+        let ports = (inside.peer_addr()?.port(), inside.local_addr()?.port());
+        let cut = eventfd(0, EventfdFlags::CLOEXEC)?;
+        Ok(Self { permit, inside, ports, cut, is_dialled: false.into(), has_sent_all: false.into() })
+    }
+
+    pub(super) fn destination(&self) -> &Destination {
+        &self.permit.destination
+    }
+
+    /// As the server's own socket has them.
+    pub(super) fn ports(&self) -> Ports {
+        self.ports
+    }
+
+    pub(super) fn is_dialled(&self) -> bool {
+        self.is_dialled.load(Ordering::Relaxed)
+    }
+
+    /// For a connection that the server has closed: whether some of what it sent is not yet on its way.
+    pub(super) fn has_unsent(&self) -> bool {
+        !self.has_sent_all.load(Ordering::Relaxed)
+            && (self.is_dialled() || rustix::io::ioctl_fionread(&self.inside).is_ok_and(|waiting| waiting > 0))
+    }
+
+    /// Makes [`Self::relay`] return.
+    pub(super) fn cut(&self) {
+        let _ = rustix::io::write(&self.cut, &1_u64.to_ne_bytes());
     }
 
     pub(super) fn relay(&self, shared: &Shared) {
         // Dialled before the first byte is seen, because in some protocols the far end speaks first.
         match dial(&self.permit, shared.proxy.as_ref()) {
-            Ok(outside) => self.copy_both_ways(self.outside.get_or_init(|| outside), shared),
-            Err(failure) => {
-                match failure {
-                    DialError::Denied(denial) => shared.reports.denied(denial),
-                    DialError::Unreachable(cause) => shared.reports.unreachable(&self.permit.destination, cause),
-                }
-                self.abort();
-            }
+            // Each side learns of a failure by its reset.
+            Ok(outside) => drop(self.copy_both_ways(&outside, shared)),
+            Err(DialError::Denied(denial)) => shared.reports.denied(denial),
+            Err(DialError::Unreachable(cause)) => shared.reports.unreachable(self.destination(), cause),
         }
     }
 
-    /// Resets both sides, so that neither takes a cut-off stream for a finished one.
-    pub(super) fn abort(&self) {
-        [Some(&self.inside), self.outside.get()].into_iter().flatten().for_each(reset);
-    }
-
-    fn copy_both_ways(&self, outside: &TcpStream, shared: &Shared) {
-        // The two ends have already decided what to send together.
-        let _ = self.inside.set_nodelay(true).and(outside.set_nodelay(true));
-        thread::scope(|scope| {
-            let inbound = thread::Builder::new()
-                .spawn_scoped(scope, || copy(outside, &self.inside).unwrap_or_else(|_| self.abort()));
-            let outbound = inbound
-                .and_then(|_| self.checked_opening(shared))
-                .and_then(|opening| copy(opening.chain(&self.inside), outside));
-            outbound.unwrap_or_else(|_| self.abort());
-        });
-    }
-
-    /// The first bytes from the server, once it is clear that they are not a TLS hello for another site.
-    fn checked_opening(&self, shared: &Shared) -> io::Result<io::Cursor<Vec<u8>>> {
-        let mut opening = Vec::new();
-        let mut buffer = [0; 4096];
-        let verdict = loop {
-            let length = (&self.inside).read(&mut buffer)?;
-            opening.extend(&buffer[..length]);
-            match classify(&opening) {
-                Opening::Incomplete if length > 0 => {}
-                // A stream that ends before it is a whole hello names nobody.
-                Opening::Incomplete | Opening::NotTls => break Ok(()),
-                Opening::Hello { server_name } => {
-                    break shared.allowlist.check_server_name(&self.permit, server_name.as_deref());
-                }
-                Opening::Malformed => break Err(Denial::new(&self.permit.destination, "its TLS hello is malformed")),
+    fn copy_both_ways(&self, outside: &TcpStream, shared: &Shared) -> io::Result<()> {
+        self.is_dialled.store(true, Ordering::Relaxed);
+        reset_on_close(outside)?;
+        sockopt::set_socket_keepalive(outside, true)?;
+        sockopt::set_tcp_keepidle(outside, KEEP_ALIVE)?;
+        sockopt::set_tcp_keepintvl(outside, KEEP_ALIVE)?;
+        for stream in [&self.inside, outside] {
+            stream.set_nonblocking(true)?;
+            // The two ends have already decided what to send together.
+            stream.set_nodelay(true)?;
+        }
+        let (mut outbound, mut inbound) =
+            (Flow::new(&self.inside, outside).holding(), Flow::new(outside, &self.inside));
+        while !(outbound.has_ended() && inbound.has_ended()) {
+            let mut watched = vec![PollFd::new(&self.cut, PollFlags::IN)];
+            watched.extend(outbound.awaited().into_iter().chain(inbound.awaited()));
+            rustix::io::retry_on_intr(|| poll(&mut watched, None))?;
+            if !watched[0].revents().is_empty() {
+                break;
             }
-        };
-        verdict.map(|()| io::Cursor::new(opening)).map_err(|denial| {
-            shared.reports.denied(denial);
-            io::ErrorKind::PermissionDenied.into()
+            outbound.advance(&inbound)?;
+            match outbound.held().and_then(|opening| self.check_opening(opening, shared)) {
+                Some(Ok(())) => outbound.release(),
+                Some(Err(denial)) => {
+                    shared.reports.denied(denial);
+                    break;
+                }
+                None => {}
+            }
+            self.has_sent_all.store(outbound.has_ended(), Ordering::Relaxed);
+            inbound.advance(&outbound)?;
+        }
+        Ok(())
+    }
+
+    /// Refuses first bytes that are a TLS hello for another site. `None` if more are needed to tell.
+    fn check_opening(&self, opening: &[u8], shared: &Shared) -> Option<Result<(), Denial>> {
+        Some(match classify(opening) {
+            Opening::Incomplete => return None,
+            Opening::NotTls => Ok(()),
+            Opening::Hello { server_name } => shared.allowlist.check_server_name(&self.permit, server_name.as_deref()),
+            Opening::Malformed => Err(Denial::new(self.destination(), "its TLS hello is malformed")),
         })
-    }
-}
-
-/// Copies to the end and passes the end on. Only a failure to read is an error: after a failure to write, the other
-/// direction must still deliver what that side sent before it closed.
-fn copy(mut from: impl Read, mut to: &TcpStream) -> io::Result<()> {
-    let mut buffer = vec![0; BUFFER_BYTES];
-    loop {
-        let length = match from.read(&mut buffer) {
-            Err(cause) if cause.kind() == io::ErrorKind::Interrupted => continue,
-            outcome => outcome?,
-        };
-        if length == 0 || to.write_all(&buffer[..length]).is_err() {
-            let _ = to.shutdown(Shutdown::Write);
-            return Ok(());
-        }
-    }
-}
-
-/// Makes the peer see a reset now, and wakes any thread that is blocked on the stream.
-pub(super) fn reset(stream: &TcpStream) {
-    if rustix::net::connect_unspec(stream).is_err() {
-        let _ = sockopt::set_socket_linger(stream, Some(Duration::ZERO));
-        let _ = stream.shutdown(Shutdown::Both);
     }
 }

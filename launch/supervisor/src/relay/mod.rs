@@ -7,6 +7,8 @@ mod allowlist;
 mod connection;
 mod denial;
 mod dial;
+mod flow;
+mod held_sockets;
 mod names;
 mod proxy;
 mod reports;
@@ -14,11 +16,14 @@ mod switchboard;
 mod tls_hello;
 
 use std::collections::BTreeSet;
-use std::io::PipeWriter;
+use std::io::Read;
+use std::net::Shutdown;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::thread;
 
-use sealcask_jail::JailNetwork;
+use sealcask_jail::{Jail, JailNetwork};
 use sealcask_manifests::{Error, NetRule, Result};
 
 use allowlist::Allowlist;
@@ -35,14 +40,16 @@ struct Shared {
     reports: Reports,
 }
 
-/// Serves one jail until it is dropped, which also closes its connections.
+/// Serves one jail, and after its end delivers what it had sent. Dropping it gives that delivery up.
 #[derive(Debug)]
 pub(crate) struct Relay {
-    _running: PipeWriter,
+    /// The relay's thread holds the other end.
+    thread: UnixStream,
 }
 
 impl Relay {
     pub(crate) fn start(
+        jail: Arc<Jail>,
         network: JailNetwork,
         rules: &BTreeSet<NetRule>,
         report: impl Fn(Report) + Send + Sync + 'static,
@@ -52,11 +59,25 @@ impl Relay {
         let proxy = if allowlist.leaves_this_host() { Proxy::from_variables(variable)? } else { None };
         let shared = Shared { allowlist, proxy, reports: Reports::new(report) };
         let start = || {
-            let (stopped, running) = std::io::pipe()?;
-            let switchboard = Switchboard::new(network, Arc::new(shared))?;
-            thread::Builder::new().name("relay".into()).spawn(move || switchboard.serve_until(&stopped))?;
-            Ok(Self { _running: running })
+            let (ours, theirs) = UnixStream::pair()?;
+            let switchboard = Switchboard::new(jail, network, Arc::new(shared))?;
+            thread::Builder::new().name("relay".into()).spawn(move || switchboard.serve(&theirs))?;
+            Ok(Self { thread: ours })
         };
         start().map_err(|cause: std::io::Error| Error::other("cannot start the network relay").with("cause", cause))
+    }
+
+    /// Becomes readable when the server is gone and nothing is left to deliver.
+    pub(crate) fn end_fd(&self) -> BorrowedFd<'_> {
+        self.thread.as_fd()
+    }
+
+    pub(crate) fn wait(&self) {
+        let _ = (&self.thread).read_to_end(&mut Vec::new());
+    }
+
+    /// What is undelivered when the server is gone will not be waited for.
+    pub(crate) fn give_up_delivery(&self) {
+        let _ = self.thread.shutdown(Shutdown::Write);
     }
 }

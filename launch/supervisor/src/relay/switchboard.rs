@@ -1,27 +1,34 @@
 //! The one thread that answers a jail's lookups, `connect` calls and incoming connections.
 
 use std::collections::BTreeMap;
-use std::io::{self, PipeReader};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::io;
+use std::net::{SocketAddr, TcpListener};
 use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Weak};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, poll};
-use sealcask_jail::{Connect, JailNetwork};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use sealcask_jail::{Connect, Jail, JailNetwork};
 
-use super::connection::{Connection, reset};
+use super::connection::Connection;
+use super::flow::reset_on_close;
+use super::held_sockets::held_sockets;
 use super::names::Names;
 use super::{Denial, Shared};
 
-/// Each takes two descriptors and two threads of the supervisor.
+/// Each takes three descriptors and a thread of the supervisor.
 const MAX_CONNECTIONS: usize = 256;
+/// How long after the server's end a far end has to take what was sent.
+const DELIVERY_PATIENCE: Duration = Duration::from_secs(4);
+const DELIVERY_CHECK: Timespec = Timespec { tv_sec: 0, tv_nsec: 2_000_000 };
 /// All that `public` can offer where `connect` calls cannot be watched.
 const WEB_PORTS: [u16; 2] = [80, 443];
 
 pub(super) struct Switchboard {
     shared: Arc<Shared>,
+    jail: Arc<Jail>,
     network: JailNetwork,
     names: Names,
     listeners: BTreeMap<u16, TcpListener>,
@@ -37,7 +44,7 @@ enum Work {
 }
 
 impl Switchboard {
-    pub(super) fn new(network: JailNetwork, shared: Arc<Shared>) -> io::Result<Self> {
+    pub(super) fn new(jail: Arc<Jail>, network: JailNetwork, shared: Arc<Shared>) -> io::Result<Self> {
         let mut ports: Vec<u16> = shared.allowlist.ports().collect();
         if shared.allowlist.allows_public() && network.connects().is_none() {
             shared.reports.failed(
@@ -46,30 +53,47 @@ impl Switchboard {
             );
             ports.extend(WEB_PORTS);
         }
-        let mut switchboard =
-            Self { shared, network, names: Names::default(), listeners: BTreeMap::new(), connections: Vec::new() };
+        let mut switchboard = Self {
+            shared,
+            jail,
+            network,
+            names: Names::default(),
+            listeners: BTreeMap::new(),
+            connections: Vec::new(),
+        };
         ports.into_iter().try_for_each(|port| switchboard.ensure_listening(port))?;
         Ok(switchboard)
     }
 
-    pub(super) fn serve_until(mut self, stopped: &PipeReader) {
-        'serving: while let Ok(ready) = self.wait(stopped) {
-            for work in ready {
+    /// Returns when the jail is gone and what it sent is on its way. A readable `stop` ends the wait for the latter.
+    pub(super) fn serve(mut self, stop: &UnixStream) {
+        let mut ended = None;
+        while let Ok(ready) = self.wait() {
+            for work in &ready {
                 match work {
-                    Work::Stop => break 'serving,
+                    Work::Stop => ended = ended.or(Some(Instant::now())),
                     Work::Query => self.answer_query(),
                     Work::Connect => self.answer_connect(),
-                    Work::Accept(port) => self.accept(port),
+                    Work::Accept(port) => self.accept(*port),
                 }
             }
+            // Connections that the server made just before its end may still be waiting to be accepted.
+            let is_accepting = ready.iter().any(|work| matches!(work, Work::Accept(_)));
+            if ended.is_some_and(|ended| !is_accepting || ended.elapsed() > DELIVERY_PATIENCE) {
+                break;
+            }
         }
-        // What the server sent before it ended still goes out.
-        wait_for_drop(stopped);
-        self.connections.iter().filter_map(Weak::upgrade).for_each(|connection| connection.abort());
+        let deadline = ended.unwrap_or_else(Instant::now) + DELIVERY_PATIENCE;
+        while self.open().any(|connection| connection.has_unsent()) && Instant::now() < deadline {
+            if poll(&mut [PollFd::new(stop, PollFlags::IN)], Some(&DELIVERY_CHECK)).is_ok_and(|ready| ready > 0) {
+                break;
+            }
+        }
+        self.open().for_each(|connection| self.cut(&connection));
     }
 
-    fn wait(&self, stopped: &PipeReader) -> io::Result<Vec<Work>> {
-        let sources: Vec<_> = [(Work::Stop, stopped.as_fd()), (Work::Query, self.network.name_server().as_fd())]
+    fn wait(&self) -> io::Result<Vec<Work>> {
+        let sources: Vec<_> = [(Work::Stop, self.jail.exit_fd()), (Work::Query, self.network.name_server().as_fd())]
             .into_iter()
             .chain(self.network.connects().map(|connects| (Work::Connect, connects.as_fd())))
             .chain(self.listeners.iter().map(|(port, listener)| (Work::Accept(*port), listener.as_fd())))
@@ -77,7 +101,7 @@ impl Switchboard {
         let mut watched: Vec<PollFd> = sources.iter().map(|(_, fd)| PollFd::new(fd, PollFlags::IN)).collect();
         rustix::io::retry_on_intr(|| poll(&mut watched, None))?;
         let ready = sources.iter().zip(&watched).filter(|(_, fd)| !fd.revents().is_empty());
-        // The watch hangs up when the jail's last process is gone.
+        // The watch hangs up when the server's last process is gone.
         Ok(ready
             .map(|((work, _), fd)| if fd.revents().contains(PollFlags::HUP) { Work::Stop } else { *work })
             .collect())
@@ -122,38 +146,61 @@ impl Switchboard {
     }
 
     fn accept(&mut self, port: u16) {
-        match self.listeners[&port].accept().and_then(|(inside, _)| Ok((inside.local_addr()?, inside))) {
-            Ok((dialled, inside)) => self.connect(dialled, inside),
-            // Out of descriptors, the listener stays ready, and this thread must not spin on it.
-            Err(_) => thread::sleep(Duration::from_millis(10)),
-        }
-    }
-
-    fn connect(&mut self, dialled: SocketAddr, inside: TcpStream) {
-        self.connections.retain(|connection| connection.strong_count() > 0);
+        // Out of descriptors, the listener stays ready, and this thread must not spin on it.
+        let Ok((inside, _)) = self.listeners[&port].accept() else { return thread::sleep(Duration::from_millis(10)) };
+        let Ok(dialled) = reset_on_close(&inside).and_then(|()| inside.local_addr()) else { return };
         let destination = self.names.destination(dialled);
         let permit = match self.shared.allowlist.check(&destination) {
-            Ok(_) if self.connections.len() >= MAX_CONNECTIONS => Err(Denial::new(
-                &destination,
-                format!("the server is past the limit of {MAX_CONNECTIONS} open connections"),
-            )),
-            verdict => verdict,
-        };
-        let connection = match permit {
-            Ok(permit) => Arc::new(Connection::new(permit, inside)),
-            Err(denial) => {
-                self.shared.reports.denied(denial);
-                return reset(&inside);
+            Ok(permit) if self.make_room() => permit,
+            Ok(_) => {
+                let reason = format!("the server is past the limit of {MAX_CONNECTIONS} open connections");
+                return self.shared.reports.denied(Denial::new(&destination, reason));
             }
+            Err(denial) => return self.shared.reports.denied(denial),
         };
-        self.connections.push(Arc::downgrade(&connection));
-        let shared = Arc::clone(&self.shared);
-        if let Err(cause) = thread::Builder::new().spawn(move || connection.relay(&shared)) {
-            self.shared.reports.unreachable(&destination, cause);
+        let started = Connection::new(permit, inside).map(Arc::new).and_then(|connection| {
+            self.connections.push(Arc::downgrade(&connection));
+            let shared = Arc::clone(&self.shared);
+            thread::Builder::new().spawn(move || connection.relay(&shared))
+        });
+        match started {
+            Err(cause) if cause.kind() != io::ErrorKind::NotConnected => {
+                self.shared.reports.unreachable(&destination, cause);
+            }
+            // The server may have reset it already.
+            _ => {}
         }
     }
-}
 
-fn wait_for_drop(mut stopped: &PipeReader) {
-    let _ = io::copy(&mut stopped, &mut io::sink());
+    /// A far end need never close its side, so at the limit the connections that the server has closed give way.
+    fn make_room(&mut self) -> bool {
+        self.connections.retain(|connection| connection.strong_count() > 0);
+        if self.connections.len() < MAX_CONNECTIONS {
+            return true;
+        }
+        let Some(held) = held_sockets(self.jail.gauges()) else { return false };
+        let closed = self.open().filter(|connection| connection.is_dialled() && !held.contains(&connection.ports()));
+        let (stuck, mut done): (Vec<_>, Vec<_>) = closed.partition(|connection| connection.has_unsent());
+        if done.is_empty() {
+            done.extend(stuck.into_iter().next());
+        }
+        for connection in &done {
+            self.cut(connection);
+            self.connections.retain(|other| other.as_ptr() != Arc::as_ptr(connection));
+        }
+        !done.is_empty()
+    }
+
+    /// Oldest first.
+    fn open(&self) -> impl Iterator<Item = Arc<Connection>> {
+        self.connections.iter().filter_map(Weak::upgrade)
+    }
+
+    fn cut(&self, connection: &Connection) {
+        if connection.has_unsent() {
+            let destination = connection.destination();
+            self.shared.reports.failed(format!("reset a connection: {destination} did not take all that was sent"));
+        }
+        connection.cut();
+    }
 }
