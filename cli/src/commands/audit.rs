@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use sealcask_host::Host;
 use sealcask_manifests::text::one_line;
 use sealcask_manifests::{CutOff, Error, Result, Sha256, Span};
-use sealcask_supervisor::{Audit, AuditEvent, AuditRecord};
+use sealcask_supervisor::{Audit, AuditEvent, AuditRecord, AuditSummary};
 use serde_json::{Value, json};
 
 use crate::output;
@@ -65,10 +65,15 @@ impl ShowArgs {
         let (mut kept, mut alarming) = (VecDeque::new(), 0);
         let chain = audit.read(None, |record| {
             let event = json!(record.event);
-            if !self.matches(&record, &event) {
+            let is_match = self.matches(&record, &event);
+            // What the log could not write may have been anything.
+            let hides_any = matches!(record.event, AuditEvent::Gap { .. })
+                && record.server.is_empty()
+                && self.since.is_none_or(|since| record.time >= since);
+            alarming += usize::from(self.fail_on.iter().any(|kind| hides_any || (is_match && event["kind"] == *kind)));
+            if !is_match {
                 return Ok(());
             }
-            alarming += usize::from(self.fail_on.iter().any(|kind| event["kind"] == *kind));
             if self.last.is_none() && !output::is_json() {
                 return output::report(line(&record));
             }
@@ -79,11 +84,17 @@ impl ShowArgs {
         output::data(&kept)?;
         kept.iter().try_for_each(|record| output::report(line(record)))?;
         // An alert that a removed line could silence would be no alert.
-        chain?;
+        let missing = chain?.missing;
+        if missing > 0 {
+            output::warning(format!(
+                "the log is missing {missing} record(s); `--kind gap,recovery` shows when and why"
+            ));
+        }
         match alarming {
             0 => Ok(()),
             count => {
-                Err(Error::refused(format!("the audit log has records of the kind {}", self.fail_on.join(" or ")))
+                let (kinds, or_gaps) = (self.fail_on.join(" or "), if missing > 0 { ", or gaps" } else { "" });
+                Err(Error::refused(format!("the audit log has records of the kind {kinds}{or_gaps}"))
                     .with("count", count))
             }
         }
@@ -103,22 +114,35 @@ impl VerifyArgs {
         if summary.torn_bytes > 0 {
             output::warning("the last line is unfinished, as after a crash; the next record will drop it and say so");
         }
-        output::data(&summary)?;
-        match summary.head {
-            Some(head) => {
-                output::report(format_args!("the chain holds\n  records: {}\n  head:    {head}", summary.records))
-            }
-            None => output::report("the audit log is empty"),
+        if output::is_json() {
+            return output::report_json(&summary);
         }
+        let AuditSummary { records, head, missing, waiting, .. } = summary;
+        let verdict = head.map(|head| format!("the chain holds\n  records: {records}\n  head:    {head}"));
+        let gaps =
+            format!("  missing: {missing} left out or lost; `sealcask audit show --kind gap,recovery` has each gap");
+        let lines = [
+            verdict.or_else(|| Some("the audit log is empty".to_owned())),
+            (missing > 0).then_some(gaps),
+            (waiting > 0).then(|| format!("  waiting: {waiting} for the next writer to put in the chain")),
+        ];
+        output::report(lines.into_iter().flatten().collect::<Vec<_>>().join("\n"))
     }
 }
 
 fn line(record: &AuditRecord) -> String {
     let event = json!(record.event);
-    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let fields = event.as_object().into_iter().flatten().filter(|(key, _)| *key != "kind");
-    let fields: String = fields.map(|(key, value)| format!(" {key}={}", plain(value))).collect();
-    one_line(&format!("{:.0} {:8} {}{fields}", record.time, plain(&event["kind"]), record.server)).into_owned()
+    let fields: String = fields.map(|(key, value)| format!(" {key}={}", word(value))).collect();
+    let (kind, server) = (word(&event["kind"]), word(&json!(record.server)));
+    one_line(&format!("{:.0} {kind:8} {server}{fields}", record.time)).into_owned()
+}
+
+/// Text that is no plain word is JSON with no `=` left in it, so that not even `grep` takes it for a field.
+fn word(value: &Value) -> String {
+    let is_plain = |character: char| character.is_ascii_graphic() && !"=\"\\".contains(character);
+    let plain = value.as_str().filter(|text| text.chars().all(is_plain));
+    plain.map_or_else(|| value.to_string().replace('=', "\\u003d"), str::to_owned)
 }
 
 fn parse_since(text: &str) -> Result<Timestamp> {

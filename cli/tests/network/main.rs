@@ -149,3 +149,16 @@ fn a_ca_file_without_a_certificate_is_an_error() {
         user.sealcask(&["run", "caller", "--ca-file", "key.pem"]).exits(114).says("key.pem").says("no PEM certificate");
     });
 }
+
+#[test]
+fn denied_destinations_past_the_audit_logs_limit_are_counted() {
+    with_node_caller(|user| {
+        let mut caller = Caller::start(user, "--net api.test:7000", &[]);
+        for turn in 0..350 {
+            caller.call("tcp", json!({"host": format!("n{}.denied.test", turn % 300), "port": 7000}));
+        }
+        caller.finish().succeeds();
+        let denials = user.sealcask(&["audit", "show", "--kind", "denial"]).succeeds().stdout.lines().count();
+        assert_eq!((denials, &user.sealcask(&["audit", "verify", "--json"]).json()["missing"]), (256, &json!(44)));
+    });
+}

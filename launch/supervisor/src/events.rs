@@ -1,6 +1,7 @@
 //! What happens to a running server that its user should hear of.
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use rustix::event::{EventfdFlags, eventfd};
@@ -35,13 +36,14 @@ impl From<Report> for Event {
 /// A queue that the server cannot make grow without bound. Each push makes it readable, until it is silenced.
 pub(crate) struct Events {
     waiting: Mutex<Vec<Event>>,
+    dropped_denials: AtomicU64,
     bell: OwnedFd,
 }
 
 impl Events {
     pub(crate) fn new() -> Result<Self> {
         let bell = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).cannot("watch", "the server")?;
-        Ok(Self { waiting: Mutex::default(), bell })
+        Ok(Self { waiting: Mutex::default(), dropped_denials: 0.into(), bell })
     }
 
     pub(crate) fn push(&self, event: Event) {
@@ -50,7 +52,13 @@ impl Events {
             waiting.push(event);
             // It fails only if it is readable already.
             let _ = rustix::io::write(&self.bell, &1_u64.to_ne_bytes());
+        } else if matches!(event, Event::ConnectionDenied { .. }) {
+            self.dropped_denials.fetch_add(1, Ordering::Relaxed);
         }
+    }
+
+    pub(crate) fn take_dropped_denials(&self) -> u64 {
+        self.dropped_denials.swap(0, Ordering::Relaxed)
     }
 
     pub(crate) fn silence(&self) {

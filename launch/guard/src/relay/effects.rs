@@ -16,6 +16,8 @@ pub struct Effects {
     /// Cleaned text for stderr.
     pub log: String,
     pub events: Vec<Event>,
+    /// How many more events there would be, had the server not caused too many.
+    pub events_left_out: u64,
 }
 
 /// Something for the audit log. No event holds a secret, an argument or a result.

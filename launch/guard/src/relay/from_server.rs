@@ -69,7 +69,7 @@ impl Guard {
 
     /// A server could otherwise push older records out of the audit log by repeating itself.
     fn refuse_once(&mut self, reason: &str) {
-        if self.warn(reason) {
+        if self.warn_of_event(reason) {
             self.record_refusal(reason);
         }
     }

@@ -201,7 +201,7 @@ impl Guard {
             Kind::Instructions => format!("the server's instructions are withheld: {difference}"),
             _ => format!("{kind} `{}` is withheld: {difference}", definition["name"].as_str().unwrap_or_default()),
         };
-        if self.warn(&reason) {
+        if self.warn_of_event(&reason) {
             self.effects.events.push(Event::Withheld { kind, definition, reason });
         }
         None

@@ -53,6 +53,7 @@ pub struct Guard {
     tasks: VecDeque<(u64, Arc<Definition>)>,
     denials: Vec<String>,
     warned: BTreeSet<u64>,
+    left_out: BTreeSet<u64>,
     /// Random, so that no client can pick an id of the guard's own.
     hasher: RandomState,
     own_requests: u64,
@@ -113,6 +114,7 @@ impl Guard {
             tasks: VecDeque::new(),
             denials: Vec::new(),
             warned: BTreeSet::new(),
+            left_out: BTreeSet::new(),
             hasher: RandomState::new(),
             own_requests: 0,
             has_client_left: false,
@@ -205,6 +207,16 @@ impl Guard {
                 &one_line(&text[..text.floor_char_boundary(MAX_WARNING_BYTES)]),
                 "\n",
             ]);
+        }
+        is_new
+    }
+
+    /// Like [`Self::warn`], for what is an event too. One that comes past the limit is counted.
+    fn warn_of_event(&mut self, reason: &str) -> bool {
+        let (is_new, hash) = (self.warn(reason), self.hasher.hash_one(reason));
+        if !self.warned.contains(&hash) && !self.left_out.contains(&hash) {
+            self.effects.events_left_out += 1;
+            self.left_out.extend((self.left_out.len() < 64 * MAX_REMEMBERED).then_some(hash));
         }
         is_new
     }

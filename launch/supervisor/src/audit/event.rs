@@ -66,6 +66,11 @@ pub enum AuditEvent {
         dropped_bytes: u64,
         lost_records: u64,
     },
+    /// So many records are not in the log.
+    Gap {
+        records: u64,
+        reason: String,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,8 +86,8 @@ pub enum Decision {
 
 impl AuditEvent {
     /// The values of a record's `kind`.
-    pub const KINDS: [&str; 10] =
-        ["launch", "exit", "refusal", "denial", "limit", "call", "route", "approval", "rotation", "recovery"];
+    pub const KINDS: [&str; 11] =
+        ["launch", "exit", "refusal", "denial", "limit", "call", "route", "approval", "rotation", "recovery", "gap"];
 
     pub(crate) fn launch(trusted: &TrustedManifest, grants: &Grants, guard: &Settings) -> Self {
         let paths = [("read", &grants.read), ("write", &grants.write)].into_iter().flat_map(|(flag, paths)| {
@@ -104,6 +109,10 @@ impl AuditEvent {
 
     pub fn refused_launch(error: &Error) -> Self {
         Self::Refusal { reason: bounded(error.summary()), exit_code: Some(error.kind().exit_code()) }
+    }
+
+    pub(super) fn unwritten(records: u64) -> Self {
+        Self::Gap { records, reason: "the log could not be written".to_owned() }
     }
 
     pub(crate) fn refusal(reason: String) -> Self {

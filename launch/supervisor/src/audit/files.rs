@@ -1,10 +1,11 @@
 //! The files of the log: `000001.jsonl` and on, and `head`, which is the writers' lock and remembers the last record.
 
-use std::fs::{self, File};
-use std::io::ErrorKind;
-use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use sealcask_manifests::{IoContext, Result, json};
 use serde::{Deserialize, Serialize};
@@ -76,5 +77,21 @@ impl Audit {
         let mut numbers: Vec<u64> = entries.flatten().filter_map(number).collect();
         numbers.sort_unstable();
         Ok(numbers)
+    }
+}
+
+pub(super) fn open(path: &Path) -> io::Result<File> {
+    File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
+}
+
+/// Whether the lock was taken. Its holder may have been stopped, and then keeps it for as long as it likes.
+pub(super) fn lock_within(patience: Duration, try_lock: impl Fn() -> Result<(), TryLockError>) -> io::Result<bool> {
+    let start = Instant::now();
+    loop {
+        match try_lock() {
+            Err(TryLockError::WouldBlock) if start.elapsed() >= patience => return Ok(false),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_micros(100) + start.elapsed() / 8),
+            outcome => return Ok(outcome.map(|()| true)?),
+        }
     }
 }

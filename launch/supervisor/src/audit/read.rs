@@ -3,16 +3,17 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use sealcask_manifests::{Error, ErrorKind, IoContext, Result, Sha256};
 use serde::Serialize;
 
-use super::files::Head;
-use super::record::Link;
+use super::files::{Head, lock_within};
+use super::record::{Link, MAX_LINE_BYTES};
 use super::{Audit, AuditEvent, AuditRecord};
 
-/// No record is nearly this long.
-const MAX_LINE_BYTES: u64 = 4 << 20;
+/// Whoever has held the lock this long is stopped, and so is not writing.
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
 /// A log whose chain holds.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -22,6 +23,16 @@ pub struct AuditSummary {
     pub head: Option<Sha256>,
     /// The length of an unfinished last line, as a crash leaves. The next writer drops it.
     pub torn_bytes: u64,
+    /// Records that the log says it has left out or lost.
+    pub missing: u64,
+    /// Records that the next writer will put in the chain.
+    pub waiting: u64,
+}
+
+struct Snapshot {
+    head: Option<Head>,
+    parts: Vec<Part>,
+    waiting: Vec<AuditRecord>,
 }
 
 /// A file, and its length at a moment when nobody was writing.
@@ -44,7 +55,7 @@ struct Chain {
 }
 
 impl Audit {
-    /// Hands each intact record to `each`, oldest first, and then reports the first fault in the chain, if any.
+    /// Hands `each` the intact records in order, and those that wait. Then it reports the first fault in the chain.
     ///
     /// `kept_head` is the head of an earlier run, which must still be in the chain.
     pub fn read(
@@ -52,7 +63,14 @@ impl Audit {
         kept_head: Option<Sha256>,
         mut each: impl FnMut(AuditRecord) -> Result<()>,
     ) -> Result<AuditSummary> {
-        let (head, parts) = self.snapshot()?;
+        let Snapshot { head, parts, waiting } = self.snapshot()?;
+        let mut missing = 0_u64;
+        let mut each = |record: AuditRecord| {
+            if let AuditEvent::Gap { records, .. } | AuditEvent::Recovery { lost_records: records, .. } = record.event {
+                missing = missing.saturating_add(records);
+            }
+            each(record)
+        };
         let mut chain = Chain { oldest_file: 1, ..Chain::default() };
         for part in &parts {
             let mut reader = BufReader::new((&part.file).take(part.length));
@@ -66,6 +84,9 @@ impl Audit {
                 chain.follow(&line, kept_head, place).map_or(Ok(()), &mut each)?;
             }
         }
+        chain.summary.waiting = waiting.len() as u64;
+        waiting.into_iter().try_for_each(each)?;
+        chain.summary.missing = missing;
         let fault = chain.first_fault.take().or_else(|| chain.fault_at_ends(head.as_ref(), &parts, kept_head));
         match fault {
             Some(fault) if fault.kind() == ErrorKind::Mismatch => Err(fault
@@ -76,17 +97,23 @@ impl Audit {
         }
     }
 
-    fn snapshot(&self) -> Result<(Option<Head>, Vec<Part>)> {
+    fn snapshot(&self) -> Result<Snapshot> {
         // A copy of the log may come without its head.
         let lock = File::open(self.head_path()).ok();
-        lock.as_ref().map_or(Ok(()), File::lock_shared).cannot("lock", self.head_path())?;
+        if let Some(lock) = &lock {
+            lock_within(LOCK_PATIENCE, || lock.try_lock_shared()).cannot("lock", self.head_path())?;
+        }
         let part = |number| {
             let path = self.file_path(number);
             let file = File::open(&path).cannot("read", &path)?;
             let length = file.metadata().cannot("read", &path)?.len();
             Ok(Part { number, path, file, length })
         };
-        Ok((lock.as_ref().and_then(Head::read), self.file_numbers()?.into_iter().map(part).collect::<Result<_>>()?))
+        Ok(Snapshot {
+            head: lock.as_ref().and_then(Head::read),
+            parts: self.file_numbers()?.into_iter().map(part).collect::<Result<_>>()?,
+            waiting: self.waiting()?.map(|(_, record)| record).chain(self.unwritten()).collect(),
+        })
     }
 }
 
@@ -129,7 +156,7 @@ impl Chain {
         }
         self.has_passed_kept_head |= kept_head.is_some_and(|kept| kept == link.hash || kept == record.prev);
         self.last = Some(link);
-        self.summary = AuditSummary { records: self.summary.records + 1, head: Some(link.hash), torn_bytes: 0 };
+        (self.summary.records, self.summary.head) = (self.summary.records + 1, Some(link.hash));
         Some(record)
     }
 

@@ -7,16 +7,20 @@ use serde::{Deserialize, Serialize};
 use super::AuditEvent;
 
 pub(super) const FORMAT: u32 = 1;
+/// The name under which the log records its own upkeep.
+pub(super) const ITSELF: &str = "";
+/// No record is nearly this long.
+pub(super) const MAX_LINE_BYTES: u64 = 4 << 20;
 const HASH_KEY: &[u8] = b",\"hash\":\"";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AuditRecord {
     format: u32,
-    /// Counts from one, across files.
+    /// Counts from one, across files. It is zero for a record that is not in the chain yet.
     pub(crate) seq: u64,
     pub time: Timestamp,
     /// The process that wrote it, which ties calls to their launch.
-    pid: u32,
+    pub(super) pid: u32,
     pub server: String,
     #[serde(flatten)]
     pub event: AuditEvent,
@@ -35,17 +39,15 @@ impl Link {
 }
 
 impl AuditRecord {
+    /// What is happening now, not yet in the chain.
+    pub(super) fn new(server: &str, event: AuditEvent) -> Self {
+        let (time, pid, Link { seq, hash }) = (Timestamp::now(), std::process::id(), Link::START);
+        Self { format: FORMAT, seq, time, pid, server: server.to_owned(), event, prev: hash }
+    }
+
     /// The line that follows `last`, with its line feed.
-    pub(super) fn line(last: Link, server: &str, event: &AuditEvent) -> Result<(Vec<u8>, Link)> {
-        let record = Self {
-            format: FORMAT,
-            seq: last.seq.saturating_add(1),
-            time: Timestamp::now(),
-            pid: std::process::id(),
-            server: server.to_owned(),
-            event: event.clone(),
-            prev: last.hash,
-        };
+    pub(super) fn line(self, last: Link) -> Result<(Vec<u8>, Link)> {
+        let record = Self { seq: last.seq.saturating_add(1), prev: last.hash, ..self };
         let mut line = json::to_compact(&record)?;
         line.pop();
         let hash = Sha256::of(&line);

@@ -8,7 +8,7 @@ use super::*;
 
 fn log_of(records: u8, rotate_bytes: u64) -> (TempDir, Audit) {
     let folder = tempfile::tempdir().unwrap();
-    let audit = Audit { folder: folder.path().join("audit"), rotate_bytes, kept_files: 3 };
+    let audit = Audit { rotate_bytes, kept_files: 3, ..Audit::in_folder(folder.path().join("audit")) };
     (0..records).for_each(|status| audit.append("a", &AuditEvent::Exit { status }).unwrap());
     (folder, audit)
 }
@@ -99,9 +99,10 @@ fn the_chain_runs_across_rotation_and_many_writers() {
             scope.spawn(|| (0..25).for_each(|status| audit.append("a", &AuditEvent::Exit { status }).unwrap()));
         }
     });
+    audit.append("a", &AuditEvent::Exit { status: 0 }).unwrap();
     let numbers = audit.file_numbers().unwrap();
     let last = records(&audit).last().unwrap().seq;
-    assert_eq!((numbers.len(), last), (3, 200 + numbers[2] - 1));
+    assert_eq!((numbers.len(), last), (3, 201 + numbers[2] - 1));
     fs::remove_file(audit.file_path(numbers[0])).unwrap();
     assert_eq!(verify(&audit).unwrap_err().kind(), ErrorKind::Mismatch);
 }
@@ -114,4 +115,17 @@ fn a_kept_head_finds_a_log_that_was_rewritten_whole() {
     audit.read(kept, |_| Ok(())).unwrap();
     let (_other_folder, rewritten) = log_of(3, ROTATE_BYTES);
     assert_eq!(rewritten.read(kept, |_| Ok(())).unwrap_err().kind(), ErrorKind::Mismatch);
+}
+
+#[test]
+fn records_wait_while_a_stopped_process_holds_the_lock_and_then_join_the_chain_in_order() {
+    let (_folder, audit) = log_of(1, ROTATE_BYTES);
+    let stopped = fs::File::open(audit.head_path()).unwrap();
+    stopped.lock().unwrap();
+    (1..4).for_each(|status| audit.append("a", &AuditEvent::Exit { status }).unwrap());
+    assert_eq!(verify(&audit).map(|it| (it.records, it.waiting, it.missing)), Ok((1, 3, 0)));
+    drop(stopped);
+    Audit::in_folder(audit.folder.clone()).append("b", &AuditEvent::Exit { status: 4 }).unwrap();
+    let found: Vec<_> = records(&audit).into_iter().map(|record| (record.seq, record.event)).collect();
+    assert_eq!(found, Vec::from_iter((0..5).map(|status| (u64::from(status) + 1, AuditEvent::Exit { status }))));
 }

@@ -2,18 +2,22 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
-use sealcask_manifests::{ErrorKind, IoContext, Result};
+use sealcask_manifests::{Error, ErrorKind, IoContext, Result};
 use sealcask_places::{ensure_private_folder, read_bounded};
 
-use super::files::Head;
-use super::record::Link;
+use super::files::{Head, lock_within, open};
+use super::record::{ITSELF, Link};
 use super::{Audit, AuditEvent, AuditRecord};
 
-/// The name under which the log records its own upkeep.
-const ITSELF: &str = "";
+/// A writer needs the lock for microseconds.
+const LOCK_PATIENCE: Duration = Duration::from_millis(100);
+/// What one launch sets aside while the lock stays taken.
+const MAX_WAITING: u64 = 20_000;
 
 /// The file that is being written, and where.
 struct Tail {
@@ -22,21 +26,66 @@ struct Tail {
 }
 
 impl Audit {
+    /// The record goes into the chain, or waits beside it. If this fails, it is counted as missing.
     pub(super) fn append(&self, server: &str, event: &AuditEvent) -> Result<()> {
+        let record = AuditRecord::new(server, event.clone());
+        let turn = self.take_turn();
+        let outcome = match &turn {
+            Ok(Some(head_file)) => self.append_in_turn(head_file, record),
+            Ok(None) if self.waiting.fetch_add(1, Relaxed) < MAX_WAITING => self.set_aside(&record),
+            Ok(None) => Err(Error::other(format!("a stopped process has held its lock for {MAX_WAITING} records"))),
+            Err(error) => Err(error.clone()),
+        };
+        if outcome.is_err() {
+            self.uncounted.fetch_add(1, Relaxed);
+        }
+        match turn {
+            Ok(Some(_held)) => self.save_count(|count| self.count_unwritten(count)),
+            // Nobody may be left to count them later.
+            _ if matches!(event, AuditEvent::Exit { .. }) => {
+                self.save_count(|count| self.set_aside(&AuditRecord::new(ITSELF, AuditEvent::unwritten(count))));
+            }
+            _ => {}
+        }
+        outcome
+    }
+
+    fn save_count<E>(&self, save: impl FnOnce(u64) -> Result<(), E>) {
+        let count = self.uncounted.swap(0, Relaxed);
+        if count > 0 && save(count).is_err() {
+            self.uncounted.fetch_add(count, Relaxed);
+        }
+    }
+
+    /// The locked head. A lock that was not to be had is not waited for again.
+    fn take_turn(&self) -> Result<Option<File>> {
         let path = self.head_path();
-        let head_file = match open(&path) {
+        let opened = match open(&path) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
                 ensure_private_folder(&self.folder).map(|()| open(&path))?
             }
             opened => opened,
         };
-        let head_file = head_file.and_then(|file| file.lock().map(|()| file)).cannot("lock", &path)?;
-        let mut tail = self.find_tail(Head::read(&head_file))?;
-        if tail.head.length >= self.rotate_bytes {
-            tail = self.rotate(&tail.head)?;
-        }
-        self.write(&mut tail, server, event)?;
-        tail.head.write(&head_file)
+        let head_file = opened.cannot("write", &path)?;
+        let patience = if self.waiting.load(Relaxed) == 0 { LOCK_PATIENCE } else { Duration::ZERO };
+        Ok(lock_within(patience, || head_file.try_lock()).cannot("lock", &path)?.then_some(head_file))
+    }
+
+    fn append_in_turn(&self, head_file: &File, record: AuditRecord) -> Result<()> {
+        self.waiting.store(0, Relaxed);
+        self.save_count(|count| self.count_unwritten(count));
+        let mut tail = self.find_tail(Head::read(head_file))?;
+        let mut write = |record| {
+            if tail.head.length >= self.rotate_bytes {
+                tail = self.rotate(&tail.head)?;
+            }
+            self.write(&mut tail, record)?;
+            // The next writer finds the end of the log without it.
+            let _ = tail.head.write(head_file);
+            Ok(())
+        };
+        self.catch_up(&mut write)?;
+        write(record)
     }
 
     fn find_tail(&self, head: Option<Head>) -> Result<Tail> {
@@ -77,7 +126,8 @@ impl Audit {
         let lost_records = head.map_or(0, |head| head.last.seq.saturating_sub(last.seq));
         let mut tail = Tail { file, head: Head::new(last, number, length) };
         if torn_bytes > 0 || lost_records > 0 {
-            self.write(&mut tail, ITSELF, &AuditEvent::Recovery { dropped_bytes: torn_bytes, lost_records })?;
+            let recovery = AuditEvent::Recovery { dropped_bytes: torn_bytes, lost_records };
+            self.write(&mut tail, AuditRecord::new(ITSELF, recovery))?;
         }
         Ok(tail)
     }
@@ -87,16 +137,19 @@ impl Audit {
         let path = self.file_path(number);
         let mut tail = Tail { file: open(&path).cannot("write", &path)?, head: Head::new(head.last, number, 0) };
         let oldest_file = number.saturating_sub(self.kept_files) + 1;
-        self.write(&mut tail, ITSELF, &AuditEvent::Rotation { oldest_file })?;
+        self.write(&mut tail, AuditRecord::new(ITSELF, AuditEvent::Rotation { oldest_file }))?;
         for old in self.file_numbers()?.into_iter().filter(|old| *old < oldest_file) {
             fs::remove_file(self.file_path(old)).cannot("remove", self.file_path(old))?;
         }
         Ok(tail)
     }
 
-    fn write(&self, Tail { file, head }: &mut Tail, server: &str, event: &AuditEvent) -> Result<()> {
-        let (line, link) = AuditRecord::line(head.last, server, event)?;
-        file.write_all_at(&line, head.length).cannot("write", self.file_path(head.file))?;
+    fn write(&self, Tail { file, head }: &mut Tail, record: AuditRecord) -> Result<()> {
+        let (line, link) = record.line(head.last)?;
+        // A full disk may take half of it.
+        file.write_all_at(&line, head.length)
+            .inspect_err(|_| drop(file.set_len(head.length)))
+            .cannot("write", self.file_path(head.file))?;
         (head.last, head.length) = (link, head.length + line.len() as u64);
         Ok(())
     }
@@ -110,8 +163,4 @@ fn read_lines(path: &Path) -> Result<Vec<u8>> {
         bytes.push(b'\n');
     }
     Ok(bytes)
-}
-
-fn open(path: &Path) -> io::Result<File> {
-    File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
 }

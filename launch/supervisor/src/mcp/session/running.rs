@@ -10,6 +10,7 @@ use sealcask_guard::{Cleaner, Guard, LogStream, Outcome};
 use sealcask_manifests::bounds::MAX_MESSAGE_BYTES;
 use sealcask_manifests::{Error, GuardSwitch, IoContext, Result};
 
+use crate::audit::LeftOut;
 use crate::events::Event;
 use crate::mcp::Guarded;
 use crate::mcp::pipes::{BACKLOG_BYTES, Ready, Room, Sink, Source, Wait};
@@ -23,6 +24,8 @@ const KILL_AFTER_SIGNAL: Duration = Duration::from_secs(3);
 const CLOSE_AFTER_SIGNAL: Duration = Duration::from_secs(1);
 /// Bounds what one launch can add to the audit log by trying ever new destinations.
 const MAX_DESTINATIONS: usize = 256;
+/// Past this many, a destination that is tried again is counted again.
+const MAX_REMEMBERED_DESTINATIONS: usize = 16 << 10;
 
 /// How a server is brought to its end, from the least urgent on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,6 +61,8 @@ pub(crate) struct Running {
     errors: Source,
     error_stream: LogStream,
     denied: BTreeSet<String>,
+    denials_left_out: LeftOut,
+    refusals_left_out: LeftOut,
     limit_passed: Option<String>,
     has_advised: bool,
     ending: Option<Ending>,
@@ -93,6 +98,8 @@ impl Running {
             framer: Framer::default(),
             error_stream: LogStream::new(cleaner.clone()),
             denied: BTreeSet::new(),
+            denials_left_out: LeftOut::new("the server tried too many denied destinations"),
+            refusals_left_out: LeftOut::new("too many of the server's definitions and messages were refused"),
             limit_passed: None,
             has_advised: false,
             ending: None,
@@ -216,6 +223,10 @@ impl Running {
             }
             self.guarded.record(&event.into());
         }
+        self.refusals_left_out.count(std::mem::take(&mut self.guard.effects().events_left_out));
+        for left_out in [&mut self.denials_left_out, &mut self.refusals_left_out] {
+            left_out.gap(self.status.is_some()).iter().for_each(|gap| self.guarded.record(gap));
+        }
         let log = std::mem::take(&mut self.guard.effects().log);
         Report { outcomes, log, had_denials: !self.denied.is_empty(), status: self.status }
     }
@@ -238,6 +249,7 @@ impl Running {
     }
 
     fn take_server_events(&mut self) {
+        self.denials_left_out.count(self.server.events().take_dropped_denials());
         for event in self.server.events().take() {
             match event {
                 Event::ConnectionDenied { destination, message } => {
@@ -246,13 +258,15 @@ impl Running {
                     if self.denied.len() < MAX_DESTINATIONS && self.denied.insert(destination.clone()) {
                         self.guard.warn(&message);
                         self.guarded.record(&AuditEvent::Denial { destination });
+                    } else if !self.denied.contains(&destination) {
+                        self.denials_left_out.count(1);
+                        self.denied.extend((self.denied.len() < MAX_REMEMBERED_DESTINATIONS).then_some(destination));
                     }
                 }
                 Event::ConnectionFailed(message) => drop(self.guard.warn(message)),
                 Event::LimitPassed(message) => {
-                    if self.guard.warn(&message) {
-                        self.guarded.record(&AuditEvent::Limit { reason: message.clone() });
-                    }
+                    self.guard.warn(&message);
+                    self.guarded.record(&AuditEvent::Limit { reason: message.clone() });
                     self.limit_passed = Some(message);
                 }
             }
