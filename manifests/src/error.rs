@@ -194,6 +194,7 @@ impl<T, E: Into<io::Error>> IoContext<T> for Result<T, E> {
                 io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
                     error.help("free some disk space and run the command again")
                 }
+                io::ErrorKind::ReadOnlyFilesystem => error.help("mount that file system for writing, or use another"),
                 io::ErrorKind::IsADirectory => error.help("name a file, not a folder"),
                 _ => error,
             }

@@ -1,4 +1,4 @@
-//! JSON that means the same to every reader: no key twice, and no deep nesting.
+//! JSON that means the same to every reader: no key twice, no deep nesting, and one shape for each value.
 
 use std::borrow::Cow;
 use std::cell::Cell;
@@ -9,12 +9,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::bounds::MAX_JSON_DEPTH;
+use crate::json_shapes::Strict;
 use crate::{Error, Result};
 
 /// Parses `bytes` strictly. `what` names the document in an error, as in "the lock".
 pub fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8], what: &str) -> Result<T> {
     check(bytes, what)?;
-    serde_json::from_slice(bytes).map_err(|cause| malformed(what, &cause))
+    parse_records(bytes, what)
 }
 
 /// Parses a document whose `format` must be `known`. A later format is reported as such, not by its new fields.
@@ -30,7 +31,9 @@ pub fn parse_format<'a, T: Deserialize<'a>>(
 /// Like [`parse`] in one pass, for a `T` made of records, which take no key twice, and of [`free_form`] members.
 pub(crate) fn parse_records<'a, T: Deserialize<'a>>(bytes: &'a [u8], what: &str) -> Result<T> {
     let text = str::from_utf8(bytes).map_err(|cause| malformed(what, &de::Error::custom(cause)))?;
-    serde_json::from_str(text).map_err(|cause| malformed(what, &cause))
+    let mut reader = serde_json::Deserializer::from_str(text);
+    let parsed = T::deserialize(Strict(&mut reader)).and_then(|document| reader.end().map(|()| document));
+    parsed.map_err(|cause| malformed(what, &cause))
 }
 
 /// Reads a member of a document that holds maps, and so could have a key twice or nest deeply.

@@ -133,6 +133,23 @@ mod tests {
     }
 
     #[test]
+    fn a_record_is_an_object_and_a_word_is_a_string() {
+        let package = json!(["pkg:npm/a@1", "app", "/cask"]);
+        for (pointer, value) in [
+            ("/permissions", json!([])),
+            ("/limits", json!(["1GiB"])),
+            ("/packages", json!([package])),
+            ("/definitions", json!([null, [], [], [], []])),
+            ("/definitions/tools", json!([[{"name": "a"}, []]])),
+            ("/files/0", json!(["/cask", "folder", 0o755, null, null, null, null])),
+            ("/files/0/type", json!({"folder": null})),
+        ] {
+            let error = refusal(|manifest| *manifest.pointer_mut(pointer).unwrap() = value);
+            assert!(error.contains("expected an object") || error.contains("expected a string"), "{error}");
+        }
+    }
+
+    #[test]
     fn a_key_twice_is_refused_wherever_it_is() {
         let text = sample().to_string();
         for (once, twice) in [

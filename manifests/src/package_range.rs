@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use derive_more::Display;
 
+use crate::version_set::VersionSet;
 use crate::{Error, Manifest, Purl, Result, serde_as_string};
 
 const ECOSYSTEMS: [&str; 4] = ["npm", "pypi", "conda", "generic"];
@@ -16,15 +17,9 @@ pub struct PackageRange {
     text: String,
     ecosystem: String,
     name: String,
-    versions: Versions,
-}
-
-#[derive(Clone, Debug)]
-enum Versions {
-    All,
-    Exactly(String),
-    Semver(nodejs_semver::Range),
-    Pep440(pep440_rs::VersionSpecifiers),
+    versions: VersionSet,
+    /// The name was written as `scope/name`.
+    lacks_at_sign: bool,
 }
 
 impl PackageRange {
@@ -38,20 +33,50 @@ impl PackageRange {
         if ranges.is_empty() { Err(not_a_range(text)) } else { Ok(ranges) }
     }
 
-    /// A version that cannot be read matches every range: nothing slips past a revocation by being odd.
-    fn matches(&self, package: &Purl) -> bool {
-        if package.ecosystem != self.ecosystem || normal_name(&self.ecosystem, &package.name) != self.name {
-            return false;
-        }
-        let version = &package.version;
-        match &self.versions {
-            Versions::All => true,
-            Versions::Exactly(exact) => version == exact,
-            Versions::Semver(range) => {
-                version.parse().ok().is_none_or(|version| range.satisfies_with_prerelease(&version, true))
+    /// Refuses what is surely a slip. In a policy such a range still opens, and matches all that it may have meant.
+    pub fn check(&self) -> Result<()> {
+        let Self { text, ecosystem, name, .. } = self;
+        let slip = |what: &str, help: String| Err(Error::malformed(format!("`{text}` {what}")).help(help));
+        let is_name = match name.strip_prefix('@').filter(|_| ecosystem == "npm") {
+            Some(scoped) => {
+                matches!(scoped.split('/').collect::<Vec<_>>()[..], [scope, own] if !scope.is_empty() && !own.is_empty())
             }
-            Versions::Pep440(range) => version.parse().ok().is_none_or(|version| range.contains(&version)),
+            None => !name.contains(['@', '/']),
+        };
+        if !is_name {
+            return slip("names no package", "give one package's whole name, with no channel, path or pattern".into());
         }
+        if self.lacks_at_sign {
+            return slip("names no package", format!("did you mean `{}`?", text.replacen(':', ":@", 1)));
+        }
+        if self.versions.has_contradiction() {
+            return slip("has bounds that no version can meet", "put `||` between ranges, as in `<1.2 || >=2`".into());
+        }
+        let is_version = |text: &str| text.split('.').filter(|part| part.parse::<u64>().is_ok()).count() == 3;
+        match text.rsplit_once('@').and_then(|(package, range)| Some((package, range.split_once('-')?))) {
+            Some((package, (from, to))) if ecosystem == "npm" && is_version(from) && is_version(to) => slip(
+                "names one pre-release",
+                format!(
+                    "for the range, write `{package}@{from} - {to}`; for that pre-release, `{package}@={from}-{to}`"
+                ),
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    /// A version that cannot be read matches every range.
+    pub fn matches(&self, package: &Purl) -> bool {
+        package.ecosystem == self.ecosystem && self.has_name_of(package) && self.versions.contains(&package.version)
+    }
+
+    /// Whether `package` has this name or nearly, in whichever ecosystem, scope and version.
+    pub fn resembles(&self, package: &Purl) -> bool {
+        let unscoped = |name: &str| normal_name("pypi", name.rsplit('/').next().unwrap_or(name));
+        self.has_name_of(package) || strsim::osa_distance(&unscoped(&self.name), &unscoped(&package.name)) <= 1
+    }
+
+    fn has_name_of(&self, package: &Purl) -> bool {
+        normal_name(&self.ecosystem, &package.name) == self.name
     }
 
     /// For each matching package in the bundle, the shortest chain of dependencies from the server to it.
@@ -104,26 +129,6 @@ fn normal_name(ecosystem: &str, name: &str) -> String {
     lower.split(['-', '_', '.']).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
 }
 
-fn parse_versions(ecosystem: &str, text: &str) -> Option<Versions> {
-    let range = text.strip_prefix('@').unwrap_or(text).trim();
-    let is_bare = range.starts_with(|first: char| first.is_ascii_alphanumeric());
-    match ecosystem {
-        _ if text.is_empty() || range == "*" => Some(Versions::All),
-        _ if range.is_empty() => None,
-        "npm" => parse_semver_range(&range.replace(',', " ").replace("==", "=")).map(Versions::Semver),
-        "pypi" if is_bare => format!("=={range}").parse().ok().map(Versions::Pep440),
-        _ if is_bare && !range.contains(['*', ',', ' ']) => Some(Versions::Exactly(range.to_owned())),
-        _ => range.parse().ok().map(Versions::Pep440),
-    }
-}
-
-/// npm drops the words of a range that it cannot read, which would quietly change what is revoked.
-fn parse_semver_range(range: &str) -> Option<nodejs_semver::Range> {
-    let is_operator = |word: &str| word.chars().all(|character| "<>=^~-".contains(character));
-    let mut words = range.split([' ', '|']).filter(|word| !is_operator(word));
-    words.all(|word| nodejs_semver::Range::parse(word).is_ok()).then(|| range.parse().ok())?
-}
-
 fn not_a_range(text: &str) -> Error {
     Error::malformed(format!("`{text}` is not a package and range"))
         .help("write it as `npm:axios@1.14.1`, `npm:axios@>=1.14 <1.15` or `pypi:litellm>=1.82.7,<1.82.9`")
@@ -144,9 +149,10 @@ impl FromStr for PackageRange {
             let (name, range) = rest.split_at(end.map_or(rest.len(), |(index, _)| index));
             let is_name = name.contains(|character: char| character.is_ascii_alphanumeric())
                 && name.chars().all(|character| character.is_ascii_alphanumeric() || "@/-_.+".contains(character));
-            let versions = parse_versions(ecosystem, range.trim()).filter(|_| is_name)?;
-            let name = normal_name(ecosystem, name);
-            Some(Self { text: text.to_owned(), ecosystem: ecosystem.to_owned(), name, versions })
+            let versions = VersionSet::parse(ecosystem, range.trim()).filter(|_| is_name)?;
+            let lacks_at_sign = ecosystem == "npm" && name.contains('/') && !name.starts_with('@');
+            let name = format!("{}{}", if lacks_at_sign { "@" } else { "" }, normal_name(ecosystem, name));
+            Some(Self { text: text.to_owned(), ecosystem: ecosystem.to_owned(), name, versions, lacks_at_sign })
         };
         parse().ok_or_else(|| not_a_range(text))
     }
@@ -177,8 +183,15 @@ mod tests {
             ("pypi:a==1.*", "pypi", "a", "1.4+local", "2.0"),
             ("conda:openssl<3.5.2", "conda", "openssl", "3.5.1", "3.5.2"),
             ("conda:tzdata@2025c", "conda", "tzdata", "2025c", "2025d"),
+            ("npm:a@1.0.0 - 1.0.5", "npm", "a", "1.0.3", "1.0.6"),
+            ("npm:a@>= 1.2 < 2", "npm", "a", "1.3.0", "2.0.0"),
+            ("npm:a@=1.0.0-1.0.5", "npm", "a", "1.0.0-1.0.5", "1.0.3"),
+            ("pypi:a>1.0a1,<1.0a3", "pypi", "a", "1.0a2", "1.0"),
+            ("pypi:a<1 || >=2,<3", "pypi", "a", "2.5", "1.5"),
+            ("conda:a@3.5.*", "conda", "a", "3.5.1", "3.6"),
         ] {
             let parsed: PackageRange = range.parse().unwrap();
+            parsed.check().unwrap();
             assert!(parsed.matches(&Purl::new(ecosystem, name, inside)), "{range}");
             assert!(!parsed.matches(&Purl::new(ecosystem, name, outside)), "{range}");
             assert!(!parsed.matches(&Purl::new("generic", name, inside)), "{range}");
@@ -190,6 +203,46 @@ mod tests {
     fn a_range_that_would_revoke_nothing_is_refused() {
         for bad in ["axios", "nmp:axios", "npm:", "npm:a@", "npm:a@latest", "npm:a@1 oops", "pypi:a=>1", "pypi:a[x]"] {
             assert!(bad.parse::<PackageRange>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn a_list_of_versions_stands_for_each() {
+        for range in [
+            "npm:a@4.4.2,4.5.3",
+            "npm:a@4.4.2 4.5.3",
+            "npm:a@=4.4.2, =4.5.3",
+            "npm:a@4.4.x,~4.5.1",
+            "npm:a@3 || v4.4.2,v4.5.3",
+            "pypi:a@4.4.2,4.5.3",
+            "pypi:a==4.4.2,==4.5.3",
+            "pypi:a==4.4.2,4.5.3",
+            "conda:a@4.4.2, 4.5.3",
+        ] {
+            let parsed: PackageRange = range.parse().unwrap();
+            parsed.check().unwrap();
+            let matches = |version| parsed.matches(&Purl::new(&parsed.ecosystem, "a", version));
+            assert_eq!(["4.4.2", "4.5.3", "4.6.0"].map(matches), [true, true, false], "{range}");
+        }
+    }
+
+    #[test]
+    fn a_slip_is_named() {
+        for (range, words) in [
+            ("npm:hono/node-server@1", "`npm:@hono/node-server@1`"),
+            ("npm:@hono", "no package"),
+            ("npm:@hono/", "no package"),
+            ("npm:@a/b/dist", "no package"),
+            ("conda:conda-forge/openssl", "no package"),
+            ("pypi:@a", "no package"),
+            ("npm:a@>=2 <1", "no version"),
+            ("npm:a@>=1 <2, >=3 <4", "no version"),
+            ("npm:a@<1, 2.0.0 || 3", "no version"),
+            ("pypi:a<1,>2", "no version"),
+            ("npm:a@4.4.2-4.4.5", "`npm:a@4.4.2 - 4.4.5`"),
+        ] {
+            let error = range.parse::<PackageRange>().unwrap().check().unwrap_err().to_string();
+            assert!(error.contains(words), "{error}");
         }
     }
 

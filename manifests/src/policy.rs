@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use wildmatch::WildMatch;
 
-use crate::{Ceiling, Error, KeyId, Name, PackageRange, PublicKey, Result, Sha256, Signer, Span, json, toml_file};
+use crate::{Ceiling, Error, IdentityPattern, Name, PublicKey, Result, Revoked, Signer, Span, json, toml_file};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -41,22 +41,6 @@ pub struct TrustRule {
     pub max_age: Option<Span>,
 }
 
-/// A keyless signer. `*` in the subject stands for any text; the issuer is exact.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct IdentityPattern {
-    pub subject: String,
-    pub issuer: String,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Revoked {
-    pub digests: BTreeSet<Sha256>,
-    pub keys: BTreeSet<KeyId>,
-    pub packages: Vec<PackageRange>,
-}
-
 fn every_name() -> Vec<String> {
     vec!["*".to_owned()]
 }
@@ -82,6 +66,10 @@ impl Policy {
         let policy: Self = toml_file::parse(bytes, "the policy")?;
         let mut patterns = policy.trust.iter().flat_map(|rule| &rule.names);
         patterns.try_for_each(|pattern| check_name_pattern(pattern))?;
+        if policy.revoked.identities.iter().any(|identity| !identity.repositories.is_empty()) {
+            return Err(Error::malformed("a revoked identity has `repositories`")
+                .help("remove that key: an identity is revoked for every repository"));
+        }
         Ok(policy)
     }
 
@@ -113,18 +101,20 @@ impl TrustRule {
         self.names.iter().any(|pattern| WildMatch::new(pattern).matches(name.as_str()))
     }
 
-    pub fn lists(&self, signer: &Signer) -> bool {
-        match signer {
-            Signer::Key(id) => self.keys.iter().any(|key| key.id() == *id),
-            Signer::Identity { subject, issuer } => self.identities.iter().any(|known| known.matches(subject, issuer)),
-        }
-    }
-}
-
-impl IdentityPattern {
-    pub fn matches(&self, subject: &str, issuer: &str) -> bool {
-        // A subject is often a URL, in which `?` means itself.
-        self.issuer == issuer && wildmatch::WildMatchPattern::<'*', '\0'>::new(&self.subject).matches(subject)
+    /// Refuses a threshold above the number of signers that the rule can ever count.
+    pub fn check_threshold(&self) -> Result<()> {
+        let keys = self.keys.iter().map(|key| Some(Signer::Key(key.id())));
+        let parties: Option<BTreeSet<Signer>> =
+            keys.chain(self.identities.iter().map(IdentityPattern::only_party)).collect();
+        // A rule that lists nobody is a way to trust nobody.
+        let Some(count) = parties.map(|it| it.len()).filter(|count| self.threshold.get() as usize > 1.max(*count))
+        else {
+            return Ok(());
+        };
+        let (names, threshold) = (self.names.join("`, `"), self.threshold);
+        Err(Error::malformed(format!("nobody can meet the rule for `{names}`"))
+            .with("cause", format!("the threshold is {threshold}, and it lists {count} distinct signer(s)"))
+            .help("lower its `threshold`, or list more signers with `sealcask trust add`"))
     }
 }
 
@@ -148,10 +138,21 @@ mod tests {
     }
 
     #[test]
-    fn an_identity_needs_its_exact_issuer_and_whole_subject() {
-        let pattern = IdentityPattern { subject: "https://a/r.yml@refs/tags/*".into(), issuer: "https://i".into() };
-        assert!(pattern.matches("https://a/r.yml@refs/tags/v1", "https://i"));
-        assert!(!pattern.matches("https://a/r.yml@refs/tags/v1", "https://i.evil"));
-        assert!(!pattern.matches("x/https://a/r.yml@refs/tags/v1", "https://i"));
+    fn a_threshold_needs_that_many_distinct_signers() {
+        let key = format!("'''{}'''", PublicKey::Ed25519([1; 32]));
+        let identities = |subjects: &[&str]| {
+            let listed: Vec<_> = subjects.iter().map(|it| format!("{{ subject = '{it}', issuer = 'i' }}")).collect();
+            format!("identities = [{}]", listed.join(", "))
+        };
+        for (signers, can_be_met) in [
+            (String::new(), false),
+            (format!("keys = [{key}, {key}]"), false),
+            (identities(&["https://a/r.yml@refs/tags/*", "https://a/r.yml@main"]), false),
+            (identities(&["*@a.test"]), true),
+            (format!("keys = [{key}]\n{}", identities(&["a@a.test"])), true),
+        ] {
+            let policy = Policy::parse(format!("version = 1\n[[trust]]\nthreshold = 2\n{signers}").as_bytes());
+            assert_eq!(policy.unwrap().trust[0].check_threshold().is_ok(), can_be_met, "{signers}");
+        }
     }
 }

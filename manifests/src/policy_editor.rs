@@ -3,7 +3,7 @@
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
 use crate::text::{self, Decoded};
-use crate::{Error, IdentityPattern, KeyId, PackageRange, Policy, PublicKey, Result, Sha256, TrustRule};
+use crate::{Error, IdentityPattern, Policy, PublicKey, Result, Revocation, TrustRule};
 
 /// Someone whom a rule lists.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,13 +17,6 @@ impl Trustee {
     pub fn all_in(rule: &TrustRule) -> Vec<Self> {
         rule.keys.iter().copied().map(Self::Key).chain(rule.identities.iter().cloned().map(Self::Identity)).collect()
     }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Revocation {
-    Digest(Sha256),
-    Key(KeyId),
-    Package(PackageRange),
 }
 
 pub struct PolicyEditor {
@@ -71,15 +64,13 @@ impl PolicyEditor {
         };
         let (key, value) = match trustee {
             Trustee::Key(key) => ("keys", Value::from(key.to_pem())),
-            Trustee::Identity(IdentityPattern { subject, issuer }) => {
-                ("identities", InlineTable::from_iter([("subject", subject), ("issuer", issuer)]).into())
-            }
+            Trustee::Identity(identity) => ("identities", as_table(identity)),
         };
         append(self.rule(index)?, key, value).map(|()| true)
     }
 
     /// Takes the trustees that `is_doomed` picks out of the rule for exactly `names`, or with no names out of every
-    /// rule. Returns them.
+    /// rule. Returns them. It refuses to leave a rule that nobody can meet.
     pub fn distrust(&mut self, is_doomed: impl Fn(&Trustee) -> bool, names: &[String]) -> Result<Vec<Trustee>> {
         let mut removed = Vec::new();
         let rules = self.policy()?.trust;
@@ -90,22 +81,29 @@ impl PolicyEditor {
                 removed.push(trustee);
             }
         }
+        let after = self.policy()?.trust;
+        let mut sound = rules.iter().zip(&after).filter(|(before, _)| before.check_threshold().is_ok());
+        sound.try_for_each(|(_, rule)| rule.check_threshold()).map_err(|error| {
+            error
+                .context("the signer was not removed")
+                .help("to stop their signatures from counting at once, use `sealcask trust revoke`")
+        })?;
         Ok(removed)
     }
 
     /// Returns whether that changed anything.
     pub fn revoke(&mut self, revocation: &Revocation) -> Result<bool> {
-        let revoked = self.policy()?.revoked;
-        let (key, text, is_listed) = match revocation {
-            Revocation::Digest(digest) => ("digests", digest.to_string(), revoked.digests.contains(digest)),
-            Revocation::Key(id) => ("keys", id.to_string(), revoked.keys.contains(id)),
-            Revocation::Package(range) => ("packages", range.to_string(), revoked.packages.contains(range)),
-        };
-        if is_listed {
+        if self.policy()?.revoked.all().any(|listed| listed == *revocation) {
             return Ok(false);
         }
+        let (key, value) = match revocation {
+            Revocation::Digest(digest) => ("digests", digest.to_string().into()),
+            Revocation::Key(id) => ("keys", id.to_string().into()),
+            Revocation::Identity(identity) => ("identities", as_table(identity)),
+            Revocation::Package(range) => ("packages", range.to_string().into()),
+        };
         let table = self.document.entry("revoked").or_insert_with(toml_edit::table);
-        append(table.as_table_like_mut().ok_or_else(unexpected_shape)?, key, text.into()).map(|()| true)
+        append(table.as_table_like_mut().ok_or_else(unexpected_shape)?, key, value).map(|()| true)
     }
 
     fn add_rule(&mut self, names: &[String]) -> Result<()> {
@@ -118,6 +116,14 @@ impl PolicyEditor {
         let rule = self.document.get_mut("trust").and_then(|rules| rules.get_mut(index));
         rule.and_then(Item::as_table_like_mut).ok_or_else(unexpected_shape)
     }
+}
+
+fn as_table(IdentityPattern { subject, issuer, repositories }: &IdentityPattern) -> Value {
+    let mut table = InlineTable::from_iter([("subject", subject), ("issuer", issuer)]);
+    if !repositories.is_empty() {
+        table.insert("repositories", Array::from_iter(repositories).into());
+    }
+    table.into()
 }
 
 fn is_for(rule: &TrustRule, names: &[String]) -> bool {
@@ -203,7 +209,7 @@ mod tests {
         let after = edited(&before.replace('\n', "\r\n"), |editor| {
             assert!(editor.trust(&key(3), &["*".into()]).unwrap());
             assert_eq!(editor.distrust(|trustee| *trustee == key(2), &[]).unwrap(), [key(2)]);
-            assert!(editor.revoke(&Revocation::Digest(Sha256::of(b""))).unwrap());
+            assert!(editor.revoke(&Revocation::Digest(crate::Sha256::of(b""))).unwrap());
         });
         for kept in ["\u{feff}# a\r\n", "1 # b\r\n", "]] # c\r\n", "# d\r\n", "# e\r\n", "# f\r\n"] {
             assert!(after.contains(kept), "{kept:?} in {after}");
@@ -215,7 +221,11 @@ mod tests {
 
     #[test]
     fn each_spelling_of_a_table_can_be_added_to_once() {
-        let identity = Trustee::Identity(IdentityPattern { subject: "s".into(), issuer: "i".into() });
+        let identity = Trustee::Identity(IdentityPattern {
+            subject: "s".into(),
+            issuer: "i".into(),
+            repositories: vec!["r".into()],
+        });
         let package = Revocation::Package("npm:a@1".parse().unwrap());
         for rest in [
             "",

@@ -127,6 +127,20 @@ pub enum Signer {
     },
 }
 
+impl Signer {
+    /// Who it is, for counting and for owning a home. A CI workflow is `URL@ref`, and is the same party at every ref.
+    #[must_use]
+    pub fn party(&self) -> Self {
+        match self {
+            Self::Identity { subject, issuer } if subject.starts_with("https://") => {
+                let workflow = subject.split('@').next().unwrap_or_default();
+                Self::Identity { subject: workflow.to_owned(), issuer: issuer.clone() }
+            }
+            other => other.clone(),
+        }
+    }
+}
+
 const ISSUED_BY: &str = " issued by ";
 
 impl FromStr for Signer {

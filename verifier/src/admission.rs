@@ -4,18 +4,12 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sealcask_manifests::{Error, ErrorKind, KeyId, Name, Policy, Result, Signer, TrustRule};
+use sealcask_manifests::{Error, ErrorKind, KeyId, Name, Result, Signer, TrustRule};
+
+use crate::authenticated::{Authenticated, clock_is_behind};
 
 /// How far a signer's clock may be ahead of ours.
 const CLOCK_SKEW: Duration = Duration::from_secs(15 * 60);
-
-/// A valid signature on the image.
-#[derive(Clone, Debug)]
-pub(crate) struct Authenticated {
-    pub signer: Signer,
-    /// The earliest that a log, a timestamp authority or the signer gives.
-    pub time: Option<Timestamp>,
-}
 
 /// The key with which this user sealed this very digest.
 pub(crate) struct OwnSeal {
@@ -31,15 +25,19 @@ pub(crate) struct Candidate<'a> {
     pub own_seal: Option<OwnSeal>,
 }
 
-/// Gives the signers by whom `policy` admits the bundle.
-pub(crate) fn admit(policy: &Policy, candidate: &Candidate<'_>, now: Timestamp) -> Result<BTreeSet<Signer>> {
-    let is_revoked = |signer: &Signer| matches!(signer, Signer::Key(id) if policy.revoked.keys.contains(id));
+/// Gives the signers by whom `rules` admit the bundle.
+pub(crate) fn admit(
+    rules: &[TrustRule],
+    is_revoked: impl Fn(&Signer) -> bool,
+    candidate: &Candidate<'_>,
+    now: Timestamp,
+) -> Result<BTreeSet<Signer>> {
     let (revoked, valid): (Vec<_>, Vec<_>) =
         candidate.signatures.iter().flatten().partition(|signature| is_revoked(&signature.signer));
-    let mut refusal = revoked.first().map(|signature| revoked_key(candidate.name, &signature.signer));
+    let mut refusal = revoked.first().map(|signature| revoked_signer(candidate.name, &signature.signer));
     let mut admitted = BTreeSet::new();
-    for rule in policy.trust.iter().filter(|rule| rule.covers(candidate.name)) {
-        match apply_rule(rule, &valid, now) {
+    for rule in rules.iter().filter(|rule| rule.covers(candidate.name)) {
+        match rule.check_threshold().and_then(|()| apply_rule(rule, &valid, now)) {
             Ok(signers) => admitted.extend(signers),
             Err(error) => drop(refusal.get_or_insert(error.context(format!("bundle `{}` is refused", candidate.name)))),
         }
@@ -53,19 +51,19 @@ pub(crate) fn admit(policy: &Policy, candidate: &Candidate<'_>, now: Timestamp) 
             refusal.get_or_insert_with(own_seal_refusal);
         }
     }
-    if admitted.is_empty() { Err(refusal.unwrap_or_else(|| untrusted(policy, candidate))) } else { Ok(admitted) }
+    if admitted.is_empty() { Err(refusal.unwrap_or_else(|| untrusted(rules, candidate))) } else { Ok(admitted) }
 }
 
 /// The rule's signers, if there are enough. None, and no error, if none of its signers signed at all.
 fn apply_rule(rule: &TrustRule, valid: &[&Authenticated], now: Timestamp) -> Result<BTreeSet<Signer>> {
     let (mut signers, mut stale) = (BTreeSet::new(), None);
-    for signature in valid.iter().filter(|signature| rule.lists(&signature.signer)) {
+    for signature in valid.iter().filter(|signature| signature.is_listed_in(rule)) {
         match check_age(rule, signature, now) {
             Ok(()) => drop(signers.insert(signature.signer.clone())),
             Err(error) => stale = Some(error),
         }
     }
-    let distinct = signers.iter().map(party).collect::<BTreeSet<_>>().len();
+    let distinct = signers.iter().map(Signer::party).collect::<BTreeSet<_>>().len();
     match stale {
         _ if distinct >= rule.threshold.get() as usize => Ok(signers),
         Some(error) => Err(error),
@@ -77,23 +75,12 @@ fn apply_rule(rule: &TrustRule, valid: &[&Authenticated], now: Timestamp) -> Res
     }
 }
 
-/// Who a signer is, for counting. A CI workflow is `URL@ref`, and is the same party at every ref.
-fn party(signer: &Signer) -> Signer {
-    match signer {
-        Signer::Identity { subject, issuer } if subject.starts_with("https://") => {
-            let workflow = subject.split('@').next().unwrap_or_default();
-            Signer::Identity { subject: workflow.to_owned(), issuer: issuer.clone() }
-        }
-        other => other.clone(),
-    }
-}
-
 fn check_age(rule: &TrustRule, signature: &Authenticated, now: Timestamp) -> Result<()> {
     let Some(max_age) = rule.max_age else { return Ok(()) };
     let flaw = match signature.time.map(|time| (time, now.duration_since(time))) {
-        None => "it has no time".to_owned(),
+        None => format!("it has no time, or a log's that is ahead of this machine's clock ({now:.0})"),
         Some((time, age)) if age.is_negative() && age.unsigned_abs() > CLOCK_SKEW => {
-            format!("it is dated {time}, in the future")
+            return Err(clock_is_behind(time, now).with("signer", &signature.signer));
         }
         Some((time, age)) if age.is_positive() && age.unsigned_abs() > max_age.duration() => {
             format!("it is too old, from {time}")
@@ -105,8 +92,9 @@ fn check_age(rule: &TrustRule, signature: &Authenticated, now: Timestamp) -> Res
         .help("have the bundle signed again with `sealcask sign`, or move to a newer release"))
 }
 
-fn revoked_key(name: &Name, signer: &Signer) -> Error {
-    Error::refused(format!("bundle `{name}` is signed by a revoked key"))
+fn revoked_signer(name: &Name, signer: &Signer) -> Error {
+    let what = if matches!(signer, Signer::Key(_)) { "key" } else { "identity" };
+    Error::refused(format!("bundle `{name}` is signed by a revoked {what}"))
         .with("signer", signer)
         .help("get a release that a trusted signer has signed")
 }
@@ -116,25 +104,40 @@ pub(crate) fn own_seal_refusal() -> Error {
         .help("install a bundle from a trusted signer, or have the policy's owner set `allow_local_keys = true`")
 }
 
-fn untrusted(policy: &Policy, candidate: &Candidate<'_>) -> Error {
+fn untrusted(rules: &[TrustRule], candidate: &Candidate<'_>) -> Error {
     let name = candidate.name;
     let mut error =
         Error::new(ErrorKind::Untrusted, format!("bundle `{name}` has no valid signature from a trusted signer"));
-    if !policy.trust.iter().any(|rule| rule.covers(name)) {
+    let rules: Vec<&TrustRule> = rules.iter().filter(|rule| rule.covers(name)).collect();
+    if rules.is_empty() {
         error = error.with("cause", format!("no `[[trust]]` rule covers the name `{name}`"));
     }
+    let is_listed_workflow = |valid: &Authenticated| {
+        rules.iter().any(|rule| Authenticated { repository: None, ..valid.clone() }.is_listed_in(rule))
+    };
     for signature in &candidate.signatures {
         error = match signature {
+            Ok(valid @ Authenticated { signer, repository: Some(repository), .. }) if is_listed_workflow(valid) => {
+                error
+                    .with("signature", format!("it is by {signer}, but was made for another repository, {repository}"))
+                    .help(
+                        "if that repository may sign, name it in the identity's `repositories`, or with `--repository`",
+                    )
+            }
             Ok(valid) => error.with("signature", format!("it is by {}, who is not trusted for `{name}`", valid.signer)),
             Err(flaw) => error.with("signature", flaw.summary()),
         };
     }
-    error.help(format!("if you trust its publisher, add their key with `sealcask trust add KEY.pub --for {name}`"))
+    error.help(advice_to_trust(name))
+}
+
+pub(crate) fn advice_to_trust(name: &Name) -> String {
+    format!("if you trust its publisher, add their key with `sealcask trust add KEY.pub --for {name}`")
 }
 
 #[cfg(test)]
 mod tests {
-    use sealcask_manifests::PublicKey;
+    use sealcask_manifests::{Policy, PublicKey};
 
     use super::*;
 
@@ -145,11 +148,19 @@ mod tests {
     }
 
     fn by_key(seed: u8, time: Option<&str>) -> Authenticated {
-        Authenticated { signer: Signer::Key(key(seed).id()), time: time.map(|time| time.parse().unwrap()) }
+        Authenticated {
+            signer: Signer::Key(key(seed).id()),
+            time: time.map(|time| time.parse().unwrap()),
+            repository: None,
+        }
     }
 
     fn by_identity(subject: &str) -> Authenticated {
-        Authenticated { signer: Signer::Identity { subject: subject.into(), issuer: "i".into() }, time: None }
+        Authenticated {
+            signer: Signer::Identity { subject: subject.into(), issuer: "i".into() },
+            time: None,
+            repository: None,
+        }
     }
 
     /// `rest` continues a rule that lists keys 1 and 2, and every identity from the issuer `i`.
@@ -158,7 +169,9 @@ mod tests {
         let text = format!("version = 1\n[[trust]]\n{keys}\nidentities = [{{ subject = '*', issuer = 'i' }}]\n{rest}");
         let signatures = signatures.iter().cloned().map(Ok).collect();
         let candidate = Candidate { name: &"web-a".parse().unwrap(), signatures, own_seal: None };
-        let admitted = admit(&Policy::parse(text.as_bytes()).unwrap(), &candidate, NOW.parse().unwrap());
+        let policy = Policy::parse(text.as_bytes()).unwrap();
+        let admitted =
+            admit(&policy.trust, |signer| policy.revoked.has_signer(signer), &candidate, NOW.parse().unwrap());
         admitted.map(|signers| signers.len()).map_err(|error| error.kind())
     }
 

@@ -24,6 +24,7 @@
 //! ```
 
 mod admission;
+mod authenticated;
 mod cask;
 mod config;
 mod envelope;

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use sealcask_manifests::{Ceiling, Error, ErrorKind, Manifest, Policy, PublicKey, Purl, Result, Sha256, Signer};
 
-use crate::admission::{Authenticated, Candidate, OwnSeal, admit};
+use crate::admission::{Candidate, OwnSeal, admit, advice_to_trust};
+use crate::authenticated::Authenticated;
 use crate::envelope::Envelope;
-use crate::{Image, Signature, keyless};
+use crate::{BlobSource, Image, Signature, keyless};
 
 /// Each policy that is present must pass. With neither, nothing is trusted.
 #[derive(Clone, Debug, Default)]
@@ -57,24 +58,39 @@ impl Policies {
         forbidding.map_or(Ok(()), |(file, _)| Err(file.named_in(crate::admission::own_seal_refusal())))
     }
 
+    /// Those who have signed `image`, as far as the policies know their keys and authorities. None need be trusted.
+    pub fn signers_of(&self, image: &Image, source: &dyn BlobSource) -> Result<BTreeSet<Signer>> {
+        let (signatures, own_key) = (image.signatures(source)?, self.own_seals.get(&image.digest()));
+        let outcomes = self.files().flat_map(|file| file.authenticate_all(image, &signatures, own_key));
+        Ok(outcomes.flatten().map(|signature| signature.signer).collect())
+    }
+
     /// Applies every policy, and gives the signers that counted.
     pub(crate) fn apply(&self, image: &Image, signatures: &[Signature], now: Timestamp) -> Result<BTreeSet<Signer>> {
         let manifest = image.manifest();
         if self.files().next().is_none() {
             return Err(Error::new(ErrorKind::Untrusted, format!("nobody is trusted to sign `{}`", manifest.name))
                 .with("cause", "there is no policy")
-                .help("trust its publisher's key with `sealcask trust add KEY.pub`"));
+                .help(advice_to_trust(&manifest.name)));
         }
         self.check_not_revoked(&image.digest())?;
         let own_key = self.own_seals.get(&image.digest());
+        let is_revoked = |signer: &Signer| self.files().any(|file| file.policy.revoked.has_signer(signer));
         let mut signers = BTreeSet::new();
         for (file, allowed) in self.with_own_seal_leave() {
+            // A user who only revokes, or sets a ceiling, has not chosen other signers than the system's.
+            let trusting = self.system.as_ref().filter(|_| file.policy.trust.is_empty()).unwrap_or(file);
             let candidate = Candidate {
                 name: &manifest.name,
-                signatures: file.authenticate_all(image, signatures, own_key),
+                signatures: trusting.authenticate_all(image, signatures, own_key),
                 own_seal: own_key.map(|key| OwnSeal { key: key.id(), allowed }),
             };
-            signers.extend(admit(&file.policy, &candidate, now).map_err(|error| file.named_in(error))?);
+            signers.extend(admit(&trusting.policy.trust, is_revoked, &candidate, now).map_err(|error| {
+                let has_revoked = |file: &&PolicyFile| {
+                    candidate.signatures.iter().flatten().any(|it| file.policy.revoked.has_signer(&it.signer))
+                };
+                self.files().find(has_revoked).unwrap_or(file).named_in(error)
+            })?);
             file.check_packages(manifest)?;
         }
         let asks_too_much = |error: Error| error.context(format!("bundle `{}` asks for too much", manifest.name));
@@ -104,7 +120,7 @@ impl PolicyFile {
     fn authenticate(&self, bundle: &[u8], image: &Sha256, keys: &[&PublicKey]) -> Result<Authenticated> {
         let envelope = Envelope::parse(bundle)?;
         let (rules, trusted_root) = (&self.policy.trust, self.trusted_root.as_deref());
-        let (signer, witnessed) = if envelope.has_certificate {
+        let witnessed = if envelope.has_certificate {
             if rules.iter().all(|rule| rule.identities.is_empty()) {
                 return Err(Error::other("it is keyless, and the policy names no identity"));
             }
@@ -115,13 +131,11 @@ impl PolicyFile {
         } else {
             let key = envelope.signing_key(keys)?;
             let needs_time = rules.iter().any(|rule| rule.max_age.is_some());
-            (
-                Signer::Key(key.id()),
-                needs_time.then(|| keyless::logged_time(bundle, image, key, trusted_root)).flatten(),
-            )
+            let time = needs_time.then(|| keyless::logged_time(bundle, image, key, trusted_root)).flatten();
+            Authenticated { signer: Signer::Key(key.id()), time, repository: None }
         };
         let stated = envelope.check_statement(image)?;
-        Ok(Authenticated { signer, time: signing_time(witnessed, stated) })
+        Ok(Authenticated { time: signing_time(witnessed.time, stated), ..witnessed })
     }
 
     fn check_packages(&self, manifest: &Manifest) -> Result<()> {

@@ -13,6 +13,7 @@ use crate::{BlobSource, Image, Policies, fill};
 pub struct TrustedManifest {
     image: Image,
     signers: BTreeSet<Signer>,
+    is_own_seal: bool,
     ceiling: Ceiling,
 }
 
@@ -26,7 +27,9 @@ impl TrustedManifest {
                 .help("sign it with `sealcask sign BUNDLE --key KEY`, or get a signed copy from its publisher"));
         }
         let signers = policies.apply(&image, &signatures, Timestamp::now())?;
-        Ok(Self { image, signers, ceiling: policies.ceiling() })
+        let own_key = policies.own_seals.get(&image.digest());
+        let is_own_seal = own_key.is_some_and(|key| signers.contains(&Signer::Key(key.id())));
+        Ok(Self { image, signers, is_own_seal, ceiling: policies.ceiling() })
     }
 
     pub fn image(&self) -> &Image {
@@ -44,6 +47,11 @@ impl TrustedManifest {
     /// The signers by whom the policies admitted it. There is at least one.
     pub fn signers(&self) -> &BTreeSet<Signer> {
         &self.signers
+    }
+
+    /// Whether this user sealed it.
+    pub fn is_own_seal(&self) -> bool {
+        self.is_own_seal
     }
 
     /// The bounds that the same policies put on its launch.

@@ -35,6 +35,9 @@ struct TrustArgs {
     /// The OIDC issuer that vouches for --identity
     #[arg(long, value_name = "URL", requires = "identity")]
     issuer: Option<String>,
+    /// A repository, besides its own, for which the --identity workflow may sign (repeatable)
+    #[arg(long, value_name = "URL", requires = "identity")]
+    repository: Vec<String>,
     /// Sigstore's trusted root for --identity, in place of the embedded one
     #[arg(long, value_name = "FILE", requires = "identity")]
     trusted_root: Option<PathBuf>,
@@ -80,7 +83,11 @@ impl TrustArgs {
             return Host::of_this_user()?.policies();
         }
         let identity = self.identity.clone().zip(self.issuer.clone());
-        let identity = identity.map(|(subject, issuer)| IdentityPattern { subject, issuer });
+        let identity = identity.map(|(subject, issuer)| IdentityPattern {
+            subject,
+            issuer,
+            repositories: self.repository.clone(),
+        });
         policy_trusting(&self.key, identity, self.trusted_root.as_deref())
     }
 }

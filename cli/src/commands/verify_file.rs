@@ -31,6 +31,9 @@ pub(crate) struct VerifyFileArgs {
     /// The exact OIDC issuer of that identity
     #[arg(long, value_name = "URL", requires = "identity", conflicts_with = "key")]
     issuer: Option<String>,
+    /// A repository, besides its own, for which that workflow may sign (repeatable)
+    #[arg(long, value_name = "URL", requires = "identity")]
+    repository: Vec<String>,
     /// A Sigstore trusted root, in the place of the public instance's
     #[arg(long, value_name = "FILE")]
     trusted_root: Option<PathBuf>,
@@ -43,7 +46,7 @@ impl VerifyFileArgs {
     pub(super) fn run(self) -> Result<()> {
         let signer = match (&self.key, &self.identity, &self.issuer) {
             (Some(key), ..) => parse_file(key, ExpectedSigner::key)?,
-            (None, Some(identity), Some(issuer)) => ExpectedSigner::identity(identity, issuer),
+            (None, Some(identity), Some(issuer)) => ExpectedSigner::identity(identity, issuer, &self.repository),
             _ => return Err(Error::usage("name the signer with `--key`, or with `--identity` and `--issuer`")),
         };
         let root = match &self.trusted_root {

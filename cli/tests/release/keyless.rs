@@ -52,6 +52,38 @@ fn a_policy_names_a_signer_by_identity_and_issuer() {
 }
 
 #[test]
+fn a_workflow_signs_only_for_its_own_repository_or_a_named_one_until_it_is_revoked() {
+    isolated(|user| {
+        let (registry, ours) = (Registry::start(), Instance::new("ours"));
+        let digest = unsigned(user, "demo.cask", |_| {});
+        let (own, other) = ("https://forge.example.test/team/demo", "https://forge.example.test/stranger/demo");
+        let signer = format!("--identity {WORKFLOW} --issuer {ISSUER}");
+        let claims = [((12, other), 111), ((5, "stranger/demo"), 111), ((5, "team/demo"), 0), ((12, own), 0)];
+        for (index, (claim, code)) in claims.into_iter().enumerate() {
+            let (name, signature) =
+                (format!("demo{index}"), ours.sign_claiming(WORKFLOW, &[claim], Statement::signing(digest, 1)));
+            let url = registry.url(&format!("{name}:1"));
+            sealcask(user, &format!("push demo.cask {url}")).succeeds();
+            registry.attach(&name, "1", &signature);
+            user.write("a.json", signature.to_string());
+            write_policy(user, &trusting_tags(""));
+            let by_policy = format!("verify {url} --policy policy.toml");
+            assert_eq!(sealcask(user, &by_policy).exits(code).stderr.contains(other), code != 0);
+            for command in [format!("verify {url}"), format!("verify-file {digest} --signature a.json")] {
+                sealcask(user, &format!("{command} {signer} --trusted-root root.json")).exits(code);
+                sealcask(user, &format!("{command} {signer} --trusted-root root.json --repository {other}")).succeeds();
+            }
+            sealcask(user, &format!("trust add {signer} --repository {other} --policy policy.toml")).succeeds();
+            for (subject, code) in [(&*WORKFLOW.replace("v1", "v2"), 0), (WORKFLOW.split('@').next().unwrap(), 113)] {
+                sealcask(user, &format!("trust revoke --identity {subject} --issuer {ISSUER} --policy policy.toml"))
+                    .succeeds();
+                sealcask(user, &by_policy).exits(code);
+            }
+        }
+    });
+}
+
+#[test]
 fn a_keys_signature_takes_its_age_from_the_log() {
     isolated(|user| {
         let registry = Registry::start();
@@ -84,6 +116,8 @@ fn verify_file_gives_each_refusal_its_exit_code() {
     };
     let rest = format!("a.txt --identity {WORKFLOW} --issuer {ISSUER} --trusted-root root.json");
     assert_eq!(check(&good, &format!("{rest} --json")).succeeds().json()["logged"], true);
+    let from_later = instance.sign_as(WORKFLOW, Statement::signing(Sha256::of(b"hello"), -1));
+    check(&from_later, &rest).exits(111).says("this machine's clock is slow");
     check(&good, &rest.replace("a.txt", "b.txt")).exits(112);
     check(&good, &rest.replace("v1", "v2")).exits(111).says(WORKFLOW);
     check(&good, &rest.replace(ISSUER, "https://other.test")).exits(111).says(ISSUER);

@@ -144,6 +144,20 @@ fn the_config_and_both_hashes_agree_with_the_manifest() {
         (|forge| replace_hash(forge, Sha256::of(b"base\n").hex()), 112, "sha256:0000"),
         (|forge| replace_hash(forge, sealcask_manifests::Blake3::of(b"base\n").hex()), 112, "blake3:0000"),
         (|forge| forge.edit_manifest(|text| text.replacen('{', r#"{"name":"b","#, 1)), 114, "duplicate field `name`"),
+        (
+            |forge| {
+                forge.edit_manifest(|text| {
+                    text.replace(r#""packages":[]"#, r#""packages":[["pkg:npm/a@1","app","/cask"]]"#)
+                })
+            },
+            114,
+            "expected an object",
+        ),
+        (
+            |forge| forge.config["rootfs"] = json!(["layers", forge.config["rootfs"]["diff_ids"]]),
+            114,
+            "expected an object",
+        ),
     ];
     assert_all_refused(cases, |forge, change| change(forge));
 }

@@ -2,32 +2,15 @@
 
 use std::fs;
 
-use sealcask_testkit::{Run, User, compile_c};
+use sealcask_testkit::{Run, User};
 
-use crate::support::{BINARY, sh, small, stored_files};
+use crate::support::{BINARY, keeper_program, sh, small, stored_files};
 use crate::system_policy::on_host;
-
-const SERVER: &str = r#"
-#include <stdio.h>
-#include <string.h>
-int main(void) {
-    char line[65536], id[64];
-    while (fgets(line, sizeof line, stdin)) {
-        char *found = strstr(line, "\"id\":");
-        if (!found || sscanf(found + 5, "%63[^,}]", id) != 1) continue;
-        const char *answer = strstr(line, "\"initialize\"")
-            ? "\"result\":{\"protocolVersion\":\"2025-11-25\",\"capabilities\":{},\"serverInfo\":{\"name\":\"s\",\"version\":\"1\"}}"
-            : strstr(line, "tools/list") ? "\"result\":{\"tools\":[]}" : "\"error\":{\"code\":-32601,\"message\":\"no\"}";
-        printf("{\"jsonrpc\":\"2.0\",\"id\":%s,%s}\n", id, answer);
-        fflush(stdout);
-    }
-}
-"#;
 
 #[test]
 fn the_users_own_key_is_trusted_for_what_it_sealed_and_nothing_else() {
     let user = User::sealing(BINARY);
-    compile_c(SERVER, &user.path("server"));
+    fs::copy(keeper_program(), user.path("server")).unwrap();
     sh(&user, "add binary:server --name mine").succeeds();
     sh(&user, "run mine").succeeds();
 

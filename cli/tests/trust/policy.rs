@@ -33,6 +33,7 @@ fn a_key_is_trusted_for_its_names_until_it_is_removed() {
     let user = stranger();
     publish(&user, &small("web-a"), "web.cask");
     publish(&user, &small("db"), "db.cask");
+    sh(&user, "install db.cask").exits(111).says("trust add KEY.pub --for db`");
     sh(&user, "trust add first.pub --for web-*").succeeds();
     sh(&user, "trust add first.pub --for web-*").succeeds().says("already");
     sh(&user, "install db.cask").exits(111).says("no `[[trust]]` rule covers the name `db`");
@@ -57,6 +58,31 @@ fn one_signer_signing_twice_does_not_meet_a_threshold_of_two() {
     sh(&user, "install a.cask").exits(113);
     sh(&user, "sign a.cask --key p256.key").succeeds();
     sh(&user, "install a.cask").succeeds();
+}
+
+#[test]
+fn a_threshold_that_nobody_can_meet_is_an_error() {
+    let user = user();
+    install(&user, &small("a"));
+    write_policy(&user, "threshold = 3");
+    for command in ["verify a", "trust list"] {
+        sh(&user, command).exits(114).says("the threshold is 3, and it lists 2").says("policy.toml");
+    }
+    assert_eq!(sh(&user, "trust add p256.pub --json").succeeds().json()["changed"], true);
+    sh(&user, "verify a").exits(113);
+    sh(&user, "trust remove p256.pub").exits(114).says("was not removed").says("trust revoke");
+    write_policy(&user, "");
+    assert_eq!(sh(&user, "trust remove second.pub --json").succeeds().json()["rules"], 1);
+}
+
+#[test]
+fn a_slow_clock_is_named() {
+    let user = user();
+    write_policy(&user, "max_age = '2d'");
+    Forge::of(&small("a"))
+        .sign_at("first", Timestamp::now() + SignedDuration::from_hours(1))
+        .write(&user.path("a.cask"));
+    sh(&user, "verify a.cask").exits(113).says("this machine's clock is slow");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use sealcask_keys::PrivateKey;
-use sealcask_manifests::Sha256;
+use sealcask_manifests::{Purl, Sha256};
 use sealcask_testkit::{Fixture, Outcome, Run, User, compile_c, ensure_built, repository, tool};
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_sealcask");
@@ -61,6 +61,17 @@ pub(crate) fn small(name: &str) -> Fixture {
 pub(crate) fn runnable(name: &str) -> Fixture {
     let folder = ensure_built(BINARY, "trust-server", |folder| compile_c(SERVER, &folder.join("server")));
     small(name).program(&folder.join("server"))
+}
+
+pub(crate) fn keeper_program() -> PathBuf {
+    let source = include_str!("keeper.c");
+    let key = format!("keeper-{:.12}", Sha256::of(source.as_bytes()).hex());
+    ensure_built(BINARY, &key, |folder| compile_c(source, &folder.join("server"))).join("server")
+}
+
+/// The server of `keeper.c`, as the npm package `package`.
+pub(crate) fn keeper(name: &str, package: &str) -> Fixture {
+    small(name).program(&keeper_program()).edit(|manifest| manifest.server = Purl::new("npm", package, "1.0.0"))
 }
 
 pub(crate) fn at_version(fixture: Fixture, version: &str) -> Fixture {

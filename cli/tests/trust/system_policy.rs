@@ -30,6 +30,24 @@ fn the_systems_policy_is_enough_alone_and_a_users_can_only_narrow_it() {
 }
 
 #[test]
+fn a_user_who_only_revokes_keeps_the_systems_signers() {
+    let user = stranger();
+    publish(&user, &small("fleet"), "fleet.cask");
+    sh(&user, "sign fleet.cask --key second.key").succeeds();
+    for key in ["first", "second"] {
+        sh(&user, &format!("trust add {key}.pub {POLICY}")).succeeds();
+    }
+    on_host(&user, "install fleet.cask").succeeds();
+    for what in ["npm:axios", "first.pub"] {
+        on_host(&user, &format!("trust revoke {what}")).succeeds().never_shows("warning");
+        on_host(&user, "verify fleet").succeeds();
+    }
+    // Each policy alone would leave one signer.
+    sh(&user, &format!("trust revoke second.pub {POLICY}")).succeeds();
+    on_host(&user, "verify fleet").exits(113).says("revoked key");
+}
+
+#[test]
 fn a_system_policy_that_cannot_be_read_stops_everything() {
     let user = user();
     publish(&user, &small("a"), "a.cask");

@@ -34,8 +34,11 @@ impl Host {
     }
 
     /// Deletes each idle bundle but those that a name stands for, those before them, and those in `also_wanted`.
+    /// A revoked one is no bundle to return to.
     pub fn collect(&self, also_wanted: impl Fn() -> Result<BTreeSet<Sha256>>) -> Result<Collected> {
-        self.store().collect(|| Ok(&self.names().digests()? | &also_wanted()?))
+        let bindings = self.names().all()?;
+        let revoked = self.revoked_among(&bindings.iter().filter_map(|(_, binding)| binding.previous).collect());
+        self.store().collect(|| Ok(&self.names().digests(&revoked)? | &also_wanted()?))
     }
 
     /// A tag is not signed, so a registry could put any other trusted bundle under it.

@@ -25,6 +25,9 @@ impl Host {
     }
 
     pub(crate) fn launcher_of(&self, bundle: &TrustedBundle, options: &LaunchOptions) -> Result<Launcher> {
+        if !options.ephemeral {
+            self.names().settle_homes(&bundle.trusted.manifest().name, None)?;
+        }
         let approvals = Box::new(Approvals::of(self.places(), &bundle.trusted, options));
         self.audited(bundle.trusted.manifest().name.as_str(), Launcher::new(self.places(), bundle, options, approvals))
     }

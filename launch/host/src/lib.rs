@@ -25,9 +25,11 @@ mod installing;
 mod launching;
 mod names;
 mod opening;
+mod other_writers;
 mod own_seals;
 mod policies;
 mod policy_edit;
+mod revocations;
 
 pub use bundle_ref::{BundleRef, Pin};
 pub use definition_review::DefinitionReview;
@@ -38,5 +40,6 @@ pub use names::Binding;
 pub use opening::Opened;
 pub use policies::{policy_trusting, read_policy_file, read_public_key};
 pub use policy_edit::edit_policy;
+pub use revocations::{Match, Matches};
 pub use sealcask_jail::run_helper_if_asked;
 pub use sealcask_options::LaunchOptions;

@@ -4,10 +4,13 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
-use sealcask_manifests::{Error, IoContext, Manifest, Name, Release, Result, Sha256, json};
+use sealcask_manifests::{Error, IoContext, Manifest, Name, Purl, Release, Result, Sha256, json};
 use sealcask_places::{Access, FileLock, Places, list_folder, read_if_present, write_atomically};
+use sealcask_supervisor::Homes;
 use sealcask_verifier::Image;
 use serde::{Deserialize, Serialize};
+
+use crate::own_seals::OwnSeals;
 
 const FORMAT: u32 = 1;
 const MAX_BINDING_BYTES: u64 = 1 << 20;
@@ -28,6 +31,7 @@ pub struct Binding {
 }
 
 pub struct Names {
+    places: Places,
     folder: PathBuf,
 }
 
@@ -39,7 +43,7 @@ pub struct NamesTurn<'a> {
 
 impl Names {
     pub(crate) fn new(places: &Places) -> Self {
-        Self { folder: places.config.join("names") }
+        Self { places: places.clone(), folder: places.config.join("names") }
     }
 
     pub fn get(&self, name: &Name) -> Result<Option<Binding>> {
@@ -69,9 +73,10 @@ impl Names {
         self.names()?.into_iter().filter_map(with_binding).collect()
     }
 
-    /// Every name's bundle, and the one before it.
-    pub(crate) fn digests(&self) -> Result<BTreeSet<Sha256>> {
-        Ok(self.all()?.into_iter().flat_map(|(_, it)| [Some(it.digest), it.previous]).flatten().collect())
+    /// Every name's bundle, and the one before it unless that is `revoked`.
+    pub(crate) fn digests(&self, revoked: &BTreeSet<Sha256>) -> Result<BTreeSet<Sha256>> {
+        let needed = |(_, it): (Name, Binding)| [Some(it.digest), it.previous.filter(|it| !revoked.contains(it))];
+        Ok(self.all()?.into_iter().flat_map(needed).flatten().collect())
     }
 
     /// Refuses a manifest that is older than the one its name stands for.
@@ -86,6 +91,14 @@ impl Names {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Gives each home that has no package yet to the one that `name` stands for, or else to the one it `last_was`.
+    pub fn settle_homes(&self, name: &Name, last_was: Option<&Purl>) -> Result<()> {
+        Homes::of(&self.places, name).settle(|| {
+            let server = self.get(name)?.map(|binding| binding.release.server).or(last_was.cloned());
+            Ok((server, OwnSeals::new(&self.places).all()?.values().map(|key| key.id()).collect()))
+        })
     }
 
     pub fn turn(&self) -> Result<NamesTurn<'_>> {
@@ -106,6 +119,7 @@ impl NamesTurn<'_> {
     /// Makes the image's name stand for it.
     pub fn bind(&self, image: &Image, origin: Option<String>) -> Result<()> {
         let (name, digest) = (&image.manifest().name, image.digest());
+        self.names.settle_homes(name, None)?;
         let binding = match self.names.get(name)? {
             Some(same) if same.digest == digest => Binding { origin: origin.or(same.origin.clone()), ..same },
             replaced => {
@@ -119,6 +133,7 @@ impl NamesTurn<'_> {
     }
 
     pub fn remove(&self, name: &Name) -> Result<()> {
+        self.names.settle_homes(name, None)?;
         fs::remove_file(self.names.path(name)).cannot("remove", self.names.path(name))
     }
 }

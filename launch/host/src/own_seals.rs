@@ -7,6 +7,8 @@ use sealcask_manifests::{PublicKey, Result, Sha256, json};
 use sealcask_places::{Access, FileLock, Places, read_if_present, write_atomically};
 use serde::{Deserialize, Serialize};
 
+use crate::other_writers;
+
 const FORMAT: u32 = 1;
 const MAX_RECORD_BYTES: u64 = 64 << 20;
 
@@ -31,6 +33,7 @@ impl OwnSeals {
     /// Each with the key that sealed it.
     pub fn all(&self) -> Result<Seals> {
         let Some(bytes) = read_if_present(&self.path, MAX_RECORD_BYTES)? else { return Ok(Seals::new()) };
+        other_writers::check_none(&self.path)?;
         json::parse_format(&bytes, "the record of your own seals", FORMAT, |record: &Record| record.format)
             .map(|record| record.seals)
             .map_err(|error| error.in_file(&self.path).help("delete it, and seal them again"))

@@ -8,12 +8,15 @@ use sealcask_manifests::{Error, IdentityPattern, Policy, PublicKey, Result};
 use sealcask_places::{Places, expand_tilde, read_bounded, read_if_present};
 use sealcask_verifier::{Policies, PolicyFile};
 
+use crate::other_writers;
+
 pub(crate) const MAX_POLICY_BYTES: u64 = 16 << 20;
 const MAX_PUBLIC_KEY_BYTES: u64 = 64 << 10;
 
 pub(crate) fn of_system_and_user(places: &Places) -> Result<Policies> {
     let read = |path: &Path, resolve| {
-        read_if_present(path, MAX_POLICY_BYTES)?.map(|bytes| parse(path, &bytes, resolve)).transpose()
+        let bytes = read_if_present(path, MAX_POLICY_BYTES)?;
+        bytes.map(|bytes| parse(path, &bytes, resolve, other_writers::check_none)).transpose()
     };
     let system = read(Path::new(Places::SYSTEM_POLICY), resolve_for_system)?;
     Ok(Policies { system, user: read(&places.user_policy(), resolve_for_user)?, ..Policies::default() })
@@ -21,7 +24,7 @@ pub(crate) fn of_system_and_user(places: &Places) -> Result<Policies> {
 
 /// One policy on its own, in place of this host's.
 pub fn read_policy_file(path: &Path) -> Result<Policies> {
-    let file = parse(path, &read_bounded(path, MAX_POLICY_BYTES)?, resolve_for_user)?;
+    let file = parse(path, &read_bounded(path, MAX_POLICY_BYTES)?, resolve_for_user, other_writers::check_mode_alone)?;
     Ok(Policies { user: Some(file), ..Policies::default() })
 }
 
@@ -37,11 +40,18 @@ pub fn read_public_key(path: &Path) -> Result<PublicKey> {
     PublicKey::parse(&read_bounded(path, MAX_PUBLIC_KEY_BYTES)?).map_err(|error| error.in_file(path))
 }
 
-fn parse(path: &Path, bytes: &[u8], resolve: fn(&Path) -> Result<PathBuf>) -> Result<PolicyFile> {
+fn parse(
+    path: &Path,
+    bytes: &[u8],
+    resolve: fn(&Path) -> Result<PathBuf>,
+    check_writers: fn(&Path) -> Result<()>,
+) -> Result<PolicyFile> {
+    check_writers(path)?;
     let mut policy = Policy::parse(bytes).map_err(|error| error.in_file(path))?;
     policy.ceiling.locate(path, resolve).map_err(|error| error.in_file(path))?;
     let root_path = policy.trusted_root.as_ref().map(|root| path.with_file_name("").join(root));
-    let trusted_root = root_path.map(|root| read_bounded(&root, MAX_POLICY_BYTES)).transpose()?;
+    let trusted_root =
+        root_path.map(|root| check_writers(&root).and_then(|()| read_bounded(&root, MAX_POLICY_BYTES))).transpose()?;
     Ok(PolicyFile { path: Some(path.to_owned()), policy, trusted_root })
 }
 

@@ -1,13 +1,15 @@
 //! Changing a policy's file.
 
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use sealcask_manifests::{IoContext, PolicyEditor, Result};
-use sealcask_places::{Access, AtomicFile, Places, ensure_private_folder, read_if_present, write_atomically};
+use sealcask_places::{Access, AtomicFile, Places, ensure_private_folder, read_if_present};
 
 use crate::host::Host;
+use crate::other_writers;
 use crate::policies::MAX_POLICY_BYTES;
 
 impl Host {
@@ -18,9 +20,12 @@ impl Host {
         change: impl FnOnce(&mut PolicyEditor) -> Result<T>,
     ) -> Result<T> {
         let path = self.places().user_policy();
-        let existed = ensure_private_folder(&self.places().config).map(|()| path.exists())?;
-        let outcome = edit_policy(&path, change)?;
-        if !existed && path.exists() && Path::new(Places::SYSTEM_POLICY).exists() {
+        ensure_private_folder(&self.places().config)?;
+        let (outcome, is_first_rule) = edit_policy(&path, |editor| {
+            let had_none = editor.policy()?.trust.is_empty();
+            Ok((change(editor)?, had_none && !editor.policy()?.trust.is_empty()))
+        })?;
+        if is_first_rule && Path::new(Places::SYSTEM_POLICY).exists() {
             warn(format!(
                 "bundles must now pass {} as well as the system's policy, so add the signers that you rely on to it",
                 path.display()
@@ -31,28 +36,39 @@ impl Host {
 
     /// With no policy at all, nothing is trusted, not even one's own seals.
     pub fn ensure_user_policy(&self) -> Result<()> {
-        let path = self.places().user_policy();
-        let mut file = AtomicFile::create(&path, Access::Shared)?;
-        file.write_all(PolicyEditor::EMPTY).cannot("write", &path)?;
-        file.commit_if_absent().map(drop)
+        draft(&self.places().user_policy(), PolicyEditor::EMPTY)?.commit_if_absent().map(drop)
     }
 }
 
 /// Applies `change`, and saves the policy if that altered it. A policy that is not there starts empty.
 pub fn edit_policy<T>(path: &Path, change: impl FnOnce(&mut PolicyEditor) -> Result<T>) -> Result<T> {
-    let path = std::path::absolute(path).cannot("find", path)?;
+    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).cannot("find", path)?;
     let folder = path.parent().unwrap_or(&path);
-    fs::create_dir_all(folder).cannot("write", &path)?;
-    // Editors take turns by the folder, since the file itself is replaced.
+    DirBuilder::new().recursive(true).mode(0o755).create(folder).cannot("write", &path)?;
+    // Editors take turns by the folder that it really is in, since the file itself is replaced.
     let _turn = File::open(folder).and_then(|open| open.lock().map(|()| open)).cannot("lock", folder)?;
     let existing = read_if_present(&path, MAX_POLICY_BYTES)?;
+    if existing.is_some() {
+        other_writers::check_mode_alone(&path)?;
+    }
     let mut editor =
         PolicyEditor::new(existing.as_deref().unwrap_or(PolicyEditor::EMPTY)).map_err(|it| it.in_file(&path))?;
     let before = editor.to_bytes()?;
     let outcome = change(&mut editor)?;
     let after = editor.to_bytes()?;
     if after != before {
-        write_atomically(&path, &after, Access::Shared)?;
+        draft(&path, &after)?.commit()?;
     }
     Ok(outcome)
+}
+
+/// Only its owner can write it, whatever the umask.
+fn draft(path: &Path, bytes: &[u8]) -> Result<AtomicFile> {
+    let mut draft = AtomicFile::create(path, Access::Shared)?;
+    let closed = draft.file().metadata().map(|found| Permissions::from_mode(found.mode() & 0o755));
+    closed
+        .and_then(|mode| draft.file().set_permissions(mode))
+        .and_then(|()| draft.write_all(bytes))
+        .cannot("write", path)?;
+    Ok(draft)
 }

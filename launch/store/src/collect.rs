@@ -63,6 +63,12 @@ impl Store {
         Ok(collected)
     }
 
+    /// Whether a running command or server holds the bundle.
+    pub fn is_in_use(&self, digest: &Sha256) -> Result<bool> {
+        let Some(folder) = self.open_bundle_folder(digest)? else { return Ok(false) };
+        Ok(if_idle(folder).cannot("lock", self.bundle_folder(digest))?.is_none())
+    }
+
     /// Deletes the blobs and packs that no bundle refers to, and the drafts of killed installs.
     fn sweep(&self) -> Result<u64> {
         let mut needed = BTreeSet::new();

@@ -15,4 +15,4 @@ pub use gateway::{Gateway, Member};
 pub use launch::{Explanation, Plan, Secret, SensitivePaths};
 pub use mcp::{ApprovalStore, Launcher, TrustedBundle, check_startup};
 pub use server::{Server, Unsigned};
-pub use state::State;
+pub use state::{Homes, State};

@@ -32,14 +32,13 @@ pub struct Server {
     secrets: Vec<Secret>,
     limits: Limits,
     relay: Option<Relay>,
+    _home_in_use: Option<std::fs::File>,
 }
 
 impl Server {
     /// Copies the bundle from `source` into a new jail, checking every byte, and starts it there.
     pub(crate) fn start(plan: &Plan, source: &dyn BlobSource) -> Result<Self> {
-        if let Some(home) = &plan.home {
-            home.claim()?;
-        }
+        let home_in_use = plan.home.as_ref().map(|home| home.claim()).transpose()?;
         let mut jail = plan.jail.clone();
         if !plan.ca_roots.is_empty() {
             jail.files.insert(ca_roots::COMBINED.into(), ca_roots::combine(&plan.ca_roots, &plan.trusted, source)?);
@@ -47,6 +46,7 @@ impl Server {
         let prepared = Prepared::new(jail)?;
         let verified = plan.trusted.fill(source, prepared.root())?;
         let mut server = Self::tended(prepared.start(verified)?, &plan.jail)?;
+        server._home_in_use = home_in_use;
         server.secrets.clone_from(&plan.secrets);
         Ok(server)
     }
@@ -66,10 +66,12 @@ impl Server {
         let (events, limits) = (Arc::new(Events::new()?), plan.program.limits);
         let reports = Arc::clone(&events);
         let (network, jail) = (jail.take_network(), Arc::new(jail));
-        let relay = |network| Relay::start(Arc::clone(&jail), network, &plan.network, move |it| reports.push(it.into()));
+        let relay =
+            |network| Relay::start(Arc::clone(&jail), network, &plan.network, move |it| reports.push(it.into()));
         let relay = network.map(relay).transpose()?;
         let watch = Arc::new(Watch::new(Arc::clone(&jail), plan, Arc::clone(&events)));
-        let server = Self { jail, pipes: Some(pipes), watch, events, secrets: Vec::new(), limits, relay };
+        let server =
+            Self { jail, pipes: Some(pipes), watch, events, secrets: Vec::new(), limits, relay, _home_in_use: None };
         server.watch.start()?;
         Ok(server)
     }

@@ -7,6 +7,7 @@ pub mod anywhere;
 mod commit;
 mod dialogue;
 mod gates;
+mod home_owners;
 mod kept_specs;
 mod locked;
 mod own_seal;

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use sealcask_host::Opened;
 use sealcask_jail::Scratch;
 use sealcask_keys::ensure_own_key;
-use sealcask_manifests::{Platform, Policy, PolicyEditor, Result};
+use sealcask_manifests::{Platform, Policy, PolicyEditor, Result, Source};
 use sealcask_verifier::{Cask, Image, Policies, SignedCask, TrustedManifest};
 
+use crate::home_owners::keep_homes_with_their_owners;
 use crate::locked::Locked;
 use crate::sealer::Sealer;
 use crate::signing::signature_by;
@@ -17,6 +18,7 @@ use crate::signing::signature_by;
 pub struct Built {
     pub image: Image,
     cask: Arc<Cask>,
+    from: Source,
 }
 
 impl Sealer {
@@ -31,11 +33,11 @@ impl Sealer {
         let path = scratch.path().join("built.cask");
         let digest = self.build(locked, Platform::HOST, &path)?;
         let cask = Arc::new(Cask::open(&path)?);
-        Ok(Built { image: Image::load(&*cask, digest)?, cask })
+        Ok(Built { image: Image::load(&*cask, digest)?, cask, from: locked.spec.source.clone() })
     }
 
     /// Makes the bundle runnable by its digest. Its name does not move.
-    pub fn store_own(&self, Built { image, cask }: &Built) -> Result<Opened> {
+    pub fn store_own(&self, Built { image, cask, from }: &Built) -> Result<Opened> {
         let (host, key) = (self.host(), ensure_own_key(self.host().places())?);
         let source = SignedCask { cask, signature: &signature_by(&key, image)? };
 
@@ -47,6 +49,7 @@ impl Sealer {
         policies.own_seals.insert(image.digest(), key.public_key());
         let trusted = TrustedManifest::check(image.clone(), &source, &policies)?;
 
+        keep_homes_with_their_owners(self, &trusted, from)?;
         let stored = host.store().install(&trusted, &source)?;
         host.own_seals().edit(|seals| seals.extend([(image.digest(), key.public_key())]))?;
         if needs_policy {

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use sealcask_host::Host;
-use sealcask_manifests::{IoContext, Name, Result, Sha256};
-use sealcask_supervisor::State;
+use sealcask_manifests::{Error, IoContext, Name, Result, Sha256};
+use sealcask_supervisor::Homes;
 use sealcask_verifier::Image;
 use serde::Serialize;
 
@@ -23,7 +23,8 @@ pub struct Removal {
     pub pinned: Vec<Sha256>,
 }
 
-/// Deletes the name and its bundles, but for those in `pinned`. With `purge`, all else that is kept for it goes too.
+/// Deletes the name and its bundles, but for those in `pinned` that are not revoked.
+/// With `purge`, all else that is kept for it goes too.
 pub fn remove(host: &Host, name: &Name, purge: bool, pinned: impl Fn() -> Result<BTreeSet<Sha256>>) -> Result<Removal> {
     let (names, store) = (host.names(), host.store());
     let (turn, binding) = (names.turn()?, names.get(name)?);
@@ -34,7 +35,8 @@ pub fn remove(host: &Host, name: &Name, purge: bool, pinned: impl Fn() -> Result
         names.require(name).and_then(|_| turn.remove(name))?;
     }
     drop(turn);
-    let collected = host.collect(|| Ok(&(&store.digests()? - &bundles) | &pinned()?))?;
+    let revoked = host.revoked_among(&bundles);
+    let collected = host.collect(|| Ok(&(&store.digests()? - &bundles) | &(&pinned()? - &revoked)))?;
     let (in_use, pinned) = (&store.digests()? & &bundles).into_iter().partition(|it| collected.in_use.contains(it));
     Ok(Removal { uninstalled: binding.is_some(), purged, freed_bytes: collected.freed_bytes, in_use, pinned })
 }
@@ -43,8 +45,17 @@ pub fn remove(host: &Host, name: &Name, purge: bool, pinned: impl Fn() -> Result
 fn purge_all(host: &Host, name: &Name, bundles: &BTreeSet<Sha256>) -> Result<Vec<&'static str>> {
     let kept = KeptSpecs::of(host, name);
     let sealed = bundles | &kept.digests()?;
+    let running = || {
+        Error::refused(format!("`{name}` is running, so nothing was removed"))
+            .help("stop it, or quit the client or gateway that started it, and run this again")
+    };
+    for digest in bundles {
+        if host.store().is_in_use(digest)? {
+            return Err(running());
+        }
+    }
     let found = [
-        ("home", State::purge(host.places(), name)?),
+        ("home", Homes::of(host.places(), name).purge()?.ok_or_else(running)?),
         ("approvals", host.purge_approvals(name)?),
         ("own seals", host.own_seals().edit(|seals| seals.retain(|digest, _| !sealed.contains(digest)))?),
         ("specs", kept.editable.exists()),

@@ -8,10 +8,12 @@ mod unlogged;
 use std::io::Read;
 
 use jiff::Timestamp;
-use sealcask_manifests::{Error, ErrorKind, PublicKey, Result, Sha256, Signer, text};
+use sealcask_manifests::{Error, ErrorKind, IdentityPattern, PublicKey, Result, Sha256, Signer, text};
 use sigstore_types::{DerPublicKey, Sha256Hash, SignatureContent};
 use sigstore_verify::crypto::KeyAlgorithm;
 use sigstore_verify::{Policy, PublicKeyVerificationPolicy, VerificationPolicy, VerificationResult};
+
+use crate::authenticated::Authenticated;
 
 pub use evidence::SigstoreBundle;
 pub use root::TrustedRoot;
@@ -30,7 +32,7 @@ pub struct ExpectedSigner(Expected);
 
 enum Expected {
     Key(DerPublicKey),
-    Identity { subject: String, issuer: String },
+    Identity(IdentityPattern),
 }
 
 impl ExpectedSigner {
@@ -47,8 +49,10 @@ impl ExpectedSigner {
     }
 
     /// The holder of a certificate for exactly this subject, on the word of exactly this OIDC issuer.
-    pub fn identity(subject: &str, issuer: &str) -> Self {
-        Self(Expected::Identity { subject: subject.to_owned(), issuer: issuer.to_owned() })
+    /// A CI workflow must have run for its own repository, or for one of `repositories`.
+    pub fn identity(subject: &str, issuer: &str, repositories: &[String]) -> Self {
+        let (subject, issuer, repositories) = (subject.to_owned(), issuer.to_owned(), repositories.to_vec());
+        Self(Expected::Identity(IdentityPattern { subject, issuer, repositories }))
     }
 }
 
@@ -74,14 +78,19 @@ impl SigstoreBundle {
     pub fn verify(&self, artifact: Artifact<'_>, signer: &ExpectedSigner, root: &TrustedRoot) -> Result<Witnessed> {
         let other_kind = |message: &str, help: &str| Err(Error::new(ErrorKind::Untrusted, message).help(help));
         let result = match (&signer.0, self.has_certificate()) {
-            (Expected::Identity { subject, issuer }, true) => {
-                self.check(artifact, &VerificationPolicy::new(subject, issuer), root)?
+            (Expected::Identity(identity @ IdentityPattern { subject, issuer, .. }), true) => {
+                let result = self.check(artifact, &VerificationPolicy::new(subject, issuer), root)?;
+                if let Some(other) = source_repository(&result).filter(|it| !identity.allows_repository(subject, it)) {
+                    let message = format!("the workflow signed for another repository, {other}");
+                    return other_kind(&message, "if that repository may sign, name it with `--repository`");
+                }
+                result
             }
             (Expected::Key(key), false) if !self.has_log_entry() && !self.has_timestamp() => {
                 return unlogged::verify(&self.0.content, artifact, key).map(|()| Witnessed::default());
             }
             (Expected::Key(key), false) => self.check(artifact, &self.key_policy(key.clone()), root)?,
-            (Expected::Identity { .. }, false) => {
+            (Expected::Identity(_), false) => {
                 return other_kind("the signature was made with a key, not an identity", "name the signer's key");
             }
             (Expected::Key(_), true) => {
@@ -128,11 +137,7 @@ fn read_whole(reader: &mut dyn Read) -> Result<Vec<u8>> {
 }
 
 /// The identity that signed `subject` keylessly, and when. Whether it is trusted is for the policy to say.
-pub(crate) fn authenticate(
-    bundle_json: &[u8],
-    subject: &Sha256,
-    trusted_root: Option<&[u8]>,
-) -> Result<(Signer, Option<Timestamp>)> {
+pub(crate) fn authenticate(bundle_json: &[u8], subject: &Sha256, trusted_root: Option<&[u8]>) -> Result<Authenticated> {
     let root = TrustedRoot::given_or_embedded(trusted_root)?;
     let bundle = SigstoreBundle::parse(bundle_json)?;
     let result = bundle.check(Artifact::Digest(*subject), &VerificationPolicy::any_identity(), &root)?;
@@ -140,7 +145,16 @@ pub(crate) fn authenticate(
         return Err(Error::new(ErrorKind::Untrusted, "the signing certificate names no identity or no issuer"));
     };
     let signer = Signer::Identity { subject: identity.as_str().to_owned(), issuer: issuer.to_owned() };
-    Ok((signer, Witnessed::from(&result).time))
+    Ok(Authenticated { signer, time: Witnessed::from(&result).time, repository: source_repository(&result) })
+}
+
+/// From Fulcio's extension 1.3.6.1.4.1.57264.1.12, or in an older certificate `.1.5`, which is GitHub's `owner/name`.
+fn source_repository(result: &VerificationResult) -> Option<String> {
+    let claims = &result.certificate()?.ci_claims;
+    claims.source_repository_uri.clone().or_else(|| {
+        let origin: String = result.identity()?.as_str().split_inclusive('/').take(3).collect();
+        Some(origin + claims.deprecated_github.workflow_repository.as_ref()?)
+    })
 }
 
 /// When a log or timestamp authority of the trusted root saw `key`'s signature over `subject`, if one did.

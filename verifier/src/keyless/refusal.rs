@@ -5,6 +5,8 @@ use std::io;
 use sealcask_manifests::{Error, ErrorKind};
 use sigstore_verify::{CertificateError, Error as Cause, TransparencyLogError};
 
+use crate::authenticated::clock_is_behind;
+
 pub(super) fn from_library(cause: Cause) -> Error {
     let untrusted = |message: &str| Error::new(ErrorKind::Untrusted, message);
     let or_none = |found: Option<String>| found.unwrap_or_else(|| "none".to_owned());
@@ -18,6 +20,9 @@ pub(super) fn from_library(cause: Cause) -> Error {
         Cause::IssuerMismatch { expected, actual } => untrusted("the signer's identity is from another issuer")
             .with("expected", expected)
             .with("found", or_none(actual)),
+        Cause::TransparencyLog(TransparencyLogError::IntegratedTimeInFuture { time, now }) => {
+            clock_is_behind(time, now).with_kind(ErrorKind::Untrusted)
+        }
         Cause::SignatureInvalid { .. } => invalid_signature(),
         Cause::InvalidBundle(_)
         | Cause::UnsupportedBundle(_)

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 use sealcask_host::read_public_key;
-use sealcask_manifests::{Error, IdentityPattern, Result, Trustee};
+use sealcask_manifests::text::one_line;
+use sealcask_manifests::{Error, IdentityPattern, Result, Signer, Trustee};
+use serde_json::json;
 
 use super::list::describe;
 use super::target::Target;
@@ -21,6 +23,9 @@ pub(crate) struct AddArgs {
     /// The OIDC issuer that vouches for --identity
     #[arg(long, value_name = "URL", requires = "identity")]
     issuer: Option<String>,
+    /// A repository, besides its own, for which the --identity workflow may sign (repeatable)
+    #[arg(long, value_name = "URL", requires = "identity")]
+    repository: Vec<String>,
     /// The bundle names that it may sign (repeatable)
     #[arg(long = "for", value_name = "GLOB", default_value = "*", value_delimiter = ',')]
     names: Vec<String>,
@@ -32,16 +37,31 @@ impl AddArgs {
     pub(super) fn run(self) -> Result<()> {
         let trustee = match (&self.key, self.identity.zip(self.issuer)) {
             (Some(path), _) => Trustee::Key(read_public_key(path)?),
-            (None, Some((subject, issuer))) => Trustee::Identity(IdentityPattern { subject, issuer }),
+            (None, Some((subject, issuer))) => {
+                Trustee::Identity(IdentityPattern { subject, issuer, repositories: self.repository })
+            }
             (None, None) => return Err(Error::usage("name a public key, or an identity and its issuer")),
         };
         let (changed, policy) =
             self.target.edit(|editor| Ok((editor.trust(&trustee, &self.names)?, editor.policy()?)))?;
-        let (who, state) = (describe(&trustee), if changed { "is now" } else { "was already" });
-        output::note(format!("{who} {state} trusted for `{}`", self.names.join("`, `")));
-        if matches!(trustee, Trustee::Key(key) if policy.revoked.keys.contains(&key.id())) {
-            output::warning("that key is revoked in this policy, so its signatures still do not count");
+        let who = describe(&trustee);
+        let signer = match trustee {
+            Trustee::Key(key) => Signer::Key(key.id()),
+            Trustee::Identity(IdentityPattern { subject, issuer, .. }) => Signer::Identity { subject, issuer },
+        };
+        let is_revoked = policy.revoked.has_signer(&signer);
+        if is_revoked {
+            output::warning("that signer is revoked in this policy, so their signatures still do not count");
         }
+        policy
+            .trust
+            .iter()
+            .filter_map(|rule| rule.check_threshold().err())
+            .for_each(|it| output::warning(it.summary()));
+        let report = json!({"signer": signer, "names": self.names, "changed": changed, "revoked": is_revoked});
+        output::data(&report)?;
+        let state = if changed { "is now" } else { "was already" };
+        output::note(one_line(&format!("{who} {state} trusted for `{}`", self.names.join("`, `"))));
         Ok(())
     }
 }

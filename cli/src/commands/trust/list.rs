@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use sealcask_host::{Host, read_policy_file};
 use sealcask_manifests::text::one_line;
-use sealcask_manifests::{IdentityPattern, PublicKey, Result, TrustRule, Trustee};
+use sealcask_manifests::{PublicKey, Result, TrustRule, Trustee};
 use sealcask_verifier::{Policies, PolicyFile};
 use serde_json::{Map, Value, json};
 
@@ -21,9 +21,17 @@ pub(crate) struct ListArgs {
 impl ListArgs {
     pub(super) fn run(self) -> Result<()> {
         let policies = self.policy.as_deref().map_or_else(|| Host::of_this_user()?.policies(), read_policy_file)?;
+        let ranges = policies.files().flat_map(|file| &file.policy.revoked.packages);
+        ranges.filter_map(|range| range.check().err()).for_each(|slip| output::warning(slip.summary()));
+        for PolicyFile { path, policy, .. } in policies.files() {
+            let checked = policy.trust.iter().try_for_each(TrustRule::check_threshold);
+            checked.map_err(|error| path.iter().fold(error, |error, path| error.in_file(path)))?;
+        }
         output::data(&as_json(&policies))?;
         if policies.files().next().is_none() {
-            output::note("there is no policy, so nothing is trusted; `sealcask trust add KEY.pub` starts one");
+            output::note(
+                "there is no policy, so nothing is trusted; `sealcask trust add KEY.pub --for NAME` starts one",
+            );
             return Ok(());
         }
         let mut lines: Vec<String> = policies.files().flat_map(file_lines).collect();
@@ -39,9 +47,7 @@ fn file_lines(PolicyFile { path, policy, .. }: &PolicyFile) -> Vec<String> {
     let mut lines: Vec<String> = path.iter().map(|path| path.display().to_string()).collect();
     lines.extend(policy.allow_local_keys.map(|allowed| format!("  allow_local_keys = {allowed}")));
     lines.extend(policy.trust.iter().flat_map(rule_lines));
-    lines.extend(policy.revoked.digests.iter().map(|digest| format!("  revoked {digest}")));
-    lines.extend(policy.revoked.keys.iter().map(|key| format!("  revoked {key}")));
-    lines.extend(policy.revoked.packages.iter().map(|range| format!("  revoked {range}")));
+    lines.extend(policy.revoked.all().map(|revocation| format!("  revoked {revocation}")));
     lines.extend(policy.ceiling.bounds().iter().map(|(key, bound)| format!("  ceiling {key} = {bound}")));
     lines
 }
@@ -72,6 +78,6 @@ fn as_json(policies: &Policies) -> Value {
 pub(super) fn describe(trustee: &Trustee) -> String {
     match trustee {
         Trustee::Key(key) => key.id().to_string(),
-        Trustee::Identity(IdentityPattern { subject, issuer }) => format!("identity:{subject} issued by {issuer}"),
+        Trustee::Identity(identity) => identity.to_string(),
     }
 }

@@ -17,7 +17,7 @@ pub(crate) enum Command {
     List(list::ListArgs),
     /// Stop trusting a key or an identity
     Remove(remove::RemoveArgs),
-    /// Refuse a digest, a key, or every bundle that holds a package
+    /// Refuse a digest, a signer, or every bundle that holds a package
     Revoke(revoke::RevokeArgs),
 }
 

@@ -3,6 +3,7 @@
 use clap::Args;
 use sealcask_host::read_public_key;
 use sealcask_manifests::{Error, KeyId, Result, Trustee};
+use serde_json::json;
 
 use super::list::describe;
 use super::target::Target;
@@ -35,6 +36,7 @@ impl RemoveArgs {
             return Err(Error::other("no such rule of the policy lists that signer")
                 .help("`sealcask trust list` shows who is trusted, and for which names"));
         };
+        output::data(&json!({"signer": describe(trustee), "rules": removed.len()}))?;
         output::note(format!("removed {} from {} rule(s)", describe(trustee), removed.len()));
         Ok(())
     }

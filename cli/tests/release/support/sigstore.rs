@@ -93,8 +93,13 @@ impl Instance {
 
     /// What `cosign sign` makes for a workflow whose URL is `identity`.
     pub(crate) fn sign_as(&self, identity: &str, statement: Statement<'_>) -> Value {
+        self.sign_claiming(identity, &[], statement)
+    }
+
+    /// Each claim is the last number of one of Fulcio's extensions, and its text.
+    pub(crate) fn sign_claiming(&self, identity: &str, claims: &[(u8, &str)], statement: Statement<'_>) -> Value {
         let key = Key::from_seed(identity);
-        let certificate = self.issue(identity, &key, statement.at);
+        let certificate = self.issue(identity, claims, &key, statement.at);
         let mut bundle = self.logged(&key, &pem("CERTIFICATE", &certificate), statement);
         bundle["verificationMaterial"]["certificate"] = json!({"rawBytes": base64(certificate)});
         bundle
@@ -147,7 +152,7 @@ impl Instance {
     }
 
     /// A ten-minute certificate in Fulcio's profile.
-    fn issue(&self, identity: &str, key: &Key, at: Timestamp) -> Vec<u8> {
+    fn issue(&self, identity: &str, claims: &[(u8, &str)], key: &Key, at: Timestamp) -> Vec<u8> {
         let code_signing = der(6, &[0x2b, 6, 1, 5, 5, 7, 3, 3]);
         let mut extensions = vec![
             extension(&[0x55, 29, 15], &[3, 2, 7, 0x80]),
@@ -155,6 +160,10 @@ impl Instance {
             extension(&[0x55, 29, 17], &der(SEQUENCE, &der(0x86, identity.as_bytes()))),
             extension(&[0x2b, 6, 1, 4, 1, 0x83, 0xbf, 0x30, 1, 8], &der(0x0c, ISSUER.as_bytes())),
         ];
+        for (number, text) in claims {
+            let value = if *number < 8 { text.as_bytes().to_vec() } else { der(0x0c, text.as_bytes()) };
+            extensions.push(extension(&[0x2b, 6, 1, 4, 1, 0x83, 0xbf, 0x30, 1, *number], &value));
+        }
         let life = [-5, 5].map(|minutes| at + SignedDuration::from_mins(minutes));
         let nameless = der(SEQUENCE, &[]);
         let receipt = self.certificate_receipt(&to_be_signed(&nameless, key, life, &extensions), at);

@@ -84,7 +84,7 @@ impl Host {
         }
         if !launch.ephemeral {
             let state = State::new(places, &trusted.manifest().name, launch.instance.as_ref());
-            let home = state.find_home(trusted.signers(), launch.inherit_state)?;
+            let home = state.find_home(trusted, launch.inherit_state)?;
             let real = HostPath::resolve(&home.folder()).real;
             host.home = Some((home, real));
         }

@@ -43,7 +43,7 @@ impl Plan {
         let name = &self.trusted.manifest().name;
         let set_apart = self.home.iter().filter(|home| home.is_set_apart()).map(|_| {
             format!(
-                "the first home of `{name}` belongs to another signer, so this bundle has a separate one; \
+                "the first home of `{name}` belongs to another signer or package, so this bundle has a separate one; \
                  `--inherit-state` gives it that home"
             )
         });

@@ -235,7 +235,7 @@ impl<'a> Adoption<'a> {
         let instance: Option<Name> = grants.find(|(kind, _)| *kind == Flag::INSTANCE).and_then(|it| it.1.parse().ok());
         for file in &proposal.change.earlier_state {
             let state = State::new(self.host.places(), &sealed.pin.name, instance.as_ref());
-            let home = state.ensure_home(self.host.trusted(&sealed.pin)?.signers())?;
+            let home = state.ensure_home(&self.host.trusted(&sealed.pin)?)?;
             match file.copy_to(&home) {
                 Ok(copy) => self.dialogue.note(&format!("copied {} to {}", file.path.display(), copy.display())),
                 Err(why) => self.dialogue.warning(&format!("{} is not copied: {}", file.path.display(), why.summary())),
