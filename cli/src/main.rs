@@ -11,6 +11,7 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     sealcask_host::run_helper_if_asked();
+    sealcask_places::spare_owner_from_umask();
     commands::run().unwrap_or_else(|error| {
         output::error(&error);
         output::exit_code(Some(error.kind()))

@@ -5,6 +5,7 @@ use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::Mode;
 use sealcask_manifests::{Error, IoContext, Result};
 
 /// This user's folders. None is made until something is written to it.
@@ -80,6 +81,12 @@ impl Places {
 pub fn expand_tilde(path: &Path) -> Option<PathBuf> {
     let below = path.strip_prefix("~").ok()?;
     std::env::home_dir().map(|home| home.join(below))
+}
+
+/// Keeps the umask from taking this user's own rights to what this process makes. What it denies others stays.
+pub fn spare_owner_from_umask() {
+    let umask = rustix::process::umask(Mode::RWXG | Mode::RWXO);
+    rustix::process::umask(umask - Mode::RWXU);
 }
 
 /// Makes `folder` and any missing parent, for this user alone.

@@ -8,5 +8,5 @@ mod read;
 
 pub use atomic::{Access, AtomicFile, write_atomically};
 pub use file_lock::FileLock;
-pub use folders::{Places, ensure_private_folder, expand_tilde};
+pub use folders::{Places, ensure_private_folder, expand_tilde, spare_owner_from_umask};
 pub use read::{list_folder, read_bounded, read_if_present};
