@@ -63,7 +63,9 @@ impl Cask {
         }
         let index: Index = oci::parse_exactly(&archive.document("index.json")?, "`index.json`")?;
         let (referrers, images): (Vec<_>, Vec<_>) = index.manifests.iter().partition(|entry| is_referrer(entry));
-        let referrers = referrers.iter().map(|referrer| referrer.digest).collect();
+        let annotated =
+            index.annotations.get(oci::REFERRERS).into_iter().flat_map(|list| list.split(',').map(str::parse));
+        let referrers = referrers.iter().map(|referrer| Ok(referrer.digest)).chain(annotated).collect::<Result<_>>()?;
         match images.as_slice() {
             [image] if image.media_type == oci::IMAGE_MANIFEST => Ok(Self { archive, image: image.digest, referrers }),
             [other] => Err(Error::malformed(format!("it holds a `{}`, not one platform's image", other.media_type))),

@@ -21,6 +21,9 @@ pub const EMPTY_CONFIG: &[u8] = b"{}";
 pub const LAYOUT: &[u8] = br#"{"imageLayoutVersion":"1.0.0"}"#;
 /// The annotation that names an image in a layout.
 pub const REF_NAME: &str = "org.opencontainers.image.ref.name";
+/// The annotation of a layout's index that lists the referrers' digests, with commas between. As entries of the index,
+/// scanners would take them for further images.
+pub const REFERRERS: &str = "dev.sealcask.referrers";
 
 /// The most that an index, an image manifest, a config or a signature may take.
 pub const MAX_DOCUMENT_BYTES: u64 = 1 << 20;

@@ -67,9 +67,13 @@ impl<'a> Archive<'a> {
         Ok(self.add_blob(media_type, |blob| blob.write_all(bytes).cannot("write", destination))?.0)
     }
 
-    pub(crate) fn finish(mut self, name: &Name, mut image: Descriptor, referrers: Vec<Descriptor>) -> Result<()> {
+    pub(crate) fn finish(mut self, name: &Name, mut image: Descriptor, referrers: &[Sha256]) -> Result<()> {
         image.annotations.insert(oci::REF_NAME.to_owned(), name.to_string());
-        let index = Index::new(std::iter::once(image).chain(referrers).collect());
+        let mut index = Index::new(vec![image]);
+        if !referrers.is_empty() {
+            let digests: Vec<String> = referrers.iter().map(ToString::to_string).collect();
+            index.annotations.insert(oci::REFERRERS.to_owned(), digests.join(","));
+        }
         self.add_file("index.json", &json::to_compact(&index)?)?;
         self.append(&[0; 2 * BLOCK])?;
         self.file.commit()

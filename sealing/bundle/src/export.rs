@@ -23,5 +23,6 @@ pub fn export(image: &Image, source: &dyn BlobSource, signatures: &[Signature], 
         archive.add_bytes(oci::SIGSTORE_BUNDLE, signature.bundle())?;
         archive.add_bytes(oci::IMAGE_MANIFEST, signature.referrer())?;
     }
-    archive.finish(&image.manifest().name, image.descriptor(), signatures.iter().map(Signature::descriptor).collect())
+    let referrers = Vec::from_iter(signatures.iter().map(|signature| signature.descriptor().digest));
+    archive.finish(&image.manifest().name, image.descriptor(), &referrers)
 }

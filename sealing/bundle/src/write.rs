@@ -38,7 +38,7 @@ pub fn write(manifest: &Manifest, tree: &Tree, to: &Path, progress: Progress<'_>
     archive.add_bytes(oci::CONFIG, &documents.config)?;
     let image = archive.add_bytes(oci::IMAGE_MANIFEST, &documents.image_manifest)?;
     let digest = image.digest;
-    archive.finish(&manifest.name, image, Vec::new()).map(|()| digest)
+    archive.finish(&manifest.name, image, &[]).map(|()| digest)
 }
 
 fn add_layer<'a>(
