@@ -13,7 +13,7 @@ const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 const STATEMENT_TYPES: [&str; 2] = ["https://in-toto.io/Statement/v1", "https://in-toto.io/Statement/v0.1"];
 const BUNDLE_TYPES: [&str; 2] = [oci::SIGSTORE_BUNDLE, "application/vnd.dev.sigstore.bundle+json;version=0.3"];
 pub(crate) const OUR_PREDICATE: &str = "urn:sealcask:signature:v1";
-const COSIGN_PREDICATE: &str = "https://sigstore.dev/cosign/sign/v1";
+pub(crate) const COSIGN_PREDICATE: &str = "https://sigstore.dev/cosign/sign/v1";
 
 /// Whether `signature` is `key`'s on `message`: plain Ed25519, or DER ECDSA over SHA-256.
 pub(crate) fn key_signed(key: &PublicKey, message: &[u8], signature: &[u8]) -> bool {

@@ -59,6 +59,12 @@ impl Signature {
         Envelope::parse(&self.bundle).ok()?.claimed_key
     }
 
+    /// Whether it only states something about the image, as an SBOM does, and so is no leave to launch it.
+    pub fn is_attestation(&self) -> bool {
+        let predicate = Envelope::parse(&self.bundle).ok().and_then(|envelope| envelope.claimed_predicate());
+        predicate.is_some_and(|it| ![envelope::OUR_PREDICATE, envelope::COSIGN_PREDICATE].contains(&it.as_str()))
+    }
+
     /// `older` and `newer` together, where a signer's newer signature takes the place of their older one.
     pub fn merge(mut older: Vec<Self>, newer: Vec<Self>) -> Result<Vec<Self>> {
         older.retain(|old| !newer.iter().any(|new| old.is_replaced_by(new)));

@@ -23,6 +23,11 @@ pub trait BlobSource: Send + Sync {
     /// The digests of the manifests that refer to `image`. Those that are not signatures are passed over.
     fn referrers(&self, image: &Sha256) -> Result<Vec<Sha256>>;
 
+    /// Fails if `image` has a signature of a kind that is not read, so that it is not called unsigned.
+    fn check_no_unread_signature(&self, _image: &Sha256) -> Result<()> {
+        Ok(())
+    }
+
     /// The contents of a layer's files, uncompressed and end to end, if this source keeps them so.
     fn pack(&self, _layer: &Sha256) -> Result<Option<File>> {
         Ok(None)

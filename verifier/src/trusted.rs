@@ -22,6 +22,7 @@ impl TrustedManifest {
     pub fn check(image: Image, source: &dyn BlobSource, policies: &Policies) -> Result<Self> {
         let signatures = image.signatures(source)?;
         if signatures.is_empty() {
+            source.check_no_unread_signature(&image.digest())?;
             return Err(Error::new(ErrorKind::Unsigned, format!("bundle `{}` is unsigned", image.manifest().name))
                 .with("digest", image.digest())
                 .help("sign it with `sealcask sign BUNDLE --key KEY`, or get a signed copy from its publisher"));

@@ -31,7 +31,13 @@ impl PullArgs {
         let signatures = image.signatures(source)?;
         sealcask_bundle::export(image, source, &signatures, &self.output)?;
         let (manifest, file) = (image.manifest(), self.output.display().to_string());
-        let count = signatures.len();
+        let attestations = signatures.iter().filter(|it| it.is_attestation()).count();
+        let count = signatures.len() - attestations;
+        if count == 0
+            && let Err(unread) = source.check_no_unread_signature(&image.digest())
+        {
+            output::warning(unread.summary());
+        }
         output::note(format!(
             "pulled {} {} into {file}, with {count} signature(s); `verify` and `install` check whose they are",
             manifest.name, manifest.version
@@ -39,7 +45,7 @@ impl PullArgs {
         output::report(image.digest())?;
         output::data(&json!({
             "name": manifest.name, "version": manifest.version, "platform": manifest.platform,
-            "digest": image.digest(), "signatures": count, "file": file,
+            "digest": image.digest(), "signatures": count, "attestations": attestations, "file": file,
         }))
     }
 }

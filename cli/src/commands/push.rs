@@ -5,6 +5,7 @@ use sealcask_host::{BundleRef, Opened};
 use sealcask_manifests::Result;
 use sealcask_registry::{Access, Outgoing, Reference};
 use sealcask_sealer::anywhere;
+use sealcask_verifier::Signature;
 use serde_json::json;
 
 use crate::output;
@@ -27,12 +28,16 @@ impl PushArgs {
         let opened =
             self.bundles.iter().map(|it| anywhere::open_every_platform(it, &dialogue)).collect::<Result<Vec<_>>>()?;
         let bundles = opened.iter().flatten().map(outgoing).collect::<Result<Vec<_>>>()?;
-        let pushed = anywhere::connect(&destination, Access::Write, &dialogue)?.push(&bundles)?;
+        let origins =
+            self.bundles.iter().filter_map(|it| if let BundleRef::Registry(at) = it { Some(at) } else { None });
+        let origins =
+            origins.map(|at| anywhere::connect(&at.parse()?, Access::Read, &dialogue)).collect::<Result<Vec<_>>>()?;
+        let pushed = anywhere::connect(&destination, Access::Write, &dialogue)?.push(&bundles, &origins)?;
         let pinned = destination.pinned(pushed.digest).to_string();
         let (sent, skipped) = (pushed.blobs_sent, pushed.blobs_skipped);
         output::note(format!("pushed {destination}: {sent} blob(s) sent, {skipped} already there"));
         output::report(&pinned)?;
-        let describe = |Outgoing { image, signatures, .. }: &Outgoing<'_>| json!({"platform": image.manifest().platform, "digest": image.digest(), "signatures": signatures.len()});
+        let describe = |Outgoing { image, signatures, .. }: &Outgoing<'_>| json!({"platform": image.manifest().platform, "digest": image.digest(), "signatures": signatures.iter().filter(|it| !it.is_attestation()).count()});
         output::data(&json!({
             "reference": pinned, "digest": pushed.digest, "images": bundles.iter().map(describe).collect::<Vec<_>>(),
             "blobs_sent": sent, "blobs_skipped": skipped,
@@ -44,8 +49,11 @@ fn outgoing(Opened { image, source, .. }: &Opened) -> Result<Outgoing<'_>> {
     // Nothing is published that every host would then refuse.
     image.check_layers(source.as_ref())?;
     let signatures = image.signatures(source.as_ref())?;
-    if signatures.is_empty() {
-        output::warning(format!("bundle `{}` is unsigned; no host runs it until it is signed", image.manifest().name));
+    if signatures.iter().all(Signature::is_attestation) {
+        output::warning(match source.check_no_unread_signature(&image.digest()) {
+            Ok(()) => format!("bundle `{}` is unsigned; no host runs it until it is signed", image.manifest().name),
+            Err(unread) => unread.summary(),
+        });
     }
     Ok(Outgoing { image, source: source.as_ref(), signatures })
 }

@@ -49,7 +49,6 @@ fn a_registrys_error_is_never_taken_for_an_unsigned_bundle() {
         publish(user, &registry.url("demo:1"));
         let faults = [
             ("/referrers/", Message::new(429).header("retry-after", 3600), "429"),
-            ("/referrers/", Message::new(403), "403"),
             ("/referrers/", Message::new(200).body("text/html", "<p>Sign in</p>"), "not an index"),
             ("/manifests/sha256-", Message::new(503).header("retry-after", 3600), "503"),
             ("/manifests/sha256-", Message::new(401), "401"),

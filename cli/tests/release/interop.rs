@@ -3,7 +3,7 @@
 use sealcask_testkit::{Run, User};
 
 use crate::support::front::Front;
-use crate::support::registry::Registry;
+use crate::support::registry::{Registry, fallback_tag};
 use crate::support::*;
 
 /// Gives the flags that keep cosign from any log or other service.
@@ -64,6 +64,9 @@ fn an_attestation_is_no_signature_and_outlives_one_by_the_same_key() {
         let attest = format!("cosign attest {alone} --key release.key --type cyclonedx --predicate sbom.json {image}");
         program(user, &attest).run().succeeds();
         verify(user, &url).exits(111);
+        let pulled = sealcask(user, &format!("pull {url} -o pulled.cask --json")).succeeds().json();
+        assert_eq!((&pulled["signatures"], &pulled["attestations"]), (&0.into(), &1.into()));
+        sealcask(user, &format!("push pulled.cask {}", registry.url("copy:1"))).succeeds().says("is unsigned");
 
         sealcask(user, &format!("sign {url} --key release.key")).succeeds();
         verify(user, &url).succeeds();
@@ -111,5 +114,44 @@ fn skopeo_copies_a_bundle_and_keeps_its_digest() {
         verify(user, &url).exits(110);
         sealcask(user, &format!("push demo.cask {url}")).succeeds().says("0 blob(s) sent");
         verify(user, &url).succeeds();
+    });
+}
+
+#[test]
+fn syft_reads_a_signed_bundle() {
+    isolated(|user| {
+        let metadata = br#"{"name": "inside", "version": "1.2.3"}"#.to_vec();
+        let fixture =
+            sealcask_testkit::Fixture::new("demo").file("/cask/app/node_modules/inside/package.json", metadata);
+        fixture.write(&user.path("demo.cask"));
+        key_pair(user, "release");
+        sealcask(user, "sign demo.cask --key release.key").succeeds();
+        verify(user, "demo.cask").succeeds();
+        for source in ["oci-archive:demo.cask", "demo.cask"] {
+            let mut syft = program(user, &format!("syft scan {source} --output purls"));
+            syft.env("SYFT_CHECK_FOR_APP_UPDATE", "false").run().succeeds().prints("pkg:npm/inside@1.2.3");
+        }
+    });
+}
+
+#[test]
+fn a_signature_in_cosign_2s_format_is_named_and_mirrored() {
+    isolated(|user| {
+        let (origin, mirror) = (Registry::start(), Registry::start());
+        program(user, "cosign generate-key-pair --output-key-prefix release").run().succeeds();
+        let digest = unsigned(user, "demo.cask", |_| {});
+        sealcask(user, &format!("push demo.cask {}", origin.url("demo:1"))).succeeds();
+        let as_of_old = "--yes --new-bundle-format=false --use-signing-config=false --tlog-upload=false";
+        program(user, &format!("cosign sign {as_of_old} --key release.key {}/demo@{digest}", origin.host))
+            .run()
+            .succeeds();
+
+        let tag = format!("{}.sig", fallback_tag(digest));
+        verify(user, &origin.url("demo:1")).exits(111).says("cosign 2").says(&tag).never_shows("unsigned");
+        sealcask(user, &format!("install {}", origin.url("demo:1"))).exits(111).says("cosign 2");
+        let push = format!("push {} {}", origin.url("demo:1"), mirror.url("demo:1"));
+        sealcask(user, &push).succeeds().says("cosign 2").never_shows("unsigned");
+        let check = "cosign verify --new-bundle-format=false --key release.pub --insecure-ignore-tlog";
+        program(user, &format!("{check} {}/demo@{digest}", mirror.host)).run().succeeds();
     });
 }

@@ -45,7 +45,14 @@ fn logins_come_from_docker_podman_and_their_helpers() {
         command(user, &verify).env("REGISTRY_AUTH_FILE", "run/containers/auth.json").run().succeeds();
 
         let answer = json!({"Username": USER, "Secret": PASSWORD});
+        let inline = |password| json!({"auth": encoded(password), "identitytoken": ""});
+        let (stale, good) =
+            (json!({host: inline("stale"), format!("{host}/demo"): inline("stale")}), json!({host: inline(PASSWORD)}));
         for (config, status, code) in [
+            (json!({"credsStore": "t", "auths": stale}), 0, 0),
+            (json!({"credHelpers": {host: "t"}, "credsStore": "absent", "auths": stale}), 0, 0),
+            (json!({"credHelpers": {host: ""}, "credsStore": "t", "auths": good}), 1, 0),
+            (json!({"credsStore": "", "auths": good}), 1, 0),
             (json!({"credsStore": "t"}), 0, 0),
             (json!({"credHelpers": {host: "t"}}), 0, 0),
             (json!({"credsStore": "t"}), 1, 1),
@@ -76,7 +83,10 @@ fn a_token_is_fetched_with_a_password_or_an_identity_token() {
             Message::new(if has_password || has_identity { 200 } else { 401 })
                 .body("application/json", grant.to_string())
         });
-        let challenge = format!(r#"Bearer realm="http://{}/token",service="test""#, tokens.host);
+        let challenge = format!(
+            r#"Bearer realm="http://{}/token",service="test",scope="repository:demo:pull registry:a:b""#,
+            tokens.host
+        );
         let front = Front::before(&registry.host, move |request| {
             let has_token = request.headers.get("authorization").is_some_and(|value| value == "Bearer t0ken");
             (!has_token).then(|| Message::new(401).header("www-authenticate", &challenge))
@@ -85,9 +95,13 @@ fn a_token_is_fetched_with_a_password_or_an_identity_token() {
         signed(user, "demo.cask", |_| {});
         save_docker_login(user, &front.host, json!({"auth": encoded(PASSWORD)}));
         with_docker_login(user, &format!("push demo.cask {url}")).succeeds();
-        assert_eq!(tokens.count("GET", "scope=repository%3Ademo%3Apull%2Cpush&service=test"), 1);
+        let scopes =
+            "?scope=repository%3Ademo%3Apull%2Cpush&scope=repository%3Ademo%3Apull&scope=registry%3Aa%3Ab&service=test";
+        assert_eq!(tokens.count("GET", scopes), 1);
         save_docker_login(user, &front.host, json!({"identitytoken": PASSWORD}));
         with_docker_login(user, &format!("verify {url} --key release.pub")).succeeds();
+        let form = tokens.seen().pop().unwrap().body;
+        assert!(form.starts_with(b"scope=repository%3Ademo%3Apull+registry%3Aa%3Ab&service=test&"));
         verify(user, &url).exits(1).says("docker login");
     });
 }

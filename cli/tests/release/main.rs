@@ -4,6 +4,7 @@
 mod container;
 mod faults;
 mod gates;
+mod hosted;
 mod interop;
 mod interruptions;
 mod keyless;

@@ -4,9 +4,10 @@ use std::fs;
 use std::sync::Mutex;
 use std::sync::mpsc::channel;
 
+use sealcask_manifests::Sha256;
 use sealcask_testkit::Run;
 
-use crate::support::front::Front;
+use crate::support::front::{Front, Message};
 use crate::support::registry::{Registry, fallback_tag};
 use crate::support::*;
 
@@ -54,6 +55,31 @@ fn a_faithful_mirror_passes_and_another_bundle_in_its_place_does_not() {
         sealcask(user, &format!("install {copy}")).exits(113).says("`demo`");
         fs::copy(mirror.file_of(&other.to_string()), mirror.file_of(&digest.to_string())).unwrap();
         verify(user, &mirror.url(&format!("third-party/renamed@{digest}"))).exits(112);
+    });
+}
+
+#[test]
+fn a_mirror_gets_the_other_referrers_and_theirs() {
+    isolated(|user| {
+        let (origin, mirror) = (Registry::start(), Registry::start());
+        let digest = publish(user, &origin.url("demo:1"));
+        let entries = |list: Message| list.json()["manifests"].as_array().unwrap().clone();
+        let signatures = entries(origin.manifest("demo", &fallback_tag(digest)));
+        let sbom = origin.attach_beside("demo", "1", "application/spdx+json", b"an SBOM", signatures);
+        let note = origin.attach_beside("demo", &sbom.to_string(), "text/plain", b"a note on it", Vec::new());
+
+        let front = Front::with_referrers(&mirror.host, 100);
+        for copy in [mirror.url("by-tag:1"), front.url("by-api:1")] {
+            sealcask(user, &format!("push {} {copy}", origin.url("demo:1"))).succeeds();
+            verify(user, &copy).succeeds();
+        }
+        for (subject, referrer, kind) in [(digest, sbom, "application/spdx+json"), (sbom, note, "text/plain")] {
+            let by_api = Message::new(format!("GET /v2/by-api/referrers/{subject}")).send(&front.host);
+            for list in [entries(mirror.manifest("by-tag", &fallback_tag(subject))), entries(by_api)] {
+                assert!(list.iter().any(|it| it["digest"] == referrer.to_string() && it["artifactType"] == kind));
+            }
+        }
+        assert_eq!(fs::read(mirror.file_of(&Sha256::of(b"an SBOM").to_string())).unwrap(), b"an SBOM");
     });
 }
 

@@ -13,7 +13,7 @@ use sealcask_verifier::{Image, Signature};
 use serde_json::{Value, json};
 
 use crate::Repository;
-use crate::referrers::{MAX_LISTED, digest_of, fallback_tag};
+use crate::referrers::{ApiAnswer, MAX_LISTED, digest_of, fallback_tag, tagged_entries};
 
 const MAX_ROUNDS: usize = 20;
 const PREDICATE_ANNOTATION: &str = "dev.sigstore.bundle.predicateType";
@@ -24,11 +24,10 @@ type Entries = BTreeMap<Sha256, Value>;
 impl Repository {
     /// Attaches `signature` in the place of any earlier one by the same key.
     pub fn sign(&self, image: &Image, signature: &Signature) -> Result<()> {
-        let (earlier, others): (Vec<_>, Vec<_>) = image
-            .signatures(self)?
-            .into_iter()
-            .filter(|it| it != signature)
-            .partition(|it| it.is_replaced_by(signature));
+        let known = self.known_referrers(&image.digest())?;
+        let there = known.iter().map(|referrer| Signature::read(self, referrer)).collect::<Result<Vec<_>>>()?;
+        let (earlier, others): (Vec<_>, Vec<_>) =
+            (there.into_iter().flatten()).filter(|it| it != signature).partition(|it| it.is_replaced_by(signature));
         check_room(others.len() + 1)?;
         let earlier = earlier.iter().map(|it| it.descriptor().digest).collect();
         self.attach(&image.digest(), std::slice::from_ref(signature), &earlier)?;
@@ -46,7 +45,10 @@ impl Repository {
         if signatures.is_empty() {
             return Ok(());
         }
-        let listed = self.ask_api(&image.digest())?.map_or_else(|| self.read_fallback(&image.digest()), Ok)?;
+        let listed = match self.ask_api(&image.digest())? {
+            ApiAnswer::Listed(entries) => entries,
+            ApiAnswer::NoSuchApi | ApiAnswer::Closed(_) => self.read_fallback(&image.digest())?,
+        };
         let there = listed.iter().filter(|entry| entry["artifactType"] == oci::SIGSTORE_BUNDLE).filter_map(digest_of);
         check_room(there.chain(signatures.iter().map(|it| it.descriptor().digest)).collect::<BTreeSet<_>>().len())?;
         self.attach(&image.digest(), signatures, &BTreeSet::new())
@@ -59,9 +61,7 @@ impl Repository {
             self.ensure_small_blob(signature.bundle())?;
             self.put_manifest(&signature.descriptor().digest.to_string(), oci::IMAGE_MANIFEST, signature.referrer())?;
         }
-        // A registry's word that it lists them is not taken: its list is.
-        let listed: BTreeSet<Sha256> = self.ask_api(image)?.iter().flatten().filter_map(digest_of).collect();
-        if ours.keys().all(|digest| listed.contains(digest)) {
+        if self.is_listed_by_api(image, &ours)? {
             return Ok(());
         }
         for signature in signatures {
@@ -70,7 +70,26 @@ impl Repository {
                 self.warn_of_race(error);
             }
         }
-        self.settle_fallback(image, &ours, dropped)
+        self.settle_fallback(image, &ours, dropped).map_err(|error| {
+            // A registry that takes the tag for a digest refuses the index for that reason.
+            let under_tag = self.manifest(&fallback_tag(image)).ok().flatten();
+            tagged_entries(image, under_tag).err().unwrap_or(error)
+        })
+    }
+
+    /// Has the registry list manifests that are there already as referrers of `subject`.
+    pub(crate) fn list_as_referrers(&self, subject: &Sha256, referrers: &[Vec<u8>]) -> Result<()> {
+        let ours: Entries = referrers.iter().map(|referrer| index_entry(referrer)).collect();
+        if ours.is_empty() || self.is_listed_by_api(subject, &ours)? {
+            return Ok(());
+        }
+        self.settle_fallback(subject, &ours, &BTreeSet::new())
+    }
+
+    /// A registry's word that it lists them is not taken: its list is.
+    fn is_listed_by_api(&self, subject: &Sha256, ours: &Entries) -> Result<bool> {
+        let listed = self.ask_api(subject)?.digests();
+        Ok(ours.keys().all(|digest| listed.contains(digest)))
     }
 
     fn ensure_small_blob(&self, bytes: &[u8]) -> Result<()> {
@@ -116,11 +135,10 @@ impl Repository {
 
     fn read_markers(&self, image: &Sha256) -> Result<Entries> {
         let (prefix, mut tags) = (marker_prefix(image), Vec::new());
-        self.pages("tags/list", &[], |page| {
-            let all = page["tags"].as_array().into_iter().flatten().filter_map(Value::as_str);
-            let is_marker = |tag: &&str| tag.strip_prefix(&prefix).is_some_and(is_slot);
-            tags.extend(all.filter(is_marker).take(MAX_LISTED - tags.len()).map(str::to_owned));
-            Ok(())
+        self.each_tag(|tag| {
+            if tag.strip_prefix(&prefix).is_some_and(is_slot) && tags.len() < MAX_LISTED {
+                tags.push(tag.to_owned());
+            }
         })?;
         let mut entries = Entries::new();
         for tag in tags {
@@ -151,13 +169,21 @@ fn predicate(signature: &Signature) -> Value {
 fn index_entry(referrer: &[u8]) -> (Sha256, Value) {
     let manifest: Value = serde_json::from_slice(referrer).unwrap_or_default();
     let digest = Sha256::of(referrer);
-    let mut entry = json!({
-        "mediaType": oci::IMAGE_MANIFEST, "digest": digest, "size": referrer.len(), "artifactType": oci::SIGSTORE_BUNDLE,
-    });
+    let mut entry = json!({"mediaType": media_type_of(&manifest), "digest": digest, "size": referrer.len()});
+    let stated = [&manifest["artifactType"], &manifest["config"]["mediaType"]];
+    if let Some(artifact_type) = stated.into_iter().filter_map(Value::as_str).find(|it| !it.is_empty()) {
+        entry["artifactType"] = json!(artifact_type);
+    }
     if manifest["annotations"].is_object() {
         entry["annotations"] = manifest["annotations"].clone();
     }
     (digest, entry)
+}
+
+/// The field is optional.
+pub(crate) fn media_type_of(manifest: &Value) -> &str {
+    let by_shape = if manifest.get("manifests").is_some() { oci::INDEX } else { oci::IMAGE_MANIFEST };
+    manifest["mediaType"].as_str().unwrap_or(by_shape)
 }
 
 fn marker_prefix(image: &Sha256) -> String {

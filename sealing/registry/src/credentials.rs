@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use docker_credential::{CredentialRetrievalError as LookupError, DockerCredential};
 use sealcask_manifests::{Error, Result, text};
 use sealcask_places::read_if_present;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::Reference;
 
@@ -41,7 +41,7 @@ fn find_in(file: &Path, reference: &Reference) -> Result<Option<DockerCredential
     let unusable = |cause: &str| Error::other("a saved registry login was passed over").with("cause", cause);
     let config: Value =
         serde_json::from_str(&text::decode(&bytes)?.text).map_err(|_| unusable("the file is not JSON"))?;
-    let key = key_for(reference, &config);
+    let (key, config) = narrowed(reference, &config);
     match docker_credential::get_credential_from_reader(config.to_string().as_bytes(), &key) {
         Ok(credential) => Ok(Some(credential)),
         Err(LookupError::NoCredentialConfigured) => Ok(None),
@@ -53,23 +53,32 @@ fn find_in(file: &Path, reference: &Reference) -> Result<Option<DockerCredential
     }
 }
 
-/// Podman saves logins for parts of a registry, and the longest that fits counts.
-fn key_for(reference: &Reference, config: &Value) -> String {
+/// The name to ask by, and the one part of `config` that counts. As for Docker, that is the registry's own helper, or
+/// else the store for all, and only with neither a login in the file.
+fn narrowed(reference: &Reference, config: &Value) -> (String, Value) {
+    let host = if reference.is_docker_hub() { DOCKER_HUB_KEY } else { &reference.host };
+    let own = [host, &reference.host].into_iter().find_map(|key| Some((key, config["credHelpers"].get(key)?)));
+    let (key, helper) = own.unwrap_or((host, &config["credsStore"]));
+    if helper.as_str().is_some_and(|name| !name.is_empty()) {
+        return (key.to_owned(), json!({"credsStore": helper}));
+    }
+    // Docker reads an empty field as none.
+    let mut logins = config["auths"].as_object().cloned().unwrap_or_default();
+    logins.values_mut().filter_map(Value::as_object_mut).for_each(|login| login.retain(|_, value| *value != ""));
+    // Podman saves logins for parts of a registry, and the longest that fits counts.
     let whole = format!("{}/{}", reference.host, reference.repository);
     let mut prefixes = std::iter::successors(Some(whole.as_str()), |key| Some(key.rsplit_once('/')?.0));
-    let host = if reference.is_docker_hub() { DOCKER_HUB_KEY } else { &reference.host };
-    prefixes.find(|key| config["auths"].get(key).is_some()).unwrap_or(host).to_owned()
+    (prefixes.find(|key| logins.contains_key(*key)).unwrap_or(host).to_owned(), json!({"auths": logins}))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use serde_json::json;
 
     #[test]
     fn the_most_specific_login_is_chosen() {
         let config = json!({"auths": {"r.test": {}, "r.test/team": {}, "r.test/te": {}}});
-        let key = |text: &str| key_for(&text.parse().unwrap(), &config);
+        let key = |text: &str| narrowed(&text.parse().unwrap(), &config).0;
         assert_eq!(key("oci://r.test/team/a"), "r.test/team");
         assert_eq!(key("oci://r.test/teams/a"), "r.test");
         assert_eq!(key("oci://docker.io/team/a"), DOCKER_HUB_KEY);

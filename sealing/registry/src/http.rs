@@ -4,10 +4,12 @@ use std::io::{self, Read};
 use std::thread;
 use std::time::Duration;
 
-use reqwest::Method;
 use reqwest::blocking::{Body, Client, ClientBuilder, RequestBuilder, Response};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderName};
-use sealcask_http::{Attempt, AttemptError, MAX_SILENCE, causes, client_builder, follow_redirects, is_bad_certificate};
+use reqwest::{Method, StatusCode};
+use sealcask_http::{
+    Attempt, AttemptError, MAX_SILENCE, causes, client_builder, follow_redirects, is_bad_certificate, location,
+};
 use sealcask_manifests::{ByteSize, Error, IoContext, Result};
 use url::{Host, Url};
 
@@ -28,11 +30,17 @@ pub(crate) struct Request<'a> {
     pub(crate) url: Url,
     headers: Vec<(HeaderName, String)>,
     payload: Payload<'a>,
+    stays_at_see_other: bool,
 }
 
 impl<'a> Request<'a> {
     pub(crate) fn new(method: Method, url: Url) -> Self {
-        Self { method, url, headers: Vec::new(), payload: Payload::None }
+        Self { method, url, headers: Vec::new(), payload: Payload::None, stays_at_see_other: false }
+    }
+
+    /// A 303 that leads to another host is then the answer itself.
+    pub(crate) fn staying_at_see_other(self) -> Self {
+        Self { stays_at_see_other: true, ..self }
     }
 
     pub(crate) fn header(mut self, name: HeaderName, value: impl ToString) -> Self {
@@ -82,6 +90,14 @@ impl Http {
 
     /// Sends `request`. `authorization` goes to its own scheme, host and port, and to no other.
     pub(crate) fn send(&self, request: &Request<'_>, authorization: Option<&str>) -> Attempt<Response> {
+        if request.stays_at_see_other {
+            self.check_address(&request.url)?;
+            let response = self.send_to(&request.url, request, authorization)?;
+            let leads_away = location(&response).is_some_and(|next| next.origin() != request.url.origin());
+            if !response.status().is_redirection() || (response.status() == StatusCode::SEE_OTHER && leads_away) {
+                return Ok(response);
+            }
+        }
         follow_redirects(&request.method, &request.url, authorization, |_, url, authorization| {
             self.check_address(url)?;
             if url.origin() != request.url.origin() && matches!(request.payload, Payload::SecretForm(_)) {

@@ -7,6 +7,7 @@ mod credentials;
 mod download;
 mod http;
 mod login;
+mod mirror;
 mod platforms;
 mod push;
 mod reference;

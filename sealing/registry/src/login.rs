@@ -116,13 +116,16 @@ impl Login {
         let realm = parameter("realm").and_then(|realm| Url::parse(&realm).ok());
         let mut realm =
             realm.ok_or_else(|| Error::other("the registry asks for a token but names no token service"))?;
-        let mut pairs = vec![("scope", self.scope.clone())];
-        pairs.extend(parameter("scope").filter(|asked| *asked != self.scope).map(|asked| ("scope", asked)));
-        pairs.extend(parameter("service").map(|service| ("service", service)));
+        let asked = parameter("scope").unwrap_or_default();
+        let further = asked.split_whitespace().filter(|scope| *scope != self.scope);
+        let scopes: Vec<&str> = [self.scope.as_str()].into_iter().chain(further).collect();
+        let service = parameter("service").map(|service| ("service", service));
+        // The token specification has one parameter for each scope, and its OAuth form one for them all.
         let Some(DockerCredential::IdentityToken(token)) = self.credential() else {
-            realm.query_pairs_mut().extend_pairs(pairs);
+            realm.query_pairs_mut().extend_pairs(scopes.iter().map(|scope| ("scope", scope))).extend_pairs(service);
             return Ok(Request::new(Method::GET, realm));
         };
+        let pairs = [("scope", scopes.join(" "))].into_iter().chain(service);
         let refresh = [("grant_type", "refresh_token"), ("client_id", "sealcask"), ("refresh_token", token)];
         let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).extend_pairs(refresh).finish();
         Ok(Request::new(Method::POST, realm).secret_form(form))

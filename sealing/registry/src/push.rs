@@ -1,11 +1,13 @@
 //! Putting bundles into a repository.
 
+use std::collections::BTreeSet;
 use std::thread;
 
 use sealcask_manifests::{Error, Result, Sha256};
 use sealcask_verifier::{BlobSource, Image, Signature, oci};
 
 use crate::Repository;
+use crate::mirror::Mirror;
 use crate::platforms::{check_one_release, index_of};
 
 /// A bundle to push.
@@ -26,8 +28,9 @@ pub struct Pushed {
 impl Repository {
     /// Pushes one bundle, or several platforms' bundles and an index of them.
     ///
+    /// What else `origins` have attached to them comes along.
     /// The tag moves last, so that nobody pulls an image whose blobs or signatures are still on their way.
-    pub fn push(&self, bundles: &[Outgoing<'_>]) -> Result<Pushed> {
+    pub fn push(&self, bundles: &[Outgoing<'_>], origins: &[Self]) -> Result<Pushed> {
         let images: Vec<Image> = bundles.iter().map(|bundle| bundle.image.clone()).collect();
         check_one_release(&images).map_err(|error| error.help("one tag holds one release, once for each platform"))?;
         let (media_type, top) = match images.as_slice() {
@@ -45,9 +48,26 @@ impl Repository {
             self.put_manifest(&bundle.image.digest().to_string(), oci::IMAGE_MANIFEST, bundle.image.oci_manifest())?;
             self.add_signatures(bundle.image, &bundle.signatures)?;
         }
+        for origin in origins {
+            if images.len() > 1 {
+                self.put_manifest(&digest.to_string(), media_type, &top)?;
+            }
+            self.mirror_from(origin, bundles, digest).map_err(|error| {
+                error
+                    .context("cannot copy what is attached to the bundle")
+                    .help("to mirror it with its signatures alone, `pull` it and push the file")
+            })?;
+        }
         self.put_manifest(self.reference.tag().unwrap_or(&digest.to_string()), media_type, &top)?;
         let blobs_sent = sent.iter().filter(|was_sent| **was_sent).count();
         Ok(Pushed { digest, blobs_sent, blobs_skipped: sent.len() - blobs_sent })
+    }
+
+    fn mirror_from(&self, origin: &Self, bundles: &[Outgoing<'_>], top: Sha256) -> Result<()> {
+        let signatures = bundles.iter().flat_map(|bundle| &bundle.signatures).map(|it| it.descriptor().digest);
+        let mut mirror = Mirror::new(origin, self, signatures.collect());
+        let subjects: BTreeSet<Sha256> = bundles.iter().map(|bundle| bundle.image.digest()).chain([top]).collect();
+        subjects.iter().try_for_each(|subject| mirror.copy_attached(subject))
     }
 
     /// Says for each blob whether it had to be sent.

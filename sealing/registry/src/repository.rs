@@ -118,6 +118,19 @@ impl Repository {
         retrying(|| Ok(self.find(&self.manifest_request(Method::HEAD, &digest.to_string()))?.is_some()))
     }
 
+    pub(crate) fn is_forbidden(&self, name: &str) -> bool {
+        self.send(&self.manifest_request(Method::GET, name)).is_ok_and(|it| it.status() == StatusCode::FORBIDDEN)
+    }
+
+    pub(crate) fn each_tag(&self, mut each: impl FnMut(&str)) -> Result<()> {
+        let listed = self.pages("tags/list", &[], |page| {
+            let tags = page.get("tags").ok_or_else(|| Error::other("the registry's list of tags is malformed"))?;
+            tags.as_array().into_iter().flatten().filter_map(Value::as_str).for_each(&mut each);
+            Ok(())
+        });
+        listed.map(drop)
+    }
+
     pub(crate) fn put_manifest(&self, name: &str, media_type: &str, bytes: &[u8]) -> Result<()> {
         let request = Request::new(Method::PUT, self.url(&format!("manifests/{name}"))).bytes(media_type, bytes);
         retrying(|| self.succeed(&request).map(drop))
@@ -158,21 +171,29 @@ impl Repository {
         Ok(url)
     }
 
-    /// Hands each page of a listing to `each`. Returns false if the first page has one of the statuses `absent`.
-    pub(crate) fn pages(&self, path: &str, absent: &[u16], mut each: impl FnMut(Value) -> Result<()>) -> Result<bool> {
+    /// Hands each page of a listing to `each`, unless the first has one of the statuses `absent`, which is returned.
+    pub(crate) fn pages(
+        &self,
+        path: &str,
+        absent: &[u16],
+        mut each: impl FnMut(Value) -> Result<()>,
+    ) -> Result<Option<StatusCode>> {
         let mut url = self.url(path);
         for number in 0..MAX_PAGES {
             let page = retrying(|| {
-                let response = self.send(&Request::new(Method::GET, url.clone()))?;
+                let response = self.send(&Request::new(Method::GET, url.clone()).staying_at_see_other())?;
                 if number == 0 && absent.contains(&response.status().as_u16()) {
-                    return Ok(None);
+                    return Ok(Err(response.status()));
                 }
                 let next = next_page(&response);
-                Ok(Some((read_body(self.accept(response)?, MAX_MANIFEST_BYTES, "a listing")?, next)))
+                Ok(Ok((read_body(self.accept(response)?, MAX_MANIFEST_BYTES, "a listing")?, next)))
             })?;
-            let Some((bytes, next)) = page else { return Ok(false) };
+            let (bytes, next) = match page {
+                Ok(page) => page,
+                Err(status) => return Ok(Some(status)),
+            };
             each(serde_json::from_slice(&bytes).unwrap_or_default())?;
-            let Some(next) = next else { return Ok(true) };
+            let Some(next) = next else { return Ok(None) };
             url = next;
         }
         Err(Error::malformed(format!("the registry's listing is past the limit of {MAX_PAGES} pages")))
@@ -208,6 +229,10 @@ impl BlobSource for Repository {
 
     fn referrers(&self, image: &Sha256) -> Result<Vec<Sha256>> {
         self.list_referrers(image).map_err(|error| error.context("cannot list the signatures in the registry"))
+    }
+
+    fn check_no_unread_signature(&self, image: &Sha256) -> Result<()> {
+        self.check_no_cosign_tag(image)
     }
 
     fn is_remote(&self) -> bool {

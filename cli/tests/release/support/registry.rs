@@ -85,16 +85,30 @@ impl Registry {
     /// Attaches a Sigstore bundle to the image at `tag`, as the only referrer under the fallback tag.
     pub(crate) fn attach(&self, repository: &str, tag: &str, bundle: &Value) {
         const BUNDLE: &str = "application/vnd.dev.sigstore.bundle.v0.3+json";
-        let image = self.manifest(repository, tag).body;
+        self.attach_beside(repository, tag, BUNDLE, bundle.to_string().as_bytes(), Vec::new());
+    }
+
+    /// Attaches `content` to the manifest `name`, and lists it after `others`. Gives the referrer's digest.
+    pub(crate) fn attach_beside(
+        &self,
+        repository: &str,
+        name: &str,
+        kind: &str,
+        content: &[u8],
+        mut others: Vec<Value>,
+    ) -> Sha256 {
+        let subject = self.manifest(repository, name).body;
         let referrer = json!({
-            "schemaVersion": 2, "mediaType": OCI_MANIFEST, "artifactType": BUNDLE, "subject": descriptor(OCI_MANIFEST, &image),
+            "schemaVersion": 2, "mediaType": OCI_MANIFEST, "artifactType": kind, "subject": descriptor(OCI_MANIFEST, &subject),
             "config": self.put_blob(repository, "application/vnd.oci.empty.v1+json", b"{}"),
-            "layers": [self.put_blob(repository, BUNDLE, bundle.to_string().as_bytes())],
+            "layers": [self.put_blob(repository, kind, content)],
         });
-        let entry = descriptor(OCI_MANIFEST, referrer.to_string().as_bytes());
-        self.put_manifest(repository, entry["digest"].as_str().unwrap(), &referrer);
-        let index = json!({"schemaVersion": 2, "mediaType": OCI_INDEX, "manifests": [entry]});
-        self.put_manifest(repository, &fallback_tag(Sha256::of(&image)), &index);
+        let bytes = referrer.to_string().into_bytes();
+        self.put_manifest(repository, &Sha256::of(&bytes).to_string(), &referrer);
+        others.push(descriptor(OCI_MANIFEST, &bytes));
+        let index = json!({"schemaVersion": 2, "mediaType": OCI_INDEX, "manifests": others});
+        self.put_manifest(repository, &fallback_tag(Sha256::of(&subject)), &index);
+        Sha256::of(&bytes)
     }
 
     fn put_blob(&self, repository: &str, media_type: &str, bytes: &[u8]) -> Value {
