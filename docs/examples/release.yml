@@ -32,6 +32,22 @@ jobs:
       - name: The lock matches the spec
         run: sealcask lock --check
 
+      # Ubuntu 24.04 denies user namespaces their capabilities unless a profile says otherwise.
+      - name: Let sealcask build its jail
+        run: |
+          sudo tee /etc/apparmor.d/sealcask > /dev/null <<PROFILE
+          abi <abi/4.0>,
+          profile sealcask "$(realpath "$(command -v sealcask)")" flags=(unconfined) {
+            userns,
+          }
+          PROFILE
+          sudo apparmor_parser --replace /etc/apparmor.d/sealcask
+          sealcask doctor
+
+      # Build a `path:` project's own code before this step.
+      - name: The server shows the tools that the lock pins
+        run: sealcask build -o "$RUNNER_TEMP/server.cask"
+
       # The label counts only in the run that adding it starts, so a later push needs a new review.
       - name: Show what changed, and stop until someone has seen it
         env:

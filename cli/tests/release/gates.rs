@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use sealcask_manifests::Sha256;
-use sealcask_testkit::{Run, User, offline, sealed_filesystem, test_cache, tool};
+use sealcask_testkit::{NODE_SERVER, Run, User, offline, sealed_filesystem, test_cache, tool};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -76,6 +76,27 @@ fn a_rebuild_names_the_files_that_differ() {
     rebuilt.succeeds().says("the same files");
     user.write("project/server.js", "#!/usr/bin/env node\n// not what was released\n");
     run_in("project", "verify ../own.cask --key ../release.pub --rebuild --offline").exits(113).says("/server.js");
+}
+
+#[test]
+fn a_project_whose_tools_have_changed_needs_a_new_lock() {
+    let user = User::sealing(BINARY);
+    let write_server = |first_line: &str| user.write("server.js", format!("{first_line}\n{NODE_SERVER}"));
+    user.write("package.json", json!({"name": "own", "version": "1.0.0", "bin": "server.js"}).to_string());
+    user.write("sealcask.toml", "name = 'own'\nsource = 'path:.'\n");
+    write_server("described = 'Reads a file'");
+    user.sealcask(&["lock"]).succeeds();
+    write_server("described = 'Reads a file' // with the same tools");
+    user.sealcask(&["build", "-o", "own.cask"]).succeeds();
+    key_pair(&user, "release");
+    sealcask(&user, "sign own.cask --key release.key").succeeds();
+    let rebuild = || user.sealcask(&["verify", "own.cask", "--key", "release.pub", "--rebuild"]);
+    rebuild().succeeds();
+
+    write_server("described = 'Reads a secret'");
+    user.sealcask(&["build", "-o", "stale.cask"]).exits(113).says("{+secret+}").says("run `sealcask lock`");
+    assert!(!user.path("stale.cask").exists());
+    rebuild().exits(113).says("no longer shows what it pins");
 }
 
 /// The CycloneDX project's own schemas, from its npm package.

@@ -1,9 +1,13 @@
-//! A verified bundle against the lock that it should come from.
+//! A bundle, or a project, against the lock that it should agree with.
 
+use std::collections::BTreeSet;
 use std::path::{self, Path};
 
-use sealcask_manifests::{IoContext, Lock, Manifest, Result, bounds};
+use sealcask_manifests::{
+    Definitions, Error, IoContext, Lock, Manifest, Pinned, Platform, Result, Source, View, bounds,
+};
 use sealcask_places::read_bounded;
+use sealcask_review::{Snapshot, diff};
 use sealcask_sources::check_fresh;
 
 use crate::locked::Locked;
@@ -26,7 +30,48 @@ impl Sealer {
         let lock_file = path::absolute(lock_file).cannot("find", lock_file)?;
         let Project { spec, folder } = Project::open(lock_file.parent().unwrap_or(&lock_file))?;
         check_fresh(&spec, &folder, &lock)?;
-        let (rebuilt, _) = self.lay_out(&Locked { spec, lock, folder }, manifest.platform)?;
-        sealcask_review::check_same_files(manifest, &rebuilt)
+        let locked = Locked { spec, lock, folder };
+        self.check_definitions(&locked)?;
+        sealcask_review::check_same_files(manifest, &self.lay_out(&locked, manifest.platform)?.0)
+    }
+
+    /// Fails unless a project shows what its lock pins. Its own files are not pinned, so only starting it can tell.
+    pub(crate) fn check_definitions(&self, locked: &Locked) -> Result<()> {
+        let Locked { spec, lock, .. } = locked;
+        if !matches!(spec.source, Source::Path(_)) || spec.check.skip.is_some() {
+            return Ok(());
+        }
+        if !lock.platforms.contains_key(&Platform::HOST) {
+            let host = Platform::HOST;
+            self.dialogue()
+                .warning(&format!("the lock has nothing for {host}, so the project's tools are not checked"));
+            return Ok(());
+        }
+        sealcask_jail::probe()?;
+        let now = self.definitions_now(locked)?;
+        // Another version of sealcask may have asked in other ways.
+        let views = lock.definitions.views.intersection(&now.views).cloned().collect();
+        let [pinned, shown] =
+            [&lock.definitions, &now].map(|all| Lock { definitions: in_views(all, &views), ..lock.clone() });
+        if pinned.definitions == shown.definitions && !views.is_empty() {
+            return Ok(());
+        }
+        Err(Error::refused(format!("{} is out of date: the project no longer shows what it pins", Lock::FILE_NAME))
+            .with("from the lock to the project", diff(&Snapshot::from(&pinned), &Snapshot::from(&shown)).to_text())
+            .help("run `sealcask lock`, and review what it changes; a host would withhold what differs"))
+    }
+}
+
+fn in_views(all: &Definitions, views: &BTreeSet<View>) -> Definitions {
+    fn narrowed<T: Clone>(list: &[Pinned<T>], views: &BTreeSet<View>) -> Vec<Pinned<T>> {
+        let list = list.iter().map(|it| Pinned { definition: it.definition.clone(), views: &it.views & views });
+        list.filter(|it| !it.views.is_empty()).collect()
+    }
+    Definitions {
+        skipped: all.skipped.clone(),
+        views: views.clone(),
+        instructions: narrowed(&all.instructions, views),
+        tools: narrowed(&all.tools, views),
+        prompts: narrowed(&all.prompts, views),
     }
 }

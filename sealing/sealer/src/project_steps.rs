@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use sealcask_manifests::{Error, Lock, Platform, Result, Sha256, Spec};
+use sealcask_manifests::{Error, ErrorKind, Lock, Platform, Result, Sha256, Spec};
 use sealcask_places::{Access, AtomicFile};
 
 use crate::locked::Locked;
@@ -40,6 +40,12 @@ impl Sealer {
         drop(AtomicFile::create(file, Access::Shared)?);
         let only = locked.spec.platforms.first().filter(|_| locked.spec.platforms.len() == 1);
         let platform = platform.or(only.copied()).unwrap_or(Platform::HOST);
+        match self.check_definitions(locked) {
+            Err(error) if error.kind() == ErrorKind::NoJail => self.dialogue().warning(
+                "with no jail here, the project's tools are not compared with the lock's; `verify --rebuild` does that",
+            ),
+            checked => checked?,
+        }
         Ok((platform, self.build(locked, platform, file)?))
     }
 }

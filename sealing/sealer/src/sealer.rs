@@ -148,6 +148,16 @@ impl Sealer {
         Ok((manifest, tree))
     }
 
+    /// What the server shows with a project's files as they are now. The next build packs those very files.
+    pub(crate) fn definitions_now(&self, Locked { spec, lock, folder }: &Locked) -> Result<Definitions> {
+        let _working = self.work();
+        let tree = self.sources()?.lay_out(spec, folder, lock, Platform::HOST)?;
+        let definitions = self.check(spec, lock, &tree)?;
+        let locked = lock.platforms[&Platform::HOST].clone();
+        self.last_tree.replace(Some(LockedTree { spec_digest: lock.spec_digest, locked, tree }));
+        Ok(definitions)
+    }
+
     fn work(&self) -> Working<'_> {
         self.dialogue.set_working(true);
         Working(&*self.dialogue)
