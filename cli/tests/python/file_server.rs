@@ -50,14 +50,14 @@ impl FileServer {
         self.address(relative).replace("://", &format!("://me:{PASSWORD}@"))
     }
 
-    /// Lists a file on the index at `simple/`, as uploaded on `date`.
+    /// Lists a file on the index at `simple/`, as uploaded on `date` unless that is empty.
     pub(crate) fn publish(&self, file_name: &str, date: &str, bytes: &[u8]) {
         let folder = self.path("simple").join(file_name.split('-').next().unwrap().replace('_', "-"));
         write_file(&folder.join(file_name), bytes);
         let mut page = OpenOptions::new().append(true).create(true).open(folder.join("index.html")).unwrap();
         let hash = Sha256::of(bytes).hex();
-        writeln!(page, "<a href=\"{file_name}#sha256={hash}\" data-upload-time=\"{date}T00:00:00Z\">{file_name}</a>")
-            .unwrap();
+        let dated = if date.is_empty() { String::new() } else { format!(" data-upload-time=\"{date}T00:00:00Z\"") };
+        writeln!(page, "<a href=\"{file_name}#sha256={hash}\"{dated}>{file_name}</a>").unwrap();
     }
 }
 

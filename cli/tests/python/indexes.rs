@@ -108,3 +108,47 @@ fn a_wrong_password_is_reported_and_not_shown() {
     let address = index.address_with_login("simple").replace("me:", "you:");
     user.command(["lock"]).env("UV_INDEX_URL", address).run().exits(1).says("401").never_shows(PASSWORD);
 }
+
+#[test]
+fn a_refusal_ends_the_search_unless_its_code_is_to_be_ignored() {
+    let (user, closed, index) = (user_with_spec(SPEC), FileServer::http(), FileServer::http());
+    publish_app(&index, &[], "");
+    let first = format!("[[index]]\nurl = '{}'\n", closed.address("simple"));
+    user.write("uv.toml", &first);
+    sealcask(&user, &index, &["lock"]).exits(1).says("401");
+    user.write("uv.toml", first + "ignore-error-codes = [401]");
+    sealcask(&user, &index, &["lock"]).succeeds();
+}
+
+#[test]
+fn a_netrc_may_quote_its_password_and_start_with_a_byte_order_mark() {
+    let (user, index) = (user_with_spec(SPEC), FileServer::http());
+    publish_app(&index, &[], "");
+    let other = "machine a.test login me password \"with \\\" and #\"";
+    let netrc =
+        user.write("netrc", format!("\u{feff}machine 127.0.0.1\r\n login me\r\n password \"{PASSWORD}\"\r\n{other}"));
+    let mut lock = user.command(["lock"]);
+    lock.env("NETRC", netrc).env("UV_DEFAULT_INDEX", index.address("simple")).run().succeeds().never_shows(PASSWORD);
+}
+
+#[test]
+fn no_index_is_asked_for_a_member_of_the_workspace() {
+    let spec = "name = 'app'\nsource = 'path:packages/app'\n";
+    let (user, index) = (user_with_spec(spec), FileServer::http());
+    for (name, requires) in [("shared", &[][..]), ("host", &[]), ("plugin", &["host"])] {
+        index.publish(&format!("{name}-9-py3-none-any.whl"), "2025-01-01", &wheel(name, "9", requires, &[]));
+    }
+    user.write("pyproject.toml", "[tool.uv.workspace]\nmembers = ['packages/*']");
+    for (name, needs) in [("app", "'shared', 'plugin'"), ("shared", ""), ("host", "")] {
+        let project = format!("[project]\nname = '{name}'\nversion = '1'\ndependencies = [{needs}]");
+        user.write(&format!("packages/{name}/pyproject.toml"), project);
+        user.write(&format!("packages/{name}/{name}.py"), PYTHON_PROBE);
+    }
+    user.write("packages/app/examples/a/pyproject.toml", "[project]\nname = 'plugin'\nversion = '1'");
+    sealcask(&user, &index, &["lock"]).exits(1).says("`with = [\"host\"]`");
+    user.write("sealcask.toml", format!("{spec}with = ['host']"));
+    sealcask(&user, &index, &["lock"]).succeeds();
+    for purl in ["pkg:pypi/shared@1", "pkg:pypi/host@1", "pkg:pypi/plugin@9"] {
+        package(&lock_in(&user.path("")), purl);
+    }
+}

@@ -1,6 +1,7 @@
 //! Python servers, binaries and native code, sealed and run through the real binary.
 #![allow(clippy::unwrap_used)]
 
+mod ages;
 mod binaries;
 mod file_server;
 mod indexes;

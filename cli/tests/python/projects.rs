@@ -133,6 +133,15 @@ fn a_project_that_has_moved_on_needs_a_new_lock() {
     user.write("pyproject.toml", settings.replace("\"httpx\"", "\"httpx<0.1\""));
     user.sealcask(&["lock", "--check"]).exits(113).says("now requires httpx<0.1");
 
+    let without = settings.replace("\"httpx\", ", "");
+    let as_extra = without.replace("scripts =", "optional-dependencies.web = ['httpx']\nscripts =");
+    for dropped in [without, as_extra.clone()] {
+        user.write("pyproject.toml", dropped);
+        user.sealcask(&["lock", "--check"]).exits(113).says("no longer needs pypi:httpx@");
+    }
+    user.write("pyproject.toml", as_extra.replace("dependencies = [", "dependencies = ['probe[web]', "));
+    user.sealcask(&["lock", "--check"]).succeeds();
+
     user.write("pyproject.toml", settings);
     user.write("wheels/first_half-1.0-py3-none-any.whl", wheel("first_half", "1.0", &[], &[]));
     user.sealcask(&["build", "-o", "x.cask"]).exits(112).says("pypi:first-half@1.0 does not match the lock");

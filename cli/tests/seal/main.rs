@@ -8,5 +8,7 @@ mod main_job;
 mod pins;
 mod projects;
 mod refusals;
+mod settings;
 mod specs;
 mod support;
+mod workspaces;

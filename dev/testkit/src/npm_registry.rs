@@ -84,6 +84,7 @@ impl NpmPackage {
 /// It answers only to [`Self::TOKEN`], and lasts as long as the test process.
 pub struct NpmRegistry {
     address: String,
+    path: &'static str,
     documents: Arc<Mutex<BTreeMap<String, Vec<u8>>>>,
 }
 
@@ -92,7 +93,8 @@ impl NpmRegistry {
 
     pub fn serving(packages: impl IntoIterator<Item = NpmPackage>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let registry = Self { address: listener.local_addr().unwrap().to_string(), documents: Arc::default() };
+        let registry =
+            Self { address: listener.local_addr().unwrap().to_string(), path: "", documents: Arc::default() };
         packages.into_iter().for_each(|package| registry.publish(&package));
         let documents = Arc::clone(&registry.documents);
         std::thread::spawn(move || {
@@ -104,9 +106,18 @@ impl NpmRegistry {
         registry
     }
 
+    /// Moves what it says of its packages below `path`, and leaves their tarballs where they are.
+    pub fn below(self, path: &'static str) -> Self {
+        let mut documents = self.documents.lock().unwrap();
+        let packuments: Vec<_> = documents.extract_if(.., |at, _| !at.ends_with(".tgz")).collect();
+        documents.extend(packuments.into_iter().map(|(at, packument)| (format!("{path}{at}"), packument)));
+        drop(documents);
+        Self { path, ..self }
+    }
+
     /// The settings that lead npm here.
     pub fn npmrc(&self) -> String {
-        format!("registry=http://{0}/\n//{0}/:_authToken={1}\n", self.address, Self::TOKEN)
+        format!("registry=http://{0}{1}/\n//{0}{1}/:_authToken={2}\n", self.address, self.path, Self::TOKEN)
     }
 
     /// Adds a release, which becomes the latest. A listed `dist.tarball` is a path on this registry.

@@ -18,6 +18,7 @@ use crate::{Sources, elf, local_file};
 const ECOSYSTEM: &str = "generic";
 
 pub(crate) const BINARY: Ecosystem = Ecosystem {
+    users_cut_off: |_, _, _| Ok(None),
     resolve,
     prepare: |_, _| Ok(()),
     lay_out,

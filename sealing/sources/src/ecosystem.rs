@@ -9,9 +9,12 @@ use sealcask_manifests::{
 use sealcask_tree::Tree;
 
 use crate::Sources;
+use crate::as_of::{AsOf, UsersCutOff};
 
 /// One kind of source.
 pub(crate) struct Ecosystem {
+    /// The cut-off in the user's settings for its package manager, at the given time.
+    pub(crate) users_cut_off: fn(&Spec, &Path, Timestamp) -> Result<Option<UsersCutOff>>,
     pub(crate) resolve: fn(&Sources, &Request<'_>) -> Result<Resolved>,
     /// Does the part of `lay_out` that need not wait for the base, so that it finds that done.
     pub(crate) prepare: fn(&Sources, &LockedPlatform) -> Result<()>,
@@ -32,7 +35,7 @@ pub(crate) struct Request<'a> {
     pub(crate) folder: &'a Path,
     pub(crate) platform: Platform,
     /// No package of the app may be newer.
-    pub(crate) as_of: Timestamp,
+    pub(crate) as_of: AsOf,
     /// Pins to keep where the spec allows.
     pub(crate) previous: Option<&'a LockedPlatform>,
     /// Whether those were made from this very spec.

@@ -2,6 +2,7 @@
 
 mod address;
 mod any_archive;
+mod as_of;
 mod assemble;
 mod base;
 mod binary;

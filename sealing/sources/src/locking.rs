@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use jiff::{Timestamp, TimestampRound, Unit};
+use jiff::Timestamp;
 use sealcask_manifests::layout::{HOME, RUNTIME};
 use sealcask_manifests::{
-    Definitions, Error, Layer, Lock, LockedPackage, LockedPlatform, Origin, Platform, Purl, Result, Source, Span, Spec,
+    Definitions, Error, Layer, Lock, LockedPackage, LockedPlatform, Origin, Platform, Purl, Result, Source, Spec,
     VariableName,
 };
 
+use crate::as_of::{self, AsOf};
 use crate::dispatch::ecosystem_of;
 use crate::ecosystem::{Request, Resolved, stale};
 use crate::fetch::check_hash;
@@ -17,7 +18,6 @@ use crate::{Sources, base, npm, parallel, programs, python};
 
 /// Raised whenever the same packages would give another tree.
 const PACKING_RULES: u32 = 1;
-const DEFAULT_MIN_RELEASE_AGE: Span = Span::from_seconds(3 * 24 * 3600);
 
 impl Sources {
     /// Chooses every package, keeping the pins of `previous` where the spec allows. No package's code is run.
@@ -31,12 +31,14 @@ impl Sources {
         if let Some(lock) = previous.filter(|lock| !has_local_files(spec, lock)).filter(still_holds) {
             return Ok(lock.clone());
         }
-        let as_of = as_of(spec, Timestamp::now())?;
+        let now = as_of::now();
+        let cut_off = AsOf::new(spec, now, (ecosystem_of(spec, folder).users_cut_off)(spec, folder, now)?)?;
+        let as_of = cut_off.time();
         let is_same_spec = previous.map(|previous| previous.spec_digest) == Some(spec.digest()?);
         let mut lock: Option<Lock> = None;
         for platform in platforms {
             let pins = previous.and_then(|previous| pins_to_keep(spec, as_of, previous, platform));
-            let request = Request { spec, folder, platform, as_of, previous: pins.as_ref(), is_same_spec };
+            let request = Request { spec, folder, platform, as_of: cut_off, previous: pins.as_ref(), is_same_spec };
             let resolved = self.resolve_platform(&request)?;
             let lock = match &mut lock {
                 Some(lock) => lock,
@@ -131,16 +133,6 @@ fn has_local_files(spec: &Spec, lock: &Lock) -> bool {
     matches!(spec.source, Source::Path(_)) || packages.any(|package| package.origin == Origin::File)
 }
 
-/// Never in the future, where it would make every later bundle look like a downgrade.
-fn as_of(spec: &Spec, now: Timestamp) -> Result<Timestamp> {
-    let too_long = |_| Error::malformed("`min_release_age` is too long").help("write it as in `3d`");
-    let now = now.round(TimestampRound::new().smallest(Unit::Second).mode(jiff::RoundMode::Ceil)).unwrap_or(now);
-    match spec.before {
-        Some(before) => Ok(before.0.min(now)),
-        None => now.checked_sub(spec.min_release_age.unwrap_or(DEFAULT_MIN_RELEASE_AGE).duration()).map_err(too_long),
-    }
-}
-
 /// A cut-off that has moved back, or a `before` that has moved at all, asks for another app.
 fn pins_to_keep(spec: &Spec, as_of: Timestamp, previous: &Lock, platform: Platform) -> Option<LockedPlatform> {
     let mut pins = previous.platforms.get(&platform)?.clone();
@@ -178,21 +170,4 @@ fn new_lock(spec: &Spec, folder: &Path, as_of: Timestamp, resolved: &Resolved) -
         platforms: BTreeMap::new(),
         definitions: Definitions::default(),
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn releases_must_be_three_days_old_unless_the_spec_says_otherwise() {
-        let as_of = |keys: &str| {
-            let spec = Spec::parse(format!("name = 'a'\nsource = 'npm:a'\n{keys}").as_bytes()).unwrap();
-            as_of(&spec, "2026-12-10T00:00:00Z".parse().unwrap()).unwrap().to_string()
-        };
-        assert_eq!(as_of(""), "2026-12-07T00:00:00Z");
-        assert_eq!(as_of("min_release_age = '12h'"), "2026-12-09T12:00:00Z");
-        assert_eq!(as_of("min_release_age = '30d'\nbefore = 2026-12-09"), "2026-12-09T00:00:00Z");
-        assert_eq!(as_of("before = 2999-01-01"), "2026-12-10T00:00:00Z");
-    }
 }

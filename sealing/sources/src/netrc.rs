@@ -42,6 +42,12 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_password_may_be_quoted() {
+        let netrc = Netrc::parse("machine a.test login me password \"# a \\\" b\"").unwrap();
+        assert_eq!(netrc.login(&"https://a.test".parse().unwrap()).unwrap().password, "# a \" b");
+    }
+
+    #[test]
     fn a_login_goes_to_its_own_host_only() {
         let text = "machine x.test login machine password b.test\n\n# machine b.test\n\
                     machine a.test\n  login me\n  password pw\ndefault login all password any\n";

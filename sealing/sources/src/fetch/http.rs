@@ -69,12 +69,13 @@ pub(crate) struct Remote {
 impl Remote {
     /// A whole document, or `None` if the server has none there.
     pub(crate) fn get(&self, accept: &str) -> Result<Option<Vec<u8>>> {
-        Ok(self.get_page(accept)?.map(|(document, _)| document))
+        Ok(self.get_page(accept, &[])?.map(|(document, _)| document))
     }
 
     /// Like [`Self::get`], with the address that any redirects led to, from which the page's links start.
-    pub(crate) fn get_page(&self, accept: &str) -> Result<Option<(Vec<u8>, Url)>> {
-        self.stream(accept, |body, _| {
+    /// `absent` are further statuses that mean that there is none.
+    pub(crate) fn get_page(&self, accept: &str, absent: &[u16]) -> Result<Option<(Vec<u8>, Url)>> {
+        self.stream(accept, absent, |body, _| {
             let mut document = Vec::new();
             if body.take(MAX_DOCUMENT_BYTES + 1).read_to_end(&mut document)? as u64 > MAX_DOCUMENT_BYTES {
                 let limit = ByteSize(MAX_DOCUMENT_BYTES);
@@ -99,10 +100,11 @@ impl Remote {
     pub(super) fn stream<T>(
         &self,
         accept: &str,
+        absent: &[u16],
         mut consume: impl FnMut(&mut Response, Option<u64>) -> Attempt<T>,
     ) -> Result<Option<T>> {
         let outcome = retrying(|| {
-            let Some(mut response) = self.open(accept)? else { return Ok(None) };
+            let Some(mut response) = self.open(accept, absent)? else { return Ok(None) };
             let length = response.content_length();
             consume(&mut response, length).map(Some)
         });
@@ -112,12 +114,13 @@ impl Remote {
         })
     }
 
-    fn open(&self, accept: &str) -> Attempt<Option<Response>> {
+    fn open(&self, accept: &str, absent: &[u16]) -> Attempt<Option<Response>> {
         let response = self.send(&Method::GET, accept)?;
         let status = response.status();
         let advice = match status {
             _ if status.is_success() => return Ok(Some(response)),
             StatusCode::NOT_FOUND | StatusCode::GONE => return Ok(None),
+            _ if absent.contains(&status.as_u16()) => return Ok(None),
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
                 "check the credentials for this registry in your settings"
             }

@@ -130,7 +130,7 @@ impl Downloads {
     ) -> Result<Content> {
         let Self { cache, spool, .. } = self;
         let mut draft = cache.draft()?;
-        let size = remote.stream("*/*", |body, length| {
+        let size = remote.stream("*/*", &[], |body, length| {
             draft.rewind().and_then(|()| draft.as_file().set_len(0)).cannot("write", draft.path())?;
             self.progress.expect_bytes(length.or(announced).unwrap_or(0));
             self.receive(body, announced.unwrap_or(0), |chunk| draft.write_all(chunk).cannot("write", draft.path()))

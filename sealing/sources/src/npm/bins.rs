@@ -62,9 +62,11 @@ impl App {
             .find_map(|path| self.tree.resolve(path).and_then(|(path, node)| Some((path, node.content()?))));
         let Some((path, content)) = found else {
             let error = Error::other(format!("the entry point `{}` is missing", location_of(&wanted)));
-            return Err(match server {
-                "" => error.help("sealcask does not compile the project: run its build first, as with `npm run build`"),
-                _ => error.help("if the package's install script makes it, name the package in `build_scripts`"),
+            return Err(match graph::split(server) {
+                None => {
+                    error.help("sealcask does not compile the project: run its build first, as with `npm run build`")
+                }
+                Some(_) => error.help("if the package's install script makes it, name the package in `build_scripts`"),
             });
         };
         if elf::is_native(content, platform)? {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use sealcask_manifests::{Layer, Lock, LockedPackage, Origin, Result, Spec};
+use sealcask_manifests::{Layer, Lock, LockedPackage, Origin, Result, Source, Spec};
 use serde_json::Value;
 
 use super::graph::{self, location_of};
@@ -12,15 +12,18 @@ use super::project::Project;
 use crate::ecosystem::stale;
 
 pub(super) fn check_project(spec: &Spec, folder: &Path, lock: &Lock) -> Result<()> {
-    let Some(project) = Project::named_by(spec, folder)? else { return Ok(()) };
-    // One that is itself behind package.json says nothing, since npm resolved past it.
-    let is_current = |lockfile: &Value| {
-        DEPENDENCY_KEYS.iter().all(|key| lockfile["packages"][""][key] == *project.metadata.get(key))
-    };
-    let lockfile = project.lockfile()?.filter(is_current).unwrap_or_default();
+    if !matches!(spec.source, Source::Path(_)) {
+        return Ok(());
+    }
     let overridden = spec.constraints.iter().chain(&spec.with).map(|text| Ok(Requirement::parse(text)?.name));
     let overridden: Vec<String> = overridden.collect::<Result<_>>()?;
     for locked in lock.platforms.values() {
+        let Some(project) = Project::as_in(locked, spec, folder)? else { return Ok(()) };
+        // One that is itself behind package.json says nothing, since npm resolved past it.
+        let is_current = |lockfile: &Value| {
+            DEPENDENCY_KEYS.iter().all(|key| lockfile["packages"][&project.server][key] == *project.metadata.get(key))
+        };
+        let lockfile = project.lockfile()?.filter(is_current).unwrap_or_default();
         let app: Vec<&LockedPackage> = locked.packages.iter().filter(|package| package.layer == Layer::App).collect();
         for member in app.iter().filter(|package| package.origin == Origin::Project) {
             let metadata = project.metadata_of(member)?;
@@ -60,8 +63,9 @@ fn check_member(
     let is_declared = |package: &LockedPackage| {
         folder_name(package).is_some_and(|name| declared.contains_key(name.as_str()) || overridden.contains(&name))
     };
+    // A workspace's root need not declare its members.
     let dropped = direct()
-        .filter(|package| package.origin != Origin::Project)
+        .filter(|package| package.origin != Origin::Project || member.file.is_some())
         .find(|package| !direct().any(|copy| copy.purl == package.purl && is_declared(copy)));
     dropped.map_or(Ok(()), |package| Err(stale(format!("the project no longer needs {}", package.purl.label()))))
 }

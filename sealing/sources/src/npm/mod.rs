@@ -20,6 +20,7 @@ mod resolver_input;
 mod scripts;
 mod seed;
 mod tarball;
+mod workspace;
 
 use std::path::Path;
 
@@ -32,13 +33,21 @@ use crate::{Sources, parallel};
 use app::App;
 use freshness::check_project;
 use name::Requirement;
+use npmrc::Npmrc;
 use package_json::PackageJson;
 use project::Project;
 use registry::Registry;
 use resolve::resolve;
 
-pub(crate) const NPM: Ecosystem =
-    Ecosystem { resolve, prepare, lay_out, check_project, variables: &[], needs_jail: false };
+pub(crate) const NPM: Ecosystem = Ecosystem {
+    users_cut_off: |spec, folder, now| Npmrc::for_spec(spec, folder)?.cut_off(now),
+    resolve,
+    prepare,
+    lay_out,
+    check_project,
+    variables: &[],
+    needs_jail: false,
+};
 
 /// What to call the server that `requirement` names.
 pub(crate) fn name_in(requirement: &str) -> Result<String> {
@@ -64,7 +73,8 @@ pub(crate) fn fetch_afresh(
     package: &LockedPackage,
 ) -> Result<Content> {
     let runtime = node::pinned_in(locked);
-    Registry::new(sources, folder, || node::default_registry(sources, &runtime))?.fetch_unpinned(&package.purl)
+    Registry::new(sources, Npmrc::of_this_user(folder)?, || node::default_registry(sources, &runtime))
+        .fetch_unpinned(&package.purl)
 }
 
 fn prepare(sources: &Sources, locked: &LockedPlatform) -> Result<()> {
@@ -73,10 +83,10 @@ fn prepare(sources: &Sources, locked: &LockedPlatform) -> Result<()> {
 
 fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut LockedPlatform) -> Result<Tree> {
     let Layout { spec, platform, .. } = *layout;
-    let project = Project::named_by(spec, layout.folder)?;
+    let project = Project::as_in(locked, spec, layout.folder)?;
     let pinned_runtime = node::pinned_in(locked);
-    let settings_folder = project.as_ref().map_or(layout.folder, |project| &project.folder);
-    let registry = Registry::new(sources, settings_folder, || node::default_registry(sources, &pinned_runtime))?;
+    let npmrc = Npmrc::for_spec(spec, layout.folder)?;
+    let registry = Registry::new(sources, npmrc, || node::default_registry(sources, &pinned_runtime));
     let packages = locked
         .packages
         .iter()
@@ -88,7 +98,7 @@ fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut LockedPlatform) 
         || node::lay_out(sources, &mut runtime, layout.base, platform),
         || App::unpack(&registry, project.as_ref(), packages.collect()),
     )?;
-    let server = find_server(&mut app, layout)?;
+    let server = find_server(&mut app, layout, project.as_ref())?;
     app.drop_foreign(platform)?;
     app.link_commands(&sources.spool)?;
     app.build(sources, layout, locked)?;
@@ -102,17 +112,19 @@ fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut LockedPlatform) 
 }
 
 /// The server's location, once it is sure that the lock has there what the spec names.
-fn find_server(app: &mut App, layout: &Layout<'_>) -> Result<String> {
+fn find_server(app: &mut App, layout: &Layout<'_>, project: Option<&Project>) -> Result<String> {
     let Layout { spec, server, .. } = *layout;
-    let mut location = String::new();
+    let mut location = project.map(|project| project.server.clone()).unwrap_or_default();
     if let Source::Npm(source) = &spec.source {
         let Requirement { name, wanted } = Requirement::parse(source)?;
         if name != server.name || (!wanted.is_empty() && name::satisfies(&server.version, &wanted) == Some(false)) {
             return Err(stale(format!("its server, {}, is not what the spec names", server.label()))
                 .help("check that no entry of `constraints` is at odds with the source"));
         }
-        app.graph.packages.insert(String::new(), root_of(spec, &name)?);
         location = graph::child("", &name);
+    }
+    if !location.is_empty() {
+        app.graph.packages.insert(String::new(), root_of(spec, &server.name)?);
     }
     if !app.packages.get(&location).into_iter().flatten().any(|package| package.purl == *server) {
         return Err(Error::malformed(format!("the lock does not hold its own server, {}", server.label()))
@@ -121,7 +133,7 @@ fn find_server(app: &mut App, layout: &Layout<'_>) -> Result<String> {
     Ok(location)
 }
 
-/// What the app as a whole depends on, where it is no project.
+/// What the app as a whole depends on, where it is not the server itself.
 fn root_of(spec: &Spec, server: &str) -> Result<PackageJson> {
     let mut dependencies = json!({ server: "*" });
     for text in &spec.with {

@@ -1,16 +1,20 @@
-//! The user's npm settings, less all that does not say how to reach a registry. None of the rest may name a program.
+//! The user's npm settings, less all that does not say how to reach a registry or what to take from it.
+//! None of the rest may name a program.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use sealcask_manifests::{Error, Result};
+use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
+use jiff::{SignedDuration, Timestamp};
+use sealcask_manifests::{Error, Result, Source, Spec};
 use url::Url;
 
+use super::workspace;
+use crate::as_of::UsersCutOff;
 use crate::fetch::HttpSettings;
 use crate::host_roots::read_pem;
-use crate::host_settings::{expand_home, expand_variables, read_text};
+use crate::host_settings::{expand_home, expand_variables, read_text, variable};
 
 /// What the npm in the jail is given, beside registries and their credentials.
 const PASSED_ON: [&str; 13] = [
@@ -30,27 +34,79 @@ const PASSED_ON: [&str; 13] = [
 ];
 const CREDENTIALS: [&str; 4] = ["_authToken", "_auth", "username", "_password"];
 
+type Keys = BTreeMap<String, String>;
+
 #[derive(Default)]
 pub(super) struct Npmrc {
-    keys: BTreeMap<String, String>,
+    keys: Keys,
 }
 
 impl Npmrc {
-    /// In npm's order: the global file, the user's, the project's, then `npm_config_*` variables.
-    pub(super) fn of_this_user(project: &Path) -> Result<Self> {
-        let from_variables: BTreeMap<String, String> = std::env::vars_os()
+    /// The settings that hold in a project's folder, or else in the spec's.
+    pub(super) fn for_spec(spec: &Spec, spec_folder: &Path) -> Result<Self> {
+        match &spec.source {
+            Source::Path(project) => Self::of_this_user(&spec_folder.join(project)),
+            _ => Self::of_this_user(spec_folder),
+        }
+    }
+
+    /// In npm's order: its own file, the global one, the user's, the project's, then `npm_config_*` variables.
+    pub(super) fn of_this_user(folder: &Path) -> Result<Self> {
+        let from_variables: Keys = std::env::vars_os()
             .filter_map(|(name, value)| Some((key_of_variable(name.to_str()?)?, value.into_string().ok()?)))
             .filter(|(_, value)| !value.is_empty())
             .collect();
-        let named = |key: &str| from_variables.get(key).map(|path| expand_home(path));
-        let mut own = read(&named("userconfig").unwrap_or_else(|| expand_home("~/.npmrc")))?;
-        own.extend(read(&project.join(".npmrc"))?.into_iter().chain(from_variables.clone()));
-        let prefix = own.get("prefix").map(|path| expand_home(path)).or_else(prefix_of_node);
-        let global = own.get("globalconfig").map(|path| expand_home(path));
-        let global = global.or_else(|| prefix.map(|prefix| prefix.join("etc/npmrc")));
-        let mut keys = global.map_or(Ok(BTreeMap::new()), |file| read(&file))?;
-        keys.extend(own);
-        Ok(Self { keys })
+        let mut nearest = Self::default();
+        for project in project_folders(folder)? {
+            nearest.add(read(&project.join(".npmrc"))?);
+        }
+        nearest.add(from_variables);
+        // This is where Debian says that the global file is /etc/npmrc.
+        let built_in = installed_at("npm").map_or(Ok(Keys::new()), |npm| read(&npm.join("npmrc")))?;
+        let path =
+            |key: &str, layers: &[&Keys]| layers.iter().find_map(|keys| keys.get(key)).map(|path| expand_home(path));
+        let users = read(&path("userconfig", &[&nearest.keys, &built_in]).unwrap_or_else(|| expand_home("~/.npmrc")))?;
+        let known = [&nearest.keys, &users, &built_in];
+        let prefix = || {
+            path("prefix", &known).or_else(|| variable("PREFIX").map(PathBuf::from)).or_else(|| installed_at("node"))
+        };
+        let global = path("globalconfig", &known).or_else(|| Some(prefix()?.join("etc/npmrc")));
+        let mut all = Self { keys: built_in };
+        for layer in [global.map_or(Ok(Keys::new()), |file| read(&file))?, users, nearest.keys] {
+            all.add(layer);
+        }
+        Ok(all)
+    }
+
+    /// A nearer `min-release-age` overrules a `before`, which otherwise wins.
+    fn add(&mut self, nearer: Keys) {
+        if nearer.contains_key("min-release-age") {
+            self.keys.remove("before");
+        }
+        self.keys.extend(nearer);
+    }
+
+    pub(super) fn cut_off(&self, now: Timestamp) -> Result<Option<UsersCutOff>> {
+        let days_ago = |text: &str| {
+            let age = SignedDuration::try_from_secs_f64((text.parse::<f64>().ok()? * 86_400.0).round()).ok()?;
+            now.checked_sub(age).ok()
+        };
+        let (time, setting, example) = match (self.get("before"), self.get("min-release-age")) {
+            (Some(date), _) => {
+                let time = date.parse().or_else(|_| format!("{date}T00:00:00Z").parse()).ok();
+                (time, "`before` in your npm settings", "a date, as in `2026-01-31`")
+            }
+            (None, Some(days)) => (days_ago(days), "`min-release-age` in your npm settings", "a number of days"),
+            (None, None) => return Ok(None),
+        };
+        let unread = || Error::malformed(format!("{setting} cannot be read")).help(format!("write {example}"));
+        Ok(Some(UsersCutOff { time: time.ok_or_else(unread)?, setting }))
+    }
+
+    /// The patterns of the packages that may be of any age.
+    pub(super) fn exempt_from_age(&self) -> Vec<&str> {
+        let patterns = self.get("min-release-age-exclude").unwrap_or_default().split(['\n', ',']).map(str::trim);
+        patterns.filter(|pattern| !pattern.is_empty()).collect()
     }
 
     fn get(&self, key: &str) -> Option<&str> {
@@ -71,11 +127,19 @@ impl Npmrc {
         self.get(&key).map(parse).transpose()
     }
 
+    /// The address whose credentials go with `url`: its own, or else its registry's if that is on the same host.
+    pub(super) fn logged_in_at<'a>(&self, url: &'a Url, registry: &'a Url) -> &'a Url {
+        let has_own = self.authorization(url).is_some() || self.certificate_scope(url).is_some();
+        let is_same_host = url.host() == registry.host() && url.port() == registry.port();
+        if has_own || !is_same_host { url } else { registry }
+    }
+
     /// The credentials whose host and path are the longest start of `url`.
     pub(super) fn authorization(&self, url: &Url) -> Option<String> {
         prefixes(url).into_iter().find_map(|prefix| {
             let get = |field: &str| self.get(&format!("{prefix}:{field}"));
-            let password = || String::from_utf8(BASE64_STANDARD.decode(get("_password")?).ok()?).ok();
+            let password =
+                || String::from_utf8(BASE64_STANDARD_NO_PAD.decode(get("_password")?.trim_end_matches('=')).ok()?).ok();
             let pair = || Some(BASE64_STANDARD.encode(format!("{}:{}", get("username")?, password()?)));
             let basic = || get("_auth").map(str::to_owned).or_else(pair).map(|pair| format!("Basic {pair}"));
             get("_authToken").map(|token| format!("Bearer {token}")).or_else(basic)
@@ -170,20 +234,29 @@ fn key_of_variable(name: &str) -> Option<String> {
     Some(if key.starts_with("//") { key.to_owned() } else { key.to_lowercase().replace('_', "-") })
 }
 
-fn prefix_of_node() -> Option<PathBuf> {
-    let node =
-        std::env::split_paths(&std::env::var_os("PATH")?).find_map(|folder| folder.join("node").canonicalize().ok())?;
-    node.ancestors().nth(2).map(Path::to_owned)
+/// The folder that holds the `bin` folder of a program on `PATH`.
+fn installed_at(program: &str) -> Option<PathBuf> {
+    let real = std::env::split_paths(&std::env::var_os("PATH")?)
+        .find_map(|folder| folder.join(program).canonicalize().ok())?;
+    real.ancestors().nth(2).map(Path::to_owned)
 }
 
-fn read(file: &Path) -> Result<BTreeMap<String, String>> {
+/// The workspace and the project that npm would find from `folder`, and then that folder.
+fn project_folders(folder: &Path) -> Result<Vec<PathBuf>> {
+    let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+    let project = folder.ancestors().find(|it| it.join("package.json").is_file() || it.join("node_modules").is_dir());
+    let root = project.map_or(Ok(None), workspace::root_of)?;
+    Ok(root.into_iter().chain(project.map(Path::to_owned)).chain([folder.clone()]).collect())
+}
+
+fn read(file: &Path) -> Result<Keys> {
     let source = if file.is_file() { read_text(file)? } else { String::new() };
     Ok(parse(&source, |name| std::env::var(name).ok()))
 }
 
 /// The values of a list, written `key[]=`, are joined by line ends.
-fn parse(source: &str, variable: impl Fn(&str) -> Option<String>) -> BTreeMap<String, String> {
-    let mut keys = BTreeMap::<String, String>::new();
+fn parse(source: &str, variable: impl Fn(&str) -> Option<String>) -> Keys {
+    let mut keys = Keys::new();
     let lines =
         source.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with([';', '#']));
     for line in lines.take_while(|line| !line.starts_with('[')) {
@@ -233,6 +306,28 @@ mod tests {
             "https://c.test/a.test/npm/",
         ] {
             assert_eq!(authorization(url), None, "{url}");
+        }
+    }
+
+    #[test]
+    fn a_registrys_token_goes_with_its_tarballs_on_the_same_host() {
+        let (npmrc, registry) = (npmrc("//a.test/own/:_authToken=x"), "https://a.test/npm/".parse().unwrap());
+        let is_the_registrys = |url: &str| *npmrc.logged_in_at(&url.parse().unwrap(), &registry) == registry;
+        assert!(is_the_registrys("https://a.test/files/x.tgz"));
+        assert!(!["https://a.test/own/x", "https://a.test:8/x", "https://b.test/x"].into_iter().any(is_the_registrys));
+    }
+
+    #[test]
+    fn the_nearest_cut_off_counts_and_a_date_wins_beside_an_age() {
+        let cut_off = |far: &str, near: &str| {
+            let mut all = npmrc(far);
+            all.add(npmrc(near).keys);
+            all.cut_off("2026-12-10T00:00:00Z".parse().unwrap()).map(|users| users.unwrap().time.to_string())
+        };
+        assert_eq!(cut_off("before=2026-01-01", "min-release-age=1.5").unwrap(), "2026-12-08T12:00:00Z");
+        assert_eq!(cut_off("", "before=2026-01-01\nmin-release-age=7").unwrap(), "2026-01-01T00:00:00Z");
+        for unread in ["min-release-age=7d", "min-release-age=1e99", "min-release-age=NaN", "before=soon"] {
+            assert!(cut_off("", unread).is_err(), "{unread}");
         }
     }
 

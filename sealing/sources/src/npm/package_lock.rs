@@ -1,6 +1,6 @@
 //! From the lockfile that npm wrote to the packages of our lock.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -37,6 +37,16 @@ impl PackageLock {
             }
         }
         Ok(Self(graph))
+    }
+
+    /// Leaves out the `idle` members of the workspace, and gives those of them that are needed after all.
+    pub(super) fn leave_out(&mut self, idle: &BTreeSet<String>) -> BTreeSet<String> {
+        let Self(graph) = self;
+        let roots = graph.links.values().filter(|target| !idle.contains(*target)).map(String::as_str).chain([""]);
+        let reached = graph.reachable(roots.collect(), |_| true);
+        let needed = idle.iter().filter(|folder| reached.contains(folder.as_str())).cloned().collect();
+        graph.links.retain(|_, target| !idle.contains(target));
+        needed
     }
 
     /// What `platform` needs. Packages inside another's tarball are left for its files to tell.
@@ -85,7 +95,10 @@ impl PackageLock {
     }
 
     fn purl(&self, location: &str) -> Purl {
-        let folder_name = graph::split(location).map_or(super::name::unscoped(location), |(_, name)| name);
+        // npm leaves out a name that is its folder's, which takes in a parent that is named like a scope.
+        let start = location.rmatch_indices('/').map(|(at, _)| at + 1).chain([0]).nth(1);
+        let scoped = start.map(|start| &location[start..]).filter(|name| name.starts_with('@'));
+        let folder_name = scoped.unwrap_or(super::name::unscoped(location));
         self.0.packages[location].purl(folder_name)
     }
 }

@@ -9,7 +9,6 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use sealcask_manifests::{Error, IoContext, Result, bounds};
 
 use super::package_json::{PackageJson, confine};
-use super::refusal::leads_outside;
 use crate::host_settings::read_text;
 
 /// Whatever the project says.
@@ -73,28 +72,6 @@ pub(super) fn published(folder: &Path, root: &Path, metadata: &PackageJson) -> R
         }
     }
     Ok(walk.found)
-}
-
-/// The folders that the project's `workspaces` match, relative to it.
-pub(super) fn workspaces(folder: &Path, metadata: &PackageJson) -> Result<Vec<String>> {
-    let nested =
-        metadata.get("workspaces")["packages"].as_array().into_iter().flatten().filter_map(|text| text.as_str());
-    let anchor = |pattern: &str| match pattern.strip_prefix('!') {
-        Some(rest) => format!("!/{}", confine(rest)),
-        None => format!("/{}", confine(pattern)),
-    };
-    let patterns: Vec<&str> = metadata.list("workspaces").into_iter().chain(nested).collect();
-    if let Some(pattern) = patterns.iter().find(|pattern| pattern.split('/').any(|component| component == "..")) {
-        return Err(leads_outside("workspaces", pattern));
-    }
-    let matcher = rules(folder, patterns.iter().map(|pattern| anchor(pattern)))?;
-    let walk = walkdir::WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter();
-    let walk = walk.filter_entry(|entry| {
-        !patterns.is_empty() && entry.file_name() != "node_modules" && entry.file_name() != ".git"
-    });
-    let is_workspace = |path: &Path| matcher.matched(path, true).is_ignore() && path.join("package.json").is_file();
-    let found = walk.flatten().filter(|entry| is_workspace(entry.path()));
-    Ok(found.filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.to_owned())).collect())
 }
 
 struct Walk<'a> {
@@ -171,7 +148,7 @@ fn ignore_file_in(folder: &Path) -> Result<Gitignore> {
     }
 }
 
-fn rules(folder: &Path, patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Gitignore> {
+pub(super) fn rules(folder: &Path, patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Gitignore> {
     let unusable =
         |cause| Error::malformed("a pattern of files cannot be read").with("cause", cause).help("correct it");
     let mut builder = GitignoreBuilder::new(folder);

@@ -1,19 +1,20 @@
-//! The user's own npm project. Nothing outside its folder is ever read.
+//! The user's own npm project. Nothing outside its folder, or its workspace's, is ever packed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use sealcask_manifests::{Error, IoContext, LockedPackage, Result, Source, Spec};
+use sealcask_manifests::{Error, IoContext, LockedPackage, LockedPlatform, Origin, Result, Source, Spec};
 use sealcask_places::{read_bounded, read_if_present};
 use sealcask_tree::{Content, Node, Tree};
 use serde_json::Value;
 
 use super::graph::path_of;
-use super::package_json::{MAX_BYTES, PackageJson};
+use super::package_json::{DEPENDENCY_KEYS, MAX_BYTES, Need, PackageJson};
 use super::packlist;
 use super::refusal::leads_outside;
 use super::tarball::Unpacked;
+use super::workspace::{self, Workspace};
 use crate::ecosystem::stale;
 use crate::memo::Memo;
 use crate::{Sources, local_file, private_files};
@@ -23,26 +24,40 @@ const OTHER_LOCKFILES: [&str; 4] = ["yarn.lock", "pnpm-lock.yaml", "bun.lock", "
 const TARBALL_ENDINGS: [&str; 3] = [".tgz", ".tar.gz", ".tar"];
 
 pub(super) struct Project {
-    /// With no link in it.
+    /// What becomes the app: the server's own folder, or its workspace's. It has no link in it.
     pub(super) folder: PathBuf,
+    /// The server's folder, relative to that.
+    pub(super) server: String,
+    /// The server's.
     pub(super) metadata: PackageJson,
-    workspaces: Memo<(), Vec<String>>,
+    workspace: Memo<(), Workspace>,
 }
 
 /// What npm must see of a project to resolve it, by path relative to the project.
 #[derive(Default)]
 pub(super) struct Members {
-    /// Workspaces and `file:` folders.
+    /// The server, and the workspaces and `file:` folders that go with it. Each names its siblings by path.
     pub(super) folders: BTreeMap<String, PackageJson>,
-    pub(super) workspaces: Vec<String>,
     pub(super) tarballs: Vec<String>,
 }
 
 impl Project {
-    /// The project that the spec names, if its source is a path.
+    /// The project that the spec names, if its source is a path. As for npm, a member is a part of its workspace.
     pub(super) fn named_by(spec: &Spec, spec_folder: &Path) -> Result<Option<Self>> {
-        let Source::Path(relative) = &spec.source else { return Ok(None) };
-        Self::open(&spec_folder.join(relative)).map(Some)
+        Self::alone(spec, spec_folder)?.map(Self::in_its_workspace).transpose()
+    }
+
+    /// Like [`Self::named_by`], but the lock says whether the server or its workspace is the app.
+    pub(super) fn as_in(locked: &LockedPlatform, spec: &Spec, spec_folder: &Path) -> Result<Option<Self>> {
+        if locked.packages.iter().any(|package| package.origin == Origin::Project && package.file.is_none()) {
+            return Self::alone(spec, spec_folder);
+        }
+        match Self::named_by(spec, spec_folder)? {
+            Some(project) if !locked.packages.iter().any(|package| project.is_server(package)) => {
+                Err(stale("the project is not in the workspace, or at the place in it, that was locked"))
+            }
+            project => Ok(project),
+        }
     }
 
     pub(super) fn open(folder: &Path) -> Result<Self> {
@@ -51,8 +66,23 @@ impl Project {
             return Err(Error::other(format!("{} has neither a package.json nor a pyproject.toml", folder.display()))
                 .help("name the project's own folder after `path:`"));
         }
-        let project = Self { folder, metadata: PackageJson::default(), workspaces: Memo::default() };
+        let (server, metadata, workspace) = Default::default();
+        let project = Self { folder, server, metadata, workspace };
         Ok(Self { metadata: project.metadata_in("")?, ..project })
+    }
+
+    fn alone(spec: &Spec, spec_folder: &Path) -> Result<Option<Self>> {
+        let Source::Path(relative) = &spec.source else { return Ok(None) };
+        Self::open(&spec_folder.join(relative)).map(Some)
+    }
+
+    fn in_its_workspace(self) -> Result<Self> {
+        let Some(root) = workspace::root_of(&self.folder)? else { return Ok(self) };
+        Ok(Self { server: workspace::relative(&root, &self.folder)?, folder: root, ..self })
+    }
+
+    pub(super) fn is_server(&self, package: &LockedPackage) -> bool {
+        package.origin == Origin::Project && package.file.as_deref().unwrap_or_default() == self.server
     }
 
     fn metadata_in(&self, folder: &str) -> Result<PackageJson> {
@@ -96,31 +126,44 @@ impl Project {
         OTHER_LOCKFILES.into_iter().find(|name| self.folder.join(name).exists())
     }
 
-    pub(super) fn members(&self) -> Result<Members> {
-        let mut members = Members { workspaces: self.workspaces()?, ..Members::default() };
-        let mut pending: Vec<String> = members.workspaces.iter().cloned().chain([String::new()]).collect();
+    /// `further` are members of the workspace that a package from a registry has turned out to need.
+    pub(super) fn members(&self, further: &BTreeSet<String>) -> Result<Members> {
+        let (mut members, workspace) = (Members::default(), self.workspace()?);
+        let own = workspace.0.iter().filter(|member| member.is_npms && self.server.is_empty());
+        let mut pending: Vec<String> =
+            own.map(|member| &member.folder).chain(further).chain([&self.server]).cloned().collect();
         while let Some(folder) = pending.pop() {
+            if members.folders.contains_key(&folder) {
+                continue;
+            }
             let metadata = self.metadata_in(&folder)?;
-            for (name, (wanted, _)) in metadata.dependencies() {
-                let Some(target) = local_path(wanted) else { continue };
-                let target = normalise(&folder, target).ok_or_else(|| leads_outside(name, wanted))?;
-                if self.inside(&target).map_err(|error| error.with("dependency", name))?.is_file() {
-                    members.tarballs.extend(self.tarballs_beside(&target)?);
-                } else if !target.is_empty() && target != folder && !members.folders.contains_key(&target) {
-                    pending.push(target);
+            let mut linked = metadata.clone();
+            for (name, (wanted, need)) in metadata.dependencies() {
+                if let Some(target) = local_path(wanted) {
+                    let target = normalise(&folder, target).ok_or_else(|| leads_outside(name, wanted))?;
+                    if self.inside(&target).map_err(|error| error.with("dependency", name))?.is_file() {
+                        members.tarballs.extend(self.tarballs_beside(&target)?);
+                    } else if !target.is_empty() {
+                        pending.push(target);
+                    }
+                } else if let Some(sibling) = workspace.meant_by(name, wanted)? {
+                    let way_up = "../".repeat(folder.split_terminator('/').count());
+                    for key in DEPENDENCY_KEYS {
+                        let entry = linked.0.get_mut(key).and_then(|table| table.get_mut(name));
+                        entry.into_iter().for_each(|entry| *entry = format!("file:{way_up}{}", sibling.folder).into());
+                    }
+                    pending.extend((need != Need::IfPresent).then(|| sibling.folder.clone()));
                 }
             }
-            members.folders.insert(folder, metadata);
+            members.folders.insert(folder, linked);
         }
-        members.folders.remove("");
         members.tarballs.sort();
         members.tarballs.dedup();
         Ok(members)
     }
 
-    /// Finding them walks the whole project.
-    fn workspaces(&self) -> Result<Vec<String>> {
-        self.workspaces.get((), || packlist::workspaces(&self.folder, &self.metadata))
+    pub(super) fn workspace(&self) -> Result<Workspace> {
+        self.workspace.get((), || Workspace::at(&self.folder, &workspace::metadata_in(&self.folder)))
     }
 
     /// A tarball may itself depend on its neighbours.
@@ -147,7 +190,7 @@ impl Project {
         let on_disk = self.inside(folder)?;
         let mut tree = Tree::default();
         let own_folders = private_files::OwnFolders::in_project(&sources.places, &on_disk);
-        let is_workspace = self.workspaces()?.iter().any(|member| member == folder);
+        let is_workspace = self.workspace()?.0.iter().any(|member| member.is_npms && member.folder == folder);
         for file in packlist::published(&on_disk, if is_workspace { &self.folder } else { &on_disk }, &metadata)? {
             let path = on_disk.join(&file);
             if own_folders.hold(&path) || private_files::has_private_name(&file) {

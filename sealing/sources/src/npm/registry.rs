@@ -1,8 +1,8 @@
 //! The user's npm registries: which release a requirement means, and where its tarball is.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
+use globset::GlobBuilder;
 use jiff::Timestamp;
 use nodejs_semver::{Range, Version};
 use sealcask_manifests::{Error, ErrorKind, LockedPackage, Purl, Result};
@@ -15,6 +15,7 @@ use super::name::{Requirement, check_fetchable, unscoped};
 use super::npmrc::Npmrc;
 use super::package_json::PackageJson;
 use crate::Sources;
+use crate::ecosystem::Request;
 use crate::fetch::{Http, Remote};
 use crate::memo::Memo;
 
@@ -38,25 +39,25 @@ struct Packument {
 }
 
 impl<'a> Registry<'a> {
-    pub(super) fn new(
-        sources: &'a Sources,
-        project: &Path,
-        default: impl Fn() -> Result<Url> + Sync + 'a,
-    ) -> Result<Self> {
-        let npmrc = Npmrc::of_this_user(project)?;
-        Ok(Self {
-            sources,
-            npmrc,
-            default: Box::new(default),
-            found_default: Memo::default(),
-            clients: Memo::default(),
-        })
+    pub(super) fn new(sources: &'a Sources, npmrc: Npmrc, default: impl Fn() -> Result<Url> + Sync + 'a) -> Self {
+        Self { sources, npmrc, default: Box::new(default), found_default: Memo::default(), clients: Memo::default() }
     }
 
     /// The version that `requirement` means, whatever node it needs, and its metadata.
-    pub(super) fn release(&self, requirement: &Requirement, as_of: Timestamp) -> Result<(String, PackageJson)> {
+    pub(super) fn release(&self, requirement: &Requirement, request: &Request<'_>) -> Result<(String, PackageJson)> {
+        let matches = |pattern: &str| {
+            let glob = GlobBuilder::new(pattern).literal_separator(true).build();
+            glob.is_ok_and(|glob| glob.compile_matcher().is_match(&requirement.name))
+        };
+        let as_of = match self.npmrc.exempt_from_age().into_iter().any(matches) {
+            true => request.spec.before.map_or(Timestamp::MAX, |before| before.0),
+            false => request.as_of.time(),
+        };
         let mut packument = self.packument(&requirement.name)?;
-        let version = packument.pick(requirement, as_of)?;
+        let version = packument.pick(requirement, as_of).map_err(|error| match error.kind() {
+            ErrorKind::Refused => error.help(request.as_of.advice()),
+            _ => error,
+        })?;
         let newest = packument.pick(requirement, Timestamp::MAX).unwrap_or_default();
         let name = &requirement.name;
         if packument.published(&version).is_none() {
@@ -109,7 +110,7 @@ impl<'a> Registry<'a> {
         let default = self.found_default.get((), &self.default)?;
         let is_elsewhere = |url: &Url| *url != usual && (url.host() != default.host() || url.host() == usual.host());
         let is_as_safe = |url: &Url| url.scheme() == "https" || url.scheme() == usual.scheme();
-        stated.filter(is_elsewhere).filter(is_as_safe).map(|url| self.remote(url)).transpose()
+        stated.filter(is_elsewhere).filter(is_as_safe).map(|url| self.remote(&purl.name, url)).transpose()
     }
 
     fn packument(&self, name: &str) -> Result<Packument> {
@@ -128,16 +129,20 @@ impl<'a> Registry<'a> {
         })
     }
 
-    fn below_registry(&self, package: &str, path: &str) -> Result<Remote> {
-        let registry =
-            self.npmrc.registry_of(package)?.map_or_else(|| self.found_default.get((), &self.default), Ok)?;
-        self.remote(registry.join(&format!("./{path}")).map_err(Error::other)?)
+    fn address_for(&self, package: &str) -> Result<Url> {
+        self.npmrc.registry_of(package)?.map_or_else(|| self.found_default.get((), &self.default), Ok)
     }
 
-    fn remote(&self, url: Url) -> Result<Remote> {
-        let scope = self.npmrc.certificate_scope(&url);
+    fn below_registry(&self, package: &str, path: &str) -> Result<Remote> {
+        self.remote(package, self.address_for(package)?.join(&format!("./{path}")).map_err(Error::other)?)
+    }
+
+    fn remote(&self, package: &str, url: Url) -> Result<Remote> {
+        let registry = self.address_for(package)?;
+        let logged_in = self.npmrc.logged_in_at(&url, &registry);
+        let scope = self.npmrc.certificate_scope(logged_in);
         let http = self.clients.get(scope.clone(), || Http::new(&self.npmrc.http(scope.as_deref())?))?;
-        Ok(Remote { http, authorization: self.npmrc.authorization(&url), url })
+        Ok(Remote { http, authorization: self.npmrc.authorization(logged_in), url })
     }
 }
 
@@ -169,8 +174,7 @@ impl Packument {
         Err(match matching.iter().filter_map(|(_, text)| Some((self.published(text)?, text))).min() {
             Some((time, version)) => Error::refused(format!("{name}@{version} is too new to be sealed"))
                 .with("published", format!("{time:.0}"))
-                .with("cut-off", format!("{as_of:.0}"))
-                .help("wait, move `before`, or set `min_release_age = \"0\"` in the spec to trust a fresh release"),
+                .help(format!("to trust this package at any age, add `min-release-age-exclude[]={name}` to .npmrc")),
             None => Error::other(format!("`{name}` has no release that matches `{tag}`"))
                 .with("latest", tagged("latest").unwrap_or("none"))
                 .help("correct the version in the source"),
@@ -205,7 +209,7 @@ mod tests {
     #[test]
     fn a_tag_that_is_too_new_falls_back_to_an_earlier_release() {
         assert_eq!(pick("a", 4).unwrap(), "1.0.0");
-        assert!(pick("a@2.0.0", 4).unwrap_err().to_string().contains("min_release_age"));
+        assert!(pick("a@2.0.0", 4).unwrap_err().to_string().contains("too new"));
         assert!(pick("a@nope", 9).unwrap_err().message().contains("no release"));
     }
 }

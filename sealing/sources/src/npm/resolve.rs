@@ -1,5 +1,7 @@
 //! Choosing the server's release, its runtime and every package.
 
+use std::collections::BTreeSet;
+
 use sealcask_manifests::{
     Error, Integrity, Layer, LockedPackage, LockedPlatform, Origin, Platform, Purl, Result, Source,
 };
@@ -8,6 +10,7 @@ use sha1::{Digest, Sha1};
 
 use super::graph::{self, app_package, location_of};
 use super::name::{ECOSYSTEM, Requirement, satisfies};
+use super::npmrc::Npmrc;
 use super::package_json::PackageJson;
 use super::package_lock::Chosen;
 use super::project::Project;
@@ -22,15 +25,15 @@ pub(super) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolv
     let asked_node = node::asked_by(spec)?;
     let project = Project::named_by(spec, request.folder)?;
     let pinned_runtime = request.previous.map(node::pinned_in).unwrap_or_default();
-    let registry = Registry::new(sources, project.as_ref().map_or(request.folder, |project| &project.folder), || {
-        match node::version_in(&pinned_runtime) {
+    let registry =
+        Registry::new(sources, Npmrc::for_spec(spec, request.folder)?, || match node::version_in(&pinned_runtime) {
             Some(_) => node::default_registry(sources, &pinned_runtime),
             None => node::default_registry(sources, &node::solve(sources, asked_node, Platform::HOST)?),
-        }
-    })?;
+        });
     let resolution = Resolution { request, registry: &registry, project: project.as_ref() };
     let requirement = if let Source::Npm(text) = &spec.source { Some(Requirement::parse(text)?) } else { None };
-    let own_metadata = project.as_ref().map(|project| ResolverInput::of_project(sources, project)).transpose()?;
+    // What cannot be sealed is refused before a runtime is fetched for it.
+    project.iter().try_for_each(|project| project.members(&BTreeSet::new()).map(drop))?;
 
     let (mut root, (server, runtime, tools)) = parallel::both(
         || resolution.host_base(),
@@ -43,10 +46,12 @@ pub(super) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolv
     )?;
     let resolver = format!("npm {}", node::npm_version(&tools)?);
     root.merge(tools)?;
-    let metadata = own_metadata.unwrap_or_else(|| ResolverInput::of_release(sources, &server.name, &server.version));
-    let mut packages = resolution.choose_packages(&root, metadata)?;
+    let mut packages = resolution.choose_packages(&root, &server)?;
     let server = match &project {
-        Some(_) => packages.push_mut(app_package(server, "", Origin::Project)?).purl.clone(),
+        Some(project) => match packages.iter().find(|package| project.is_server(package)) {
+            Some(member) => member.purl.clone(),
+            None => packages.push_mut(app_package(server, "", Origin::Project)?).purl.clone(),
+        },
         // A constraint may have moved it.
         None => installed(&packages, &server.name).map_or(server, |package| package.purl.clone()),
     };
@@ -86,7 +91,7 @@ impl Resolution<'_> {
             return Ok((pin.purl.clone(), unpacked.metadata));
         }
         self.registry.sources.progress.status(&format!("looking up {name}"));
-        let (version, metadata) = self.registry.release(requirement, self.request.as_of)?;
+        let (version, metadata) = self.registry.release(requirement, self.request)?;
         Ok((Purl::new(ECOSYSTEM, name, &version), metadata))
     }
 
@@ -131,12 +136,22 @@ impl Resolution<'_> {
         node::with_npm(sources, &node::solve(sources, major, Platform::HOST)?)
     }
 
-    fn choose_packages(&self, root: &Tree, metadata: ResolverInput<'_>) -> Result<Vec<LockedPackage>> {
-        let Self { request, registry, .. } = *self;
-        let metadata = metadata.finish(request.spec, self.starting_lockfile()?)?;
-        let chosen =
-            resolver::run(registry.sources, request, &registry.npmrc, root, &metadata)?.choose(request.platform)?;
-        registry.sources.progress.status("asking for the packages' sizes");
+    fn choose_packages(&self, root: &Tree, server: &Purl) -> Result<Vec<LockedPackage>> {
+        let Self { request, registry, project } = *self;
+        let (sources, lockfile, mut further) = (registry.sources, self.starting_lockfile()?, BTreeSet::new());
+        let chosen = loop {
+            let input = match project {
+                Some(project) => ResolverInput::of_project(sources, project, &further)?,
+                None => ResolverInput::of_release(sources, &server.name, &server.version),
+            };
+            let (idle, files) = (input.idle.clone(), input.finish(request.spec, lockfile.clone())?);
+            let mut answer = resolver::run(sources, request, &registry.npmrc, root, &files)?;
+            match answer.leave_out(&idle) {
+                needed if needed.is_empty() => break answer.choose(request.platform)?,
+                needed => further.extend(needed),
+            }
+        };
+        sources.progress.status("asking for the packages' sizes");
         parallel::each(&chosen, |chosen| self.pin(chosen))
     }
 
@@ -147,7 +162,12 @@ impl Resolution<'_> {
         if let Some(other) = self.project.and_then(Project::unread_lockfile) {
             self.registry.sources.progress.warning(&format!("{other} is not read; only npm's own lockfile is"));
         }
-        self.request.previous.map_or(Ok(None), |previous| seed::from_pins(self.registry, previous))
+        let siblings = self.project.map(Project::workspace).transpose()?.into_iter().flat_map(|workspace| workspace.0);
+        let taken: Vec<String> = siblings.filter_map(|member| Some(graph::child("", &member.name?))).collect();
+        seed::from_pins(
+            self.registry,
+            self.pins().iter().filter(|pin| !taken.iter().any(|at| at == location_of(&pin.path))),
+        )
     }
 
     /// Gives the package a strong hash and, where it can be known, a size.

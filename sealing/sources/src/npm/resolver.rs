@@ -3,6 +3,7 @@
 use sealcask_jail::{Scratch, Step};
 use sealcask_manifests::{Error, Result};
 use sealcask_tree::{Node, Tree, read_folder};
+use serde_json::json;
 
 use super::node::{NODE, NPM};
 use super::npmrc::{self, Npmrc};
@@ -47,12 +48,14 @@ pub(super) fn run(
     root.write_to(root_folder.path())?;
     metadata.write_to(work.path())?;
     let (preload, cli) = (format!("{SETTINGS}/resolver.cjs"), format!("{NPM}/bin/npm-cli.js"));
-    let before = format!("--before={}", request.as_of);
+    let before = format!("--before={}", request.as_of.time());
+    let exempt = json!({"patterns": npmrc.exempt_from_age(), "before": request.spec.before.map(|before| before.0)});
     let command = [NODE, "--require", &preload, &cli].into_iter().chain(ARGUMENTS).chain([before.as_str()]);
     let step = Step::new(&root_folder, command)
         .writable(WORK, &work)
         .working_folder(WORK)
         .file(&preload, PRELOAD)
+        .env("SEALCASK_EXEMPT", exempt.to_string())
         .envs([("SEALCASK_CPU", cpu(request.platform)), ("SEALCASK_NPM", NPM), ("NODE_DISABLE_COMPILE_CACHE", "1")]);
     let output = with_settings(step, npmrc)?.run()?;
 
@@ -93,10 +96,7 @@ fn explain(log: &str, request: &Request<'_>) -> Error {
         .filter(|line| !line.is_empty() && !line.contains("og files were not") && !line.contains("--loglevel"))
         .collect();
     let advice = match lines.iter().find_map(|line| line.strip_prefix("code ")).unwrap_or_default() {
-        "ETARGET" | "ENOVERSIONS" => format!(
-            "no release after {:.0} is taken; move `before` or lower `min_release_age`, and check `constraints`",
-            request.as_of
-        ),
+        "ETARGET" | "ENOVERSIONS" => format!("check `constraints`; {}", request.as_of.advice()),
         "E401" | "E403" | "E404" | "ENEEDAUTH" => {
             "check the package's name, and the registries and tokens in your .npmrc".into()
         }

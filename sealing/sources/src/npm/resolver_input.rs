@@ -1,6 +1,8 @@
 //! The project that npm is asked to resolve: the user's own less what it needs only for development, or one that
 //! depends on just the server.
 
+use std::collections::BTreeSet;
+
 use sealcask_manifests::{Result, Spec, json};
 use sealcask_tree::{Node, Tree};
 use serde_json::{Map, Value, json};
@@ -8,27 +10,49 @@ use serde_json::{Map, Value, json};
 use super::name::Requirement;
 use super::package_json::{DEPENDENCY_KEYS, PackageJson};
 use super::project::Project;
+use super::workspace::{self, Member};
 use crate::Sources;
 
-const RESOLVED_KEYS: [&str; 4] = ["name", "version", "peerDependenciesMeta", "overrides"];
+const RESOLVED_KEYS: [&str; 3] = ["name", "version", "peerDependenciesMeta"];
 
 pub(super) struct ResolverInput<'a> {
     sources: &'a Sources,
     root: Map<String, Value>,
     files: Tree,
+    /// The members of the workspace that npm is told only the name and version of, since nothing is known to need them.
+    pub(super) idle: BTreeSet<String>,
 }
 
 impl<'a> ResolverInput<'a> {
     pub(super) fn of_release(sources: &'a Sources, name: &str, version: &str) -> Self {
         let root = Map::from_iter([("dependencies".to_owned(), json!({ name: version }))]);
-        Self { sources, root, files: Tree::default() }
+        Self { sources, root, files: Tree::default(), idle: BTreeSet::new() }
     }
 
-    pub(super) fn of_project(sources: &'a Sources, project: &Project) -> Result<Self> {
-        let members = project.members()?;
-        let mut metadata = Self { sources, root: for_production(&project.metadata), files: Tree::default() };
-        if !members.workspaces.is_empty() {
-            metadata.root.insert("workspaces".to_owned(), json!(members.workspaces));
+    pub(super) fn of_project(sources: &'a Sources, project: &Project, further: &BTreeSet<String>) -> Result<Self> {
+        let (mut members, workspace) = (project.members(further)?, project.workspace()?);
+        let root = match members.folders.remove("") {
+            Some(own) => for_production(&own),
+            None => {
+                let mut all = overrides_of(&workspace::metadata_in(&project.folder));
+                all.extend(overrides_of(&project.metadata));
+                Map::from_iter([("overrides".to_owned(), Value::Object(all))])
+            }
+        };
+        let mut metadata = Self { sources, root, files: Tree::default(), idle: BTreeSet::new() };
+        let mut listed = Vec::new();
+        for Member { folder, name, version, .. } in &workspace.0 {
+            if members.folders.contains_key(folder) {
+                listed.push(folder);
+            } else if name.as_ref().is_some_and(|name| workspace.named(name).count() == 1) {
+                let version = version.as_deref().unwrap_or("0.0.0");
+                metadata.add_json(&format!("{folder}/package.json"), &json!({"name": name, "version": version}))?;
+                metadata.idle.insert(folder.clone());
+                listed.push(folder);
+            }
+        }
+        if !listed.is_empty() {
+            metadata.root.insert("workspaces".to_owned(), json!(listed));
         }
         for (folder, member) in &members.folders {
             metadata.add_json(&format!("{folder}/package.json"), &Value::Object(for_production(member)))?;
@@ -77,13 +101,21 @@ impl<'a> ResolverInput<'a> {
 
 fn for_production(metadata: &PackageJson) -> Map<String, Value> {
     let mut kept = metadata.dependencies_and(&RESOLVED_KEYS);
-    // An override may refer to a development dependency's range, as `$name`.
-    for value in kept.get_mut("overrides").and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut) {
-        if let Some(range) =
-            value.as_str().and_then(|text| metadata.get("devDependencies").get(text.strip_prefix('$')?))
-        {
+    kept.insert("overrides".to_owned(), Value::Object(overrides_of(metadata)));
+    kept
+}
+
+/// An override may refer, as `$name`, to the range of a dependency that npm is not told of.
+fn overrides_of(metadata: &PackageJson) -> Map<String, Value> {
+    fn spell_out(value: &mut Value, metadata: &PackageJson) {
+        let range_of =
+            |name| ["devDependencies"].iter().chain(&DEPENDENCY_KEYS).find_map(|key| metadata.get(key).get(name));
+        if let Some(range) = value.as_str().and_then(|text| range_of(text.strip_prefix('$')?)) {
             *value = range.clone();
         }
+        value.as_object_mut().into_iter().flat_map(Map::values_mut).for_each(|inner| spell_out(inner, metadata));
     }
-    kept
+    let mut overrides = metadata.get("overrides").as_object().cloned().unwrap_or_default();
+    overrides.values_mut().for_each(|value| spell_out(value, metadata));
+    overrides
 }

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use sealcask_manifests::{Integrity, Layer, LockedPackage, LockedPlatform, Origin, Result};
+use sealcask_manifests::{Integrity, Layer, LockedPackage, Origin, Result};
 use serde_json::{Map, Value, json};
 
 use super::graph::{self, location_of};
@@ -26,9 +26,12 @@ pub(super) fn from_project(mut lockfile: Value) -> Value {
 }
 
 /// Our earlier lock as one of npm's. It has no ranges, so they are read from the packages themselves.
-pub(super) fn from_pins(registry: &Registry<'_>, previous: &LockedPlatform) -> Result<Option<Value>> {
+pub(super) fn from_pins<'a>(
+    registry: &Registry<'_>,
+    previous: impl Iterator<Item = &'a LockedPackage>,
+) -> Result<Option<Value>> {
     let is_pin = |package: &&LockedPackage| package.layer == Layer::App && package.origin == Origin::Registry;
-    let pins: Vec<&LockedPackage> = previous.packages.iter().filter(is_pin).collect();
+    let pins: Vec<&LockedPackage> = previous.filter(is_pin).collect();
     let entries = parallel::each(&pins, |package| {
         Ok(entries_of(registry, package).unwrap_or_else(|error| {
             let label = package.purl.label();

@@ -1,8 +1,8 @@
 //! From the releases that uv chose to one pinned file for each.
 
-use jiff::Timestamp;
 use sealcask_manifests::{Error, LockedPackage, Origin, Result};
 
+use super::cut_offs::CutOffs;
 use super::file_name::FileName;
 use super::index::{Indexes, Offer};
 use super::requirement::Release;
@@ -13,7 +13,7 @@ use crate::parallel;
 pub(super) struct Chooser<'a> {
     pub(super) indexes: &'a Indexes<'a>,
     pub(super) target: &'a Target,
-    pub(super) cut_off: Option<Timestamp>,
+    pub(super) cut_offs: &'a CutOffs,
     pub(super) uv: Uv<'a>,
 }
 
@@ -32,9 +32,7 @@ impl Chooser<'_> {
         question: &Question,
         previous: &[LockedPackage],
     ) -> Result<Vec<LockedPackage>> {
-        let is_local = |release: &Release| question.local.iter().any(|metadata| metadata.release == *release);
-        let published: Vec<&Release> = answer.releases().filter(|release| !is_local(release)).collect();
-        parallel::each(&published, |release| {
+        parallel::each(&answer.published(question), |release| {
             let kind =
                 if question.from_source.contains_key(&release.name) { FileKind::Source } else { FileKind::Wheel };
             let package = self.pin(release, kind, previous)?;
@@ -56,8 +54,7 @@ impl Chooser<'_> {
             return Ok(LockedPackage { file: earlier.file.clone(), hash: earlier.hash, size: earlier.size, ..package });
         }
 
-        let offers =
-            self.indexes.offers(&release.name, |offer| suits(&offer.name) && !offer.is_newer_than(self.cut_off))?;
+        let offers = self.indexes.offers(&release.name, |offer| suits(&offer.name) && !self.cut_offs.exclude(offer))?;
         let preference = |offer: &&Offer| {
             (
                 !offer.is_yanked(),

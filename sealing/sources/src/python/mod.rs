@@ -5,6 +5,7 @@
 mod builder;
 mod bytecode;
 mod chooser;
+mod cut_offs;
 mod distribution;
 mod entry;
 mod environment;
@@ -35,6 +36,7 @@ use crate::base::CA_ROOTS;
 use crate::ecosystem::Ecosystem;
 
 pub(crate) const PYTHON: Ecosystem = Ecosystem {
+    users_cut_off: cut_offs::users_cut_off,
     resolve: resolve::resolve,
     prepare: |_, _| Ok(()),
     lay_out: lay_out::lay_out,

@@ -1,12 +1,12 @@
 //! Choosing a Python server's runtime and packages.
 
-use jiff::Timestamp;
 use pep440_rs::Version;
 use pep508_rs::PackageName;
-use sealcask_manifests::{Error, Layer, LockedPackage, LockedPlatform, Platform, Result, Span, Spec};
+use sealcask_manifests::{Error, Layer, LockedPackage, LockedPlatform, Platform, Result, Spec};
 
 use super::builder::Builder;
 use super::chooser::{Chooser, FileKind};
+use super::cut_offs::CutOffs;
 use super::distribution::Distribution;
 use super::index::{Indexes, Offer};
 use super::project::Project;
@@ -23,9 +23,9 @@ use crate::{Sources, parallel};
 pub(super) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolved> {
     let source = ServerSource::open(request.spec, request.folder)?;
     let indexes = source.indexes(sources, request.folder)?;
-    let cut_off = cut_off(request);
+    let cut_offs = &CutOffs::new(request.spec, request.as_of, &indexes.settings)?;
     let newest = match &source {
-        ServerSource::Published(wanted) => newest_release(&indexes, wanted, cut_off)?,
+        ServerSource::Published(wanted) => newest_release(&indexes, wanted, cut_offs)?,
         ServerSource::Project(_) => Vec::new(),
     };
 
@@ -43,7 +43,7 @@ pub(super) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolv
     };
     let (python, _) = parallel::both(host_python, || indexes.uv())?;
     let chooser =
-        Chooser { indexes: &indexes, target: &target, cut_off, uv: Uv::new(&indexes, &target, &python, cut_off)? };
+        Chooser { indexes: &indexes, target: &target, cut_offs, uv: Uv::new(&indexes, &target, &python, cut_offs)? };
 
     let mut resolution = Resolution::new(request, &chooser)?;
     let name = match &source {
@@ -69,17 +69,11 @@ pub(super) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolv
     Ok(Resolved { server: server.purl(), resolver: format!("uv {}", uv_program::VERSION), locked })
 }
 
-/// With no age asked for there is no cut-off, so that an index that gives no dates can be used.
-fn cut_off(request: &Request<'_>) -> Option<Timestamp> {
-    let any_age = request.spec.before.is_none() && request.spec.min_release_age == Some(Span::from_seconds(0));
-    (!any_age).then_some(request.as_of)
-}
-
 /// The files of the release that uv will try first.
-fn newest_release(indexes: &Indexes<'_>, wanted: &Requirement, cut_off: Option<Timestamp>) -> Result<Vec<Offer>> {
+fn newest_release(indexes: &Indexes<'_>, wanted: &Requirement, cut_offs: &CutOffs) -> Result<Vec<Offer>> {
     let specifiers = requirement::specifiers(wanted);
     let mut offers = indexes.offers(&wanted.name, |_| true)?;
-    offers.retain(|offer| specifiers.contains(&offer.name.release.version) && !offer.is_newer_than(cut_off));
+    offers.retain(|offer| specifiers.contains(&offer.name.release.version) && !cut_offs.exclude(offer));
     let rank = |offer: &Offer| {
         let version = &offer.name.release.version;
         (!offer.is_yanked(), !version.any_prerelease(), version.clone())
@@ -153,6 +147,7 @@ impl<'a> Resolution<'a> {
         let mut locals = Locals::new(project, chooser.indexes.sources, chooser.target.markers()?, &mut describe);
         let name = locals.collect(&question.requirements)?;
         question.from_source.remove(&requirement::package_name(project.name())?);
+        question.local.extend(locals.idle_members());
         for (name, local) in locals.found {
             question.from_source.remove(&name);
             question.local.push(local.metadata);
@@ -161,7 +156,7 @@ impl<'a> Resolution<'a> {
         // uv applies a pin only to what it is asked for directly.
         question.requirements.extend(locals.pinned);
         question.constraints.extend(normalised(project.uv_setting("constraint-dependencies"))?);
-        question.constraints.extend(project.uv_lock()?.map(|lock| lock.constraints()).transpose()?.unwrap_or_default());
+        question.locked = project.uv_lock()?.map(|lock| lock.constraints()).transpose()?.unwrap_or_default();
         question.overrides = normalised(project.uv_setting("override-dependencies"))?;
         for excluded in project.uv_setting("exclude-dependencies") {
             question.excluded.insert(requirement::package_name(excluded)?);
@@ -181,6 +176,10 @@ impl<'a> Resolution<'a> {
             if let Some(release) = answer.releases().find(|release| release.purl() == package.purl) {
                 packages.push(LockedPackage { dependencies: answer.dependencies(&release.name), ..package });
             }
+        }
+        if let Some(idle) = answer.releases().find(|release| !packages.iter().any(|it| it.purl == release.purl())) {
+            return Err(Error::other(format!("a dependency needs `{}`, which is in the workspace", idle.name))
+                .help(format!("to pack that member, add `with = [\"{}\"]` to the spec", idle.name)));
         }
         for unused in self.question.from_source.keys().filter(|name| answer.find(name).is_none()) {
             self.chooser

@@ -24,10 +24,15 @@ impl<'a> ServerSource<'a> {
     }
 
     /// `folder` is the spec's.
-    pub(super) fn indexes<'s>(&self, sources: &'s Sources, folder: &Path) -> Result<Indexes<'s>> {
+    pub(super) fn settings_folders<'f>(&'f self, folder: &'f Path) -> Vec<&'f Path> {
         match self {
-            Self::Published(_) => Indexes::new(sources, &[folder], Default::default()),
-            Self::Project(project) => Indexes::new(sources, &project.settings_folders(), project.index_pins()),
+            Self::Published(_) => vec![folder],
+            Self::Project(project) => project.settings_folders(),
         }
+    }
+
+    pub(super) fn indexes<'s>(&self, sources: &'s Sources, folder: &Path) -> Result<Indexes<'s>> {
+        let pins = if let Self::Project(project) = self { project.index_pins() } else { Default::default() };
+        Indexes::new(sources, &self.settings_folders(folder), pins)
     }
 }

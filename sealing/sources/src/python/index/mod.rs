@@ -29,6 +29,9 @@ use crate::{Sources, local_file};
 
 const ACCEPT: &str = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1";
 
+/// What uv passes over where it is told to ask every index.
+const NOT_LET_IN: [u16; 4] = [401, 403, 407, 511];
+
 pub(super) struct Indexes<'a> {
     pub(super) sources: &'a Sources,
     pub(super) settings: Settings,
@@ -43,7 +46,7 @@ pub(super) struct Indexes<'a> {
 pub(super) struct Offer {
     pub(super) name: FileName,
     link: Link,
-    index: Index,
+    pub(super) index: Index,
 }
 
 impl Offer {
@@ -55,9 +58,8 @@ impl Offer {
         self.link.is_yanked
     }
 
-    /// A file with no date is left to uv, which refuses its release unless the index is exempt.
-    pub(super) fn is_newer_than(&self, cut_off: Option<Timestamp>) -> bool {
-        !self.index.is_undated && self.link.uploaded.zip(cut_off).is_some_and(|(uploaded, cut_off)| uploaded >= cut_off)
+    pub(super) fn uploaded(&self) -> Option<Timestamp> {
+        self.link.uploaded
     }
 }
 
@@ -188,7 +190,9 @@ impl<'a> Indexes<'a> {
         if !index.is_flat {
             address.set_path(&format!("{}/{name}/", index.url.path().trim_end_matches('/')));
         }
-        match self.remote(index, &address)?.get_page(ACCEPT)? {
+        let asks_all = self.settings.index_strategy.as_ref().is_some_and(|strategy| strategy.starts_with("unsafe"));
+        let ignored = if asks_all { &NOT_LET_IN } else { index.ignore_error_codes.as_deref().unwrap_or_default() };
+        match self.remote(index, &address)?.get_page(ACCEPT, ignored)? {
             Some((bytes, address)) => page::parse(&bytes, &address),
             None => Ok(Vec::new()),
         }

@@ -1,8 +1,9 @@
-//! The user's uv settings, as far as they say where packages come from.
+//! The user's uv settings, as far as they say where packages come from and how new they may be.
 //!
 //! uv runs in a jail and sees none of the user's files, so they are read here. Only the keys below count:
 //! none of them names a program or lets uv build anything.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
 
@@ -24,6 +25,8 @@ struct SettingsLayer {
     no_index: Option<bool>,
     index_strategy: Option<String>,
     prerelease: Option<String>,
+    exclude_newer: Option<toml::Value>,
+    exclude_newer_package: BTreeMap<String, toml::Value>,
     http_proxy: Option<String>,
     https_proxy: Option<String>,
     no_proxy: Vec<String>,
@@ -42,6 +45,7 @@ struct IndexTable {
     default: bool,
     explicit: bool,
     format: Option<String>,
+    ignore_error_codes: Option<Vec<u16>>,
     exclude_newer: Option<toml::Value>,
 }
 
@@ -75,8 +79,9 @@ pub(in crate::python) struct Index {
     pub(in crate::python) login: Option<Login>,
     pub(in crate::python) role: Role,
     pub(in crate::python) is_flat: bool,
-    /// Whether the user has exempted it from the cut-off date, with `exclude-newer = false`.
-    pub(in crate::python) is_undated: bool,
+    pub(in crate::python) exclude_newer: Option<toml::Value>,
+    /// The statuses with which it says that it has no such package, beside 404.
+    pub(in crate::python) ignore_error_codes: Option<Vec<u16>>,
 }
 
 #[derive(Default)]
@@ -86,6 +91,8 @@ pub(in crate::python) struct Settings {
     pub(in crate::python) no_index: bool,
     pub(in crate::python) index_strategy: Option<String>,
     pub(in crate::python) prerelease: Option<String>,
+    pub(in crate::python) exclude_newer: Option<toml::Value>,
+    pub(in crate::python) exclude_newer_package: BTreeMap<String, toml::Value>,
     pub(in crate::python) proxy: Option<String>,
     pub(in crate::python) no_proxy: Vec<String>,
     pub(in crate::python) insecure_hosts: Vec<String>,
@@ -132,6 +139,8 @@ impl Settings {
             no_index: layers.iter().find_map(|layer| layer.no_index).unwrap_or(false),
             index_strategy: layers.iter().find_map(|layer| layer.index_strategy.clone()),
             prerelease: layers.iter().find_map(|layer| layer.prerelease.clone()),
+            exclude_newer: layers.iter().find_map(|layer| layer.exclude_newer.clone()),
+            exclude_newer_package: layers.iter().rev().flat_map(|layer| layer.exclude_newer_package.clone()).collect(),
             proxy: layers.iter().find_map(|layer| layer.https_proxy.clone().or_else(|| layer.http_proxy.clone())),
             no_proxy: layers.iter().flat_map(|layer| layer.no_proxy.clone()).collect(),
             insecure_hosts: layers.iter().flat_map(|layer| layer.allow_insecure_host.clone()).collect(),
@@ -155,7 +164,8 @@ impl SettingsLayer {
             let mut index = Index::at(&table.url, role, &self.folder)?;
             index.name.clone_from(&table.name);
             index.is_flat = table.format.as_deref() == Some("flat");
-            index.is_undated = table.exclude_newer == Some(toml::Value::Boolean(false));
+            index.exclude_newer.clone_from(&table.exclude_newer);
+            index.ignore_error_codes.clone_from(&table.ignore_error_codes);
             Ok(index)
         });
         let with_role = |role| move |address: &String| Index::at(address, role, &self.folder);
@@ -179,7 +189,15 @@ impl Index {
                 .help("check `url`, `index-url` and `find-links` in uv.toml, and the UV_* variables")
         })?;
         let login = Login::take_from(&mut url);
-        Ok(Self { name: None, url, login, role, is_flat: role == Role::FindLinks, is_undated: false })
+        Ok(Self {
+            name: None,
+            url,
+            login,
+            role,
+            is_flat: role == Role::FindLinks,
+            exclude_newer: None,
+            ignore_error_codes: None,
+        })
     }
 }
 
@@ -211,6 +229,7 @@ fn from_variables() -> SettingsLayer {
         no_index: is_on("UV_NO_INDEX").then_some(true),
         index_strategy: variable("UV_INDEX_STRATEGY"),
         prerelease: variable("UV_PRERELEASE"),
+        exclude_newer: variable("UV_EXCLUDE_NEWER").map(toml::Value::String),
         allow_insecure_host: list("UV_INSECURE_HOST", &[' ']),
         ..SettingsLayer::default()
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use ignore::{DirEntry, WalkBuilder};
+use ignore::WalkBuilder;
 use sealcask_manifests::{Error, IoContext, Result, TreePath, bounds};
 use sealcask_places::Places;
 use sealcask_tree::{Node, Spool, Tree};
@@ -81,11 +81,16 @@ fn visible(folder: &Path, own: &[PathBuf], boundary: &Path) -> Result<BTreeSet<P
 /// Every file, and each link that leads nowhere or out of `boundary`, which is an error only if it is to be packed.
 ///
 /// The user's global ignore rules do not count, since a colleague's would differ.
-pub(super) fn walk(folder: &Path, boundary: &Path) -> Result<Vec<PathBuf>> {
+fn walk(folder: &Path, boundary: &Path) -> Result<Vec<PathBuf>> {
     let (mut files, mut folders) = (Vec::new(), vec![folder.to_owned()]);
     while let Some(folder) = folders.pop() {
         let mut walker = WalkBuilder::new(&folder);
-        walker.standard_filters(false).hidden(true).git_ignore(true).require_git(false).filter_entry(may_hold_source);
+        walker
+            .standard_filters(false)
+            .hidden(true)
+            .git_ignore(true)
+            .require_git(false)
+            .filter_entry(|entry| may_hold_source(entry.path()));
         for entry in walker.build() {
             let entry = entry.map_err(|cause| Error::other("cannot list the project").with("cause", cause))?;
             match entry.path().canonicalize() {
@@ -109,9 +114,9 @@ pub(super) fn walk(folder: &Path, boundary: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-fn may_hold_source(entry: &DirEntry) -> bool {
-    let name = entry.file_name().to_string_lossy();
-    !NEVER_ENTERED.contains(&&*name) && !name.ends_with(".egg-info") && !entry.path().join("pyvenv.cfg").exists()
+pub(super) fn may_hold_source(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    !NEVER_ENTERED.contains(&&*name) && !name.ends_with(".egg-info") && !path.join("pyvenv.cfg").exists()
 }
 
 #[cfg(test)]

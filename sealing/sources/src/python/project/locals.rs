@@ -3,17 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use pep440_rs::Version;
 use pep508_rs::{ExtraName, MarkerEnvironment, MarkerTree, PackageName};
 use sealcask_manifests::{Error, Integrity, LockedPackage, Origin, Result};
 use toml::Value;
 use url::Url;
 
+use super::Project;
 use super::pyproject::{Pyproject, one_or_many};
-use super::{Project, files};
 use crate::python::distribution::Distribution;
 use crate::python::index;
 use crate::python::metadata::Metadata;
-use crate::python::requirement::{self, Requirement};
+use crate::python::requirement::{self, Release, Requirement};
 use crate::{Sources, local_file};
 
 pub(in crate::python) struct Local {
@@ -31,6 +32,8 @@ pub(in crate::python) struct Locals<'a> {
     markers: MarkerEnvironment,
     /// Gives the metadata of a distribution, which may mean asking its build backend.
     describe: &'a mut dyn FnMut(Distribution) -> Result<Metadata>,
+    /// The workspace's, whose names in an index may be a stranger's.
+    members: BTreeMap<PackageName, Pyproject>,
     pub(in crate::python) found: BTreeMap<PackageName, Local>,
     /// The requirements that name an index.
     pub(in crate::python) pinned: Vec<Requirement>,
@@ -43,12 +46,24 @@ impl<'a> Locals<'a> {
         markers: MarkerEnvironment,
         describe: &'a mut dyn FnMut(Distribution) -> Result<Metadata>,
     ) -> Self {
-        Self { project, sources, markers, describe, found: BTreeMap::new(), pinned: Vec::new() }
+        Self {
+            project,
+            sources,
+            markers,
+            describe,
+            members: BTreeMap::new(),
+            found: BTreeMap::new(),
+            pinned: Vec::new(),
+        }
     }
 
     /// Follows requirements from the project and from `further`. Returns the project's name.
     pub(in crate::python) fn collect(&mut self, further: &[Requirement]) -> Result<PackageName> {
         let own = self.load(&self.project.own.folder, None)?;
+        self.members = self.project.members()?;
+        for wanted in further {
+            self.load_if_member(&wanted.name)?;
+        }
         let mut pending = vec![(own.clone(), Vec::new())];
         pending.extend(further.iter().map(|wanted| (wanted.name.clone(), wanted.extras.clone())));
         let mut seen: BTreeSet<(PackageName, Vec<ExtraName>)> = BTreeSet::new();
@@ -70,6 +85,17 @@ impl<'a> Locals<'a> {
         Ok(own)
     }
 
+    /// The members that nothing is known to need. uv is told of them, so that it asks no index for their names.
+    pub(in crate::python) fn idle_members(&self) -> impl Iterator<Item = Metadata> {
+        let is_idle =
+            |name: &PackageName| !self.found.contains_key(name) && self.pinned.iter().all(|pin| pin.name != *name);
+        self.members.iter().filter(move |(name, _)| is_idle(name)).map(|(name, member)| {
+            let version = member.metadata(name.as_ref()).map_or(Version::new([0]), |it| it.release.version);
+            let (requires_python, requires, extras, license) = Default::default();
+            Metadata { release: Release { name: name.clone(), version }, requires_python, requires, extras, license }
+        })
+    }
+
     fn applies(&self, marker: Option<&str>, extras: &[ExtraName]) -> Result<bool> {
         marker.map_or(Ok(true), |marker| {
             let parsed = marker.parse::<MarkerTree>();
@@ -86,12 +112,17 @@ impl<'a> Locals<'a> {
             return Ok(wanted);
         }
         let wanted = requirement::parse(text)?;
-        let Some((source, folder)) = self.source_of(&wanted.name, folder)? else { return Ok(wanted) };
+        let Some((source, folder)) = self.source_of(&wanted.name, folder)? else {
+            return self.load_if_member(&wanted.name).map(|_| wanted);
+        };
         let text = |key| source.get(key).and_then(Value::as_str);
         match (text("index"), text("path"), source.get("workspace")) {
             (Some(_), _, _) => self.pinned.push(Requirement { marker: MarkerTree::TRUE, ..wanted.clone() }),
             (_, Some(path), _) => drop(self.load(&folder.join(path), Some(&wanted.name))?),
-            (_, _, Some(_)) => drop(self.load(&self.member(&wanted.name)?, Some(&wanted.name))?),
+            (_, _, Some(_)) => drop(self.load_if_member(&wanted.name)?.ok_or_else(|| {
+                Error::other(format!("no member of the workspace is named `{}`", wanted.name))
+                    .help("check `members` under [tool.uv.workspace]")
+            })?),
             _ => return Err(requirement::from_elsewhere(wanted.name.as_ref())),
         }
         Ok(wanted)
@@ -111,18 +142,9 @@ impl<'a> Locals<'a> {
         Ok(None)
     }
 
-    fn member(&self, name: &PackageName) -> Result<PathBuf> {
-        let workspace = &self.project.workspace;
-        let files = files::walk(&workspace.folder, &workspace.folder)?;
-        let folders = files.iter().filter(|file| file.ends_with("pyproject.toml")).filter_map(|file| file.parent());
-        let is_named = |folder: &&Path| {
-            Pyproject::read(folder)
-                .is_ok_and(|member| member.name().and_then(|name| name.parse().ok()).as_ref() == Some(name))
-        };
-        folders.filter(|folder| workspace.has_member(folder)).find(is_named).map(Path::to_owned).ok_or_else(|| {
-            Error::other(format!("no member of the workspace is named `{name}`"))
-                .help("check `members` under [tool.uv.workspace]")
-        })
+    fn load_if_member(&mut self, name: &PackageName) -> Result<Option<PackageName>> {
+        let folder = self.members.get(name).map(|member| member.folder.clone());
+        folder.map(|folder| self.load(&folder, Some(name))).transpose()
     }
 
     fn load(&mut self, path: &Path, expected: Option<&PackageName>) -> Result<PackageName> {
@@ -130,7 +152,9 @@ impl<'a> Locals<'a> {
             return Ok(name.clone());
         }
         let path = self.project.locate(path)?;
-        let relative = relative_to(&path, &self.project.own.folder);
+        let relative = relative_to(&path, &self.project.own.folder).ok_or_else(|| {
+            Error::malformed("the path to a dependency is not UTF-8").in_file(&path).help("rename it")
+        })?;
         let archive = path.is_file().then(|| local_file::read(&path, &self.sources.spool)).transpose()?;
         let distribution = match (&archive, expected) {
             (Some(archive), Some(name)) => {
@@ -159,7 +183,7 @@ impl<'a> Locals<'a> {
 }
 
 /// Splits `name @ file:///…/a.whl ; marker` into the requirement without its address, and the path.
-fn file_reference(text: &str) -> Option<(String, PathBuf)> {
+pub(in crate::python) fn file_reference(text: &str) -> Option<(String, PathBuf)> {
     let (wanted, marker) = text.split_at(text.find(';').unwrap_or(text.len()));
     let (name, address) = wanted.split_once('@').map(|(name, address)| (name, address.trim()))?;
     let in_project = ["{root:uri}/", "file:///${PROJECT_ROOT}/"].iter().find_map(|root| address.strip_prefix(root));
@@ -172,8 +196,8 @@ fn file_reference(text: &str) -> Option<(String, PathBuf)> {
 }
 
 /// Both are canonical.
-fn relative_to(path: &Path, folder: &Path) -> String {
+fn relative_to(path: &Path, folder: &Path) -> Option<String> {
     let mut ways =
         folder.ancestors().enumerate().filter_map(|(steps, above)| Some((steps, path.strip_prefix(above).ok()?)));
-    ways.next().map(|(steps, down)| format!("{}{}", "../".repeat(steps), down.display())).unwrap_or_default()
+    ways.next().and_then(|(steps, down)| Some("../".repeat(steps) + down.to_str()?))
 }

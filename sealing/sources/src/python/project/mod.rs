@@ -73,6 +73,24 @@ impl<'a> Project<'a> {
         pins.collect()
     }
 
+    /// The members of its workspace, whatever ignore files say of them.
+    fn members(&self) -> Result<BTreeMap<PackageName, Pyproject>> {
+        let root = &self.workspace;
+        let walk = walkdir::WalkDir::new(&root.folder).sort_by_file_name().into_iter().filter_entry(|entry| {
+            root.get("tool.uv.workspace").is_some()
+                && entry.file_name() != ".git"
+                && files::may_hold_source(entry.path())
+        });
+        let mut members = BTreeMap::new();
+        for entry in walk.flatten().filter(|entry| entry.path().is_dir() && root.finds_member(entry.path())) {
+            let member = Pyproject::read(entry.path())?;
+            if let Some(name) = member.name().and_then(|name| name.parse().ok()) {
+                members.entry(name).or_insert(member);
+            }
+        }
+        Ok(members)
+    }
+
     pub(super) fn uv_lock(&self) -> Result<Option<UvLock>> {
         UvLock::read(&self.workspace.folder)
     }

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use globset::GlobBuilder;
 use sealcask_manifests::{Error, Result, text};
 use sealcask_places::{read_bounded, read_if_present};
 use toml::{Table, Value};
@@ -59,6 +60,19 @@ impl Pyproject {
             patterns.any(|pattern| WildMatch::new(pattern).matches(&relative.to_string_lossy()))
         };
         folder == self.folder || (is_listed("tool.uv.workspace.members") && !is_listed("tool.uv.workspace.exclude"))
+    }
+
+    /// Whether uv would also find that member from the root, where a `*` stands for one folder.
+    pub(super) fn finds_member(&self, folder: &Path) -> bool {
+        let relative = folder.strip_prefix(&self.folder).unwrap_or(folder);
+        let globs = self.texts("tool.uv.workspace.members").into_iter().filter_map(|pattern| {
+            GlobBuilder::new(pattern.trim_start_matches("./").trim_end_matches('/'))
+                .literal_separator(true)
+                .build()
+                .ok()
+        });
+        folder == self.folder
+            || (self.has_member(folder) && globs.into_iter().any(|glob| glob.compile_matcher().is_match(relative)))
     }
 
     /// Why only the project's build backend can tell what it needs or holds, if that is so.

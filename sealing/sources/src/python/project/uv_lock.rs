@@ -6,7 +6,7 @@ use sealcask_manifests::{Error, LockedPackage, Result};
 use serde::Deserialize;
 
 use crate::host_settings::read_toml;
-use crate::python::requirement::{self, ECOSYSTEM};
+use crate::python::requirement::{self, ECOSYSTEM, Requirement};
 
 const FORMAT: u32 = 1;
 
@@ -52,7 +52,7 @@ impl UvLock {
     }
 
     /// One exact constraint for each published package.
-    pub(in crate::python) fn constraints(&self) -> Result<Vec<String>> {
+    pub(in crate::python) fn constraints(&self) -> Result<Vec<Requirement>> {
         let is_ambiguous = |package: &Pinned| {
             let is_twin = |other: &Pinned| other.name == package.name && other.version != package.version;
             package.resolution_markers.is_empty() && self.published().any(is_twin)
@@ -61,7 +61,7 @@ impl UvLock {
         let constraints = self.published().filter(|package| !is_ambiguous(package)).map(|package| {
             let markers: Vec<String> = package.resolution_markers.iter().map(|marker| format!("({marker})")).collect();
             let condition = if markers.is_empty() { String::new() } else { format!(" ; {}", markers.join(" or ")) };
-            Ok(requirement::parse(&format!("{}=={}{condition}", package.name, package.version))?.to_string())
+            requirement::parse(&format!("{}=={}{condition}", package.name, package.version))
         });
         constraints.collect::<Result<_>>().map_err(|error| error.context("uv.lock is malformed"))
     }

@@ -6,7 +6,10 @@ use pep508_rs::PackageName;
 use sealcask_manifests::{Error, Purl, Result};
 
 use super::question::Question;
+use crate::as_of::AsOf;
 use crate::python::requirement::{self, Release};
+
+pub(super) const LACKS_DATE: &str = "missing an upload date";
 
 /// The chosen releases, each with the names of the packages that need it.
 #[derive(Debug, Default)]
@@ -40,6 +43,11 @@ impl Answer {
         self.0.keys()
     }
 
+    /// Those that come from an index.
+    pub(in crate::python) fn published(&self, question: &Question) -> Vec<&Release> {
+        self.releases().filter(|release| question.local.iter().all(|local| local.release != **release)).collect()
+    }
+
     pub(in crate::python) fn find(&self, name: &PackageName) -> Option<&Release> {
         self.releases().find(|release| release.name == *name)
     }
@@ -52,7 +60,7 @@ impl Answer {
 }
 
 /// uv's own explanation, with our remedies in place of its flags.
-pub(super) fn explain(stderr: &str) -> Error {
+pub(super) fn explain(stderr: &str, as_of: AsOf) -> Error {
     let unbuilt: BTreeSet<&str> =
         stderr.split("Wheels are required for `").skip(1).filter_map(|rest| rest.split('`').next()).collect();
     let mut error = match unbuilt.first() {
@@ -64,16 +72,14 @@ pub(super) fn explain(stderr: &str) -> Error {
         }
         None => Error::other("the server's Python packages cannot be resolved"),
     };
+    let too_new = as_of.advice();
     let remedies = [
         (
-            "missing an upload date",
-            "the index gives no dates, so no release is known to be old enough: set `min_release_age = \"0d\"` in the \
-             spec, or `exclude-newer = false` on that [[index]] in uv.toml",
+            LACKS_DATE,
+            "the index gives no dates, so no release is known to be old enough: set `exclude-newer = false` on that \
+             [[index]] in uv.toml",
         ),
-        (
-            "filtered by `exclude-newer`",
-            "the release is too new for the spec: change `before`, or lower `min_release_age`",
-        ),
+        ("filtered by `exclude-newer", too_new.as_str()),
         ("Python>", "choose a Python that it supports, as in `runtime = \"python@3.13\"`"),
         ("Python ABI tag", "choose a Python that it has wheels for, as in `runtime = \"python@3.11\"`"),
         ("not found in the package registry", "check the package's name, and the index in uv.toml or UV_DEFAULT_INDEX"),

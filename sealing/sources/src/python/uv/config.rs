@@ -2,12 +2,14 @@
 
 use std::io::{Cursor, Write};
 
+use jiff::Timestamp;
 use sealcask_manifests::{Error, Result};
 use serde_json::{Value, json};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
 use super::question::Question;
+use crate::python::cut_offs::CutOffs;
 use crate::python::index::{Index, Indexes, Role};
 use crate::python::metadata::Metadata;
 
@@ -20,10 +22,14 @@ pub(super) fn local_index(number: usize) -> String {
     format!("links-{number}")
 }
 
-pub(super) fn files(indexes: &Indexes<'_>, question: &Question) -> Result<Vec<(String, Vec<u8>)>> {
+pub(super) fn files(
+    indexes: &Indexes<'_>,
+    question: &Question,
+    cut_offs: Option<&CutOffs>,
+) -> Result<Vec<(String, Vec<u8>)>> {
     let mut files = vec![
-        (REQUEST.to_owned(), to_toml(request(indexes, question))?),
-        (SETTINGS.to_owned(), to_toml(settings(indexes, question))?),
+        (REQUEST.to_owned(), to_toml(request(indexes, question, cut_offs))?),
+        (SETTINGS.to_owned(), to_toml(settings(indexes, question, cut_offs))?),
     ];
     for metadata in &question.local {
         let wheel =
@@ -34,17 +40,17 @@ pub(super) fn files(indexes: &Indexes<'_>, question: &Question) -> Result<Vec<(S
 }
 
 /// A project and not a plain list, because only a project can pin a package to an index.
-fn request(indexes: &Indexes<'_>, question: &Question) -> Value {
+fn request(indexes: &Indexes<'_>, question: &Question, cut_offs: Option<&CutOffs>) -> Value {
     let dependencies: Vec<String> = question.requirements.iter().map(ToString::to_string).collect();
     let pins: serde_json::Map<String, Value> =
         indexes.pins.iter().map(|(package, index)| (package.to_string(), json!({ "index": index }))).collect();
     json!({
         "project": { "name": "sealcask-spec", "version": "0", "dependencies": dependencies },
-        "tool": { "uv": { "sources": pins, "index": index_tables(indexes).filter(|table| table["name"].is_string()).collect::<Vec<_>>() } },
+        "tool": { "uv": { "sources": pins, "index": index_tables(indexes, cut_offs).filter(|table| table["name"].is_string()).collect::<Vec<_>>() } },
     })
 }
 
-fn settings(indexes: &Indexes<'_>, question: &Question) -> Value {
+fn settings(indexes: &Indexes<'_>, question: &Question, cut_offs: Option<&CutOffs>) -> Value {
     let user = &indexes.settings;
     let find_links = user.indexes.iter().enumerate().filter(|(_, index)| index.role == Role::FindLinks);
     let local =
@@ -59,8 +65,14 @@ fn settings(indexes: &Indexes<'_>, question: &Question) -> Value {
         });
         known.chain([json!({ "name": name })])
     });
+    let locked = question.locked.iter().map(ToString::to_string);
+    let of_packages = cut_offs.map(|cut_offs| {
+        Value::from_iter(cut_offs.of_packages().iter().map(|(name, time)| (name.to_string(), exclude_newer(time))))
+    });
     json!({
-        "index": index_tables(indexes).collect::<Vec<_>>(),
+        "exclude-newer": cut_offs.and_then(|cut_offs| cut_offs.general),
+        "exclude-newer-package": of_packages,
+        "index": index_tables(indexes, cut_offs).collect::<Vec<_>>(),
         "find-links": find_links.map(|(number, index)| address(number, index)).collect::<Vec<_>>(),
         "no-index": user.no_index,
         "index-strategy": user.index_strategy,
@@ -69,7 +81,7 @@ fn settings(indexes: &Indexes<'_>, question: &Question) -> Value {
         "https-proxy": user.proxy,
         "no-proxy": Some(&user.no_proxy).filter(|hosts| !hosts.is_empty()),
         "allow-insecure-host": user.insecure_hosts,
-        "constraint-dependencies": question.constraints.iter().cloned().chain(local).collect::<Vec<_>>(),
+        "constraint-dependencies": question.constraints.iter().cloned().chain(locked).chain(local).collect::<Vec<_>>(),
         "override-dependencies": question.overrides,
         "exclude-dependencies": question.excluded,
         "dependency-metadata": described.collect::<Vec<_>>(),
@@ -77,19 +89,24 @@ fn settings(indexes: &Indexes<'_>, question: &Question) -> Value {
     })
 }
 
-fn index_tables<'a>(indexes: &'a Indexes<'_>) -> impl Iterator<Item = Value> + 'a {
+fn index_tables<'a>(indexes: &'a Indexes<'_>, cut_offs: Option<&'a CutOffs>) -> impl Iterator<Item = Value> + 'a {
     indexes.settings.indexes.iter().enumerate().filter(|(_, index)| index.role != Role::FindLinks).map(
-        |(number, index)| {
+        move |(number, index)| {
             json!({
                 "name": index.name,
                 "url": address(number, index),
                 "default": index.role == Role::Default,
                 "explicit": index.role == Role::Explicit,
                 "format": if index.is_flat { "flat" } else { "simple" },
-                "exclude-newer": index.is_undated.then_some(false),
+                "exclude-newer": cut_offs.and_then(|cut_offs| cut_offs.of_index(index)).map(exclude_newer),
+                "ignore-error-codes": index.ignore_error_codes,
             })
         },
     )
+}
+
+fn exclude_newer(time: &Option<Timestamp>) -> Value {
+    time.map_or(json!(false), |time| json!(time))
 }
 
 fn address(number: usize, index: &Index) -> String {

@@ -8,15 +8,15 @@ mod question;
 
 use std::fs;
 
-use jiff::Timestamp;
 use sealcask_jail::{Scratch, Step};
-use sealcask_manifests::{IoContext, Platform, Result};
+use sealcask_manifests::{Error, IoContext, Platform, Result};
 use sealcask_tree::Tree;
 
 pub(super) use self::answer::Answer;
 use self::config::WORK;
 pub(super) use self::question::Question;
-use super::index::{self, Indexes};
+use super::cut_offs::CutOffs;
+use super::index::{self, Indexes, Offer};
 use super::requirement::Release;
 use super::runtime::root_with;
 use super::target::Target;
@@ -34,9 +34,15 @@ const PASSED_VARIABLES: &[&str] = &[
 pub(super) struct Uv<'a> {
     indexes: &'a Indexes<'a>,
     target: &'a Target,
-    cut_off: Option<Timestamp>,
+    cut_offs: &'a CutOffs,
     root: Scratch,
     work: Scratch,
+}
+
+struct Outcome {
+    answer: Result<Answer>,
+    /// Whether uv passed over a file for having no date.
+    lacks_dates: bool,
 }
 
 impl<'a> Uv<'a> {
@@ -45,17 +51,58 @@ impl<'a> Uv<'a> {
         indexes: &'a Indexes<'a>,
         target: &'a Target,
         python: &Tree,
-        cut_off: Option<Timestamp>,
+        cut_offs: &'a CutOffs,
     ) -> Result<Self> {
         let sources = indexes.sources;
         let (base, program) = parallel::both(|| base::tree(sources, Platform::HOST), || indexes.uv())?;
         let root = root_with(&[&base, python, program])?;
-        let uv = Self { indexes, target, cut_off, root, work: Scratch::new()? };
+        let uv = Self { indexes, target, cut_offs, root, work: Scratch::new()? };
         uv.copy_local_indexes()?;
         Ok(uv)
     }
 
+    /// Where the cut-off may be in the way, the answer without it shows which packages to look at.
     pub(super) fn resolve(&self, question: &Question) -> Result<Answer> {
+        loop {
+            let Outcome { answer, lacks_dates } = self.run(question, Some(self.cut_offs))?;
+            if (answer.is_ok() && !lacks_dates) || self.cut_offs.general.is_none() {
+                return answer;
+            }
+            let at_any_age = match self.run(question, None)?.answer {
+                Ok(at_any_age) => at_any_age,
+                Err(error) => return answer.or(Err(error)),
+            };
+            let releases = at_any_age.published(question);
+            let files = parallel::each(&releases, |release| self.indexes.offers(&release.name, |_| true))?;
+            let undated = Vec::from_iter(self.cut_offs.spare_undated(&files).iter().map(ToString::to_string));
+            if undated.is_empty() {
+                return answer.map_err(|error| self.too_new_in_lock(question, &releases, &files).unwrap_or(error));
+            }
+            let warning =
+                format!("the index gives no upload dates, so the age of these is unknown: {}", undated.join(", "));
+            self.indexes.sources.progress.warning(&warning);
+        }
+    }
+
+    /// No older release will do for these, and a lower age would let in every other young one too.
+    fn too_new_in_lock(&self, question: &Question, releases: &[&Release], files: &[Vec<Offer>]) -> Option<Error> {
+        let is_locked = |release: &Release| question.locked.iter().any(|pin| pin.name == release.name);
+        let young = releases.iter().zip(files).filter(|(release, files)| {
+            let mut own = files.iter().filter(|file| file.name.release == ***release).peekable();
+            is_locked(release) && own.peek().is_some() && own.all(|file| self.cut_offs.exclude(file))
+        });
+        let (labels, settings): (Vec<String>, Vec<String>) =
+            young.map(|(release, _)| (release.purl().label(), format!("{} = false", release.name))).unzip();
+        (!labels.is_empty() && self.cut_offs.before.is_none()).then(|| {
+            Error::refused(format!("uv.lock pins what is too new to be sealed: {}", labels.join(", "))).help(format!(
+                "wait, lock an older release, or trust that alone with this line under [tool.uv]:\n\
+                 exclude-newer-package = {{ {} }}",
+                settings.join(", ")
+            ))
+        })
+    }
+
+    fn run(&self, question: &Question, cut_offs: Option<&CutOffs>) -> Result<Outcome> {
         let pins = self.work.path().join("pins.txt");
         let preferred = question.preferred.iter().map(|Release { name, version }| format!("{name}=={version}\n"));
         fs::write(&pins, preferred.collect::<String>()).cannot("write", &pins)?;
@@ -72,19 +119,20 @@ impl<'a> Uv<'a> {
         if let Some(pem) = index::client_certificate()? {
             step = step.env("SSL_CLIENT_CERT", "/request/client.pem").file("/request/client.pem", pem);
         }
-        for (path, bytes) in config::files(self.indexes, question)? {
+        for (path, bytes) in config::files(self.indexes, question, cut_offs)? {
             step = step.file(&path, bytes);
         }
         let output = step.run()?;
         let stderr = self.indexes.without_secrets(&String::from_utf8_lossy(&output.stderr));
+        let lacks_dates = stderr.contains(answer::LACKS_DATE);
         if !output.status.success() {
-            return Err(answer::explain(&stderr));
+            return Ok(Outcome { answer: Err(answer::explain(&stderr, self.cut_offs.as_of)), lacks_dates });
         }
         let warnings = stderr.lines().filter_map(|line| line.strip_prefix("warning: "));
         for misspelt_extra in warnings.filter(|warning| warning.contains("does not have an extra")) {
             self.indexes.sources.progress.warning(misspelt_extra);
         }
-        Answer::parse(&String::from_utf8_lossy(&output.stdout), question)
+        Ok(Outcome { answer: Answer::parse(&String::from_utf8_lossy(&output.stdout), question), lacks_dates })
     }
 
     fn command(&self) -> Vec<String> {
@@ -99,7 +147,6 @@ impl<'a> Uv<'a> {
         command.push(format!("--python={}", self.target.interpreter()));
         command.push(format!("--python-version={}", self.target.python));
         command.push(format!("--python-platform={}", self.target.uv_platform()));
-        command.extend(self.cut_off.map(|time| format!("--exclude-newer={time}")));
         command
     }
 

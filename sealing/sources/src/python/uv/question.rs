@@ -12,6 +12,8 @@ use crate::python::requirement::{ECOSYSTEM, Release, Requirement};
 pub(in crate::python) struct Question {
     pub(in crate::python) requirements: Vec<Requirement>,
     pub(in crate::python) constraints: Vec<String>,
+    /// The versions in the project's `uv.lock`, which are constraints too.
+    pub(in crate::python) locked: Vec<Requirement>,
     pub(in crate::python) overrides: Vec<String>,
     pub(in crate::python) excluded: BTreeSet<PackageName>,
     /// Kept wherever they still fit.
