@@ -109,9 +109,12 @@ fn a_read_only_state_folder_is_named() {
     let user = user();
     install(&user, &keeper("mail", "a"));
     fs::create_dir_all(user.sealcask_home().join("state")).unwrap();
-    for _before_and_after_the_first_launch in 0..2 {
+    for (is_released, note) in [(false, "none"), (false, "none"), (true, "token")] {
+        if is_released {
+            write_released_home(&user, "default");
+        }
         let script = r#"mount --bind -o ro "$SEALCASK_HOME/state" "$SEALCASK_HOME/state"; exec "$0" run mail"#;
         with_own_mounts(&user, script).exits(1).says("the state folder is read-only").says("--ephemeral");
-        assert_note(&user, "mail", "none");
+        assert_note(&user, "mail", note);
     }
 }

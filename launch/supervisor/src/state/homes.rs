@@ -103,6 +103,7 @@ pub(super) fn read_owners(instance: &Path) -> Result<Owners> {
 }
 
 pub(super) fn edit_owners<T>(instance: &Path, change: impl FnOnce(&mut Owners) -> T) -> Result<T> {
+    check_writable(instance)?;
     let _turn = FileLock::exclusive(&instance.join("lock"))?;
     let before = read_owners(instance)?;
     let mut after = before.clone();
@@ -111,4 +112,14 @@ pub(super) fn edit_owners<T>(instance: &Path, change: impl FnOnce(&mut Owners) -
         write_atomically(&instance.join(OWNERS), json::to_pretty(&after)?.as_bytes(), Access::Private)?;
     }
     Ok(outcome)
+}
+
+pub(super) fn check_writable(instance: &Path) -> Result<()> {
+    let nearest = instance.ancestors().find(|folder| folder.exists()).unwrap_or(instance);
+    rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK).map_err(|cause| {
+        Error::other("the state folder is read-only, so the server's home cannot be kept")
+            .with("folder", nearest.display())
+            .with("cause", cause)
+            .help("make it writable, move it with XDG_STATE_HOME or SEALCASK_HOME, or keep nothing with `--ephemeral`")
+    })
 }

@@ -11,13 +11,12 @@ use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
-use rustix::fs::Access;
 use sealcask_manifests::{Error, IoContext, Name, Result};
 use sealcask_places::{Places, ensure_private_folder};
 use sealcask_verifier::TrustedManifest;
 
 pub use homes::Homes;
-use homes::{edit_owners, read_owners};
+use homes::{check_writable, edit_owners, read_owners};
 use owners::Owner;
 
 /// What is kept for one instance of a name.
@@ -51,16 +50,6 @@ impl State {
         let index = read_owners(&self.folder)?.admit(&claims, inherit);
         Ok(KeptHome { state: self.clone(), claims, inherit, index })
     }
-
-    fn check_writable(&self) -> Result<()> {
-        let nearest = self.folder.ancestors().find(|folder| folder.exists()).unwrap_or(&self.folder);
-        rustix::fs::access(nearest, Access::WRITE_OK).map_err(|cause| {
-            Error::other("the state folder is read-only, so the server's home cannot be kept")
-                .with("folder", nearest.display())
-                .with("cause", cause)
-                .help("make it writable, move it with XDG_STATE_HOME or SEALCASK_HOME, or keep nothing with `--ephemeral`")
-        })
-    }
 }
 
 /// The home that a launch would use.
@@ -84,7 +73,7 @@ impl KeptHome {
 
     /// The home is not purged while the result is held.
     pub(crate) fn claim(&self) -> Result<File> {
-        self.state.check_writable()?;
+        check_writable(&self.state.folder)?;
         let in_use = self.state.homes.hold()?;
         let mut owners = read_owners(&self.state.folder)?;
         let (before, mut index) = (owners.clone(), owners.admit(&self.claims, self.inherit));
