@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import fence, idling, launching, refusing, scaling, sealing
+from . import fence, idling, launching, refusing, scaling, sealing, walking
 from .bench import Bench
 from .timing import Row
 
@@ -20,6 +20,7 @@ FENCED: dict[str, Group] = {
     "launch": launching.node_launches,
     "python": launching.python_launches,
     "call": launching.guarded_calls,
+    "walk": walking.walk,
     "gateway": launching.gateway,
     "memory": launching.memory,
     "idle": idling.idle,

@@ -60,32 +60,6 @@ fn a_link_that_the_server_could_rewrite_cannot_steer_a_grant() {
 }
 
 #[test]
-fn git_and_client_configs_in_a_writable_project_stay_put_unless_granted_themselves() {
-    for_each_user(|rig| {
-        let guarded = [".git/config", ".cursor/mcp.json", ".mcp.json", "packages/nested/.git/config", "shared.json"];
-        for file in guarded {
-            rig.write(&format!("project/{file}"), "kept");
-        }
-        rig.folder("project/.gemini");
-        symlink("../shared.json", rig.path("project/.gemini/settings.json")).unwrap();
-        symlink(".cursor", rig.path("project/.vscode")).unwrap();
-        let project = rig.path("project");
-        let mut inside = rig.inside(&["--write", &project]);
-        inside.does(&format!("write|{project}/source|x"));
-        for file in guarded {
-            assert_eq!(inside.does(&format!("read|{project}/{file}")), "kept");
-            inside.fails(&format!("write|{project}/{file}|x"), "EROFS");
-        }
-        for name in [".git", ".cursor", ".mcp.json", ".vscode"] {
-            inside.fails(&format!("rename|{project}/{name}|{project}/moved"), "EBUSY");
-        }
-        let mut inside = rig.inside(&["--write", &project, "--write", "project/.git"]);
-        inside.does(&format!("write|{project}/.git/config|x"));
-        inside.fails(&format!("write|{project}/.cursor/mcp.json|x"), "EROFS");
-    });
-}
-
-#[test]
 fn the_innermost_grant_decides_and_cannot_be_moved_away() {
     for_each_user(|rig| {
         let (top, docs, drafts) = (rig.path("top"), rig.path("top/a/docs"), rig.folder("top/a/docs/drafts"));
@@ -93,7 +67,7 @@ fn the_innermost_grant_decides_and_cannot_be_moved_away() {
         inside.does(&format!("write|{top}/a/new|x"));
         inside.does(&format!("write|{drafts}/new|x"));
         inside.fails(&format!("write|{docs}/new|x"), "EROFS");
-        inside.fails(&format!("rename|{top}/a|{top}/b"), "EBUSY");
+        inside.fails(&format!("rename|{top}/a|{top}/b"), "EROFS");
     });
 }
 
@@ -120,14 +94,19 @@ fn sensitive_grants_are_refused_with_a_way_forward() {
     for_each_user(|rig| {
         let key = rig.write("home/.ssh/id", "key");
         rig.write("home/.cursor/mcp.json", "{}");
+        rig.write("home/.bashrc", "");
+        rig.folder("home/.local/bin");
         symlink("home/.ssh", rig.path("innocent")).unwrap();
         let passwd_home = rig.passwd_home().map(|home| format!("{home}/.aws"));
         let refused = ["home", "home/.ssh", &key, "~/.kube/missing", "innocent", "../sealcask/config", ".."];
-        for path in refused.into_iter().chain(passwd_home.as_deref()) {
+        let others = ["~/.claude.json", "~/.cursor", "~/snap/firefox", "~/.var/app", "~/.bash_history"];
+        for path in refused.into_iter().chain(others).chain(passwd_home.as_deref()) {
             rig.run(&["--read", path, "--explain"]).run().exits(113).says("narrower").says("--allow-sensitive");
         }
         let binaries = Path::new(rig.binary()).parent().unwrap().to_str().unwrap();
-        for (path, cause) in [("home/.cursor", "client's config"), (binaries, "sealcask binary")] {
+        for (path, cause) in
+            [("home/.bashrc", "run code"), ("home/.local/bin", "run code"), (binaries, "sealcask binary")]
+        {
             rig.run(&["--write", path, "--explain"]).run().exits(113).says(cause);
             rig.run(&["--read", path, "--explain"]).run().succeeds();
         }
@@ -190,7 +169,7 @@ fn a_server_cannot_rewrite_the_gateway_file_that_holds_its_grants() {
         inside.does(&format!("write|{project}/config/other|x"));
         inside.fails(&format!("write|{project}/gateway.toml|x"), "EROFS");
         for name in ["gateway.toml", "config", "config/real.toml"] {
-            inside.fails(&format!("rename|{project}/{name}|{project}/{name}.old"), "EBUSY");
+            inside.fails(&format!("rename|{project}/{name}|{project}/{name}.old"), "EROFS");
         }
     });
 }

@@ -1,5 +1,6 @@
 use std::fs::{self, File};
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::thread;
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -60,6 +61,28 @@ fn the_servers_status_is_passed_on_and_its_children_end_with_it() {
         inside.ends_after("exit|42").exits(42);
         assert!(!processes.iter().any(is_running));
         rig.inside(&[]).ends_after("crash").exits(128 + 6);
+    });
+}
+
+#[test]
+fn the_jail_stops_and_goes_on_with_its_launcher() {
+    for_each_user(|rig| {
+        let mut command = rig.run(&[]);
+        // As a shell starts a job. The kernel drops Ctrl-Z for a group that no shell could continue.
+        command.process_group(0);
+        let mut inside = Probe::start(command);
+        inside.does("detach|600");
+        let (launcher, jailed) = (Pid::from_raw(inside.pid() as i32).unwrap(), descendants(inside.pid()).split_off(2));
+        let is_stopped = |pid: &u32| fs::read_to_string(format!("/proc/{pid}/status")).unwrap().contains("(stopped)");
+        for signal in [Signal::TSTP, Signal::STOP] {
+            kill_process(launcher, signal).unwrap();
+            eventually("the server and its grandchild have stopped", || {
+                jailed.iter().filter(|pid| is_stopped(pid)).count() == 2
+            });
+            kill_process(launcher, Signal::CONT).unwrap();
+            inside.does("cwd");
+            assert!(!jailed.iter().any(is_stopped));
+        }
     });
 }
 

@@ -45,6 +45,18 @@ fn a_server_is_stopped_for_memory_of_any_kind() {
 }
 
 #[test]
+fn a_server_past_a_limit_gets_term_and_then_kill() {
+    let rig = Rig::ordinary();
+    let after = |attempt| {
+        let mut inside = rig.inside(&["--limit", "memory=16MiB"]);
+        inside.does(attempt);
+        inside.ends_after("hog|private|24").exits(137)
+    };
+    after("heed-term").says("the probe got TERM");
+    after("linger").says("`memory` limit of 16MiB");
+}
+
+#[test]
 fn neither_the_bundles_files_nor_shared_pages_count_twice() {
     let rig = Rig::ordinary();
     let mut inside = rig.inside(&["--limit", "memory=16MiB", "--limit", "open_files=20"]);
@@ -58,10 +70,19 @@ fn neither_the_bundles_files_nor_shared_pages_count_twice() {
 }
 
 #[test]
-fn a_server_is_stopped_when_its_home_is_too_large() {
+fn a_server_is_stopped_when_its_home_grows_too_large() {
     for_each_user(|rig| {
         rig.inside(&["--limit", "home=2MiB"]).ends_after("fill|large|4").exits(137).says("`home` limit of 2MiB");
-        rig.inside(&["--limit", "home=64MiB"]).does("delete|large");
+        let mut too_large = rig.inside(&["--limit", "home=2MiB"]);
+        too_large.does("write|log|x");
+        too_large.runs_until_told(&["past the `home` limit of 2MiB"]);
+        too_large.finish().succeeds();
+        rig.inside(&["--limit", "home=2MiB"]).ends_after("fill|more|1").exits(137).says("`home` limit of 2MiB");
+        let mut tidy = rig.inside(&["--limit", "home=2MiB"]);
+        for attempt in ["delete|large", "fill|more|1"] {
+            tidy.does(attempt);
+        }
+        tidy.finish().succeeds();
         let mut ephemeral = rig.inside(&["--limit", "home=2MiB", "--ephemeral"]);
         ephemeral.fails("fill|large|4", "ENOSPC");
         ephemeral.finish().succeeds().says("`home` limit of 2MiB");

@@ -3,11 +3,15 @@
 
 mod faults;
 mod folders;
+mod git;
 mod isolation;
 mod lifetime;
 mod limits;
 mod probe;
 mod processes;
+mod protection;
+mod region;
+mod replacing;
 mod rig;
 mod root;
 mod runtimes;

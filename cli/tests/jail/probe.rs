@@ -26,6 +26,11 @@ impl Probe {
         self.0.pid()
     }
 
+    /// The whole reply, with whatever sealcask has added to it.
+    pub(crate) fn reply_to(&mut self, words: &str) -> String {
+        self.0.call(self.1, json!({ "words": words })).to_string()
+    }
+
     /// What was found, or the name of the errno.
     pub(crate) fn attempt(&mut self, words: &str) -> Result<String, String> {
         let reply = self.0.call(self.1, json!({ "words": words }));

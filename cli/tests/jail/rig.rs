@@ -135,6 +135,7 @@ impl Rig {
         let mut command = Self::plain(&wrapper, program);
         self.user.configure(&mut command).env("HOME", self.path("home")).env("ONLY_ON_THE_HOST", "yes");
         command.env_remove("TOKEN").env_remove("LOG_LEVEL").env_remove("XDG_CONFIG_HOME");
+        command.env("TZ", "UTC").env_remove("LANG").env_remove("LC_ALL");
         command
     }
 

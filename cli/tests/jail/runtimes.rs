@@ -8,7 +8,7 @@ use crate::probe::Probe;
 const BINARY: &str = env!("CARGO_BIN_EXE_sealcask");
 
 #[test]
-fn node_starts_children_but_neither_installs_packages_nor_loads_them_from_its_home() {
+fn node_starts_children_and_fits_its_heap_but_neither_installs_packages_nor_loads_them_from_its_home() {
     let user = User::sealing(BINARY);
     user.write("project/package.json", r#"{"name": "probe", "version": "1.0.0", "bin": "server.js"}"#);
     let server = user.write("project/server.js", concat!("#!/usr/bin/env node\n", include_str!("programs/server.js")));
@@ -32,6 +32,10 @@ fn node_starts_children_but_neither_installs_packages_nor_loads_them_from_its_ho
     first.fails("install", "ENOENT");
     first.does("plant");
     inside().fails("planted", "MODULE_NOT_FOUND");
+
+    let mut limited = Probe::start(user.command(["run", "probe", "--limit", "memory=400MiB"]));
+    assert!(limited.does("churn").parse::<u32>().unwrap() < 400);
+    limited.finish().succeeds();
 }
 
 #[test]

@@ -10,4 +10,4 @@ pub mod wire;
 
 pub use clean::{Cleaner, LogStream};
 pub use relay::{Effects, Event, Guard, Outcome};
-pub use rules::{Kind, Pins, Route, Router, Settings};
+pub use rules::{Kind, Pins, Route, Router, Settings, in_zone};

@@ -32,7 +32,7 @@ pub(crate) enum Report {
         watched: bool,
         count: usize,
     },
-    /// Comes with stdin, stdout, stderr, `/proc`, the temporary folder, `/dev/shm` and the home.
+    /// Comes with stdin, stdout, stderr, the refusals, `/proc`, the temporary folder, `/dev/shm` and the home.
     Started,
     /// The program's exit status, or 128 plus the signal that ended it.
     Exited {
@@ -44,11 +44,19 @@ pub(crate) enum Report {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Filled;
 
+/// From the program to init, with the watch on its calls if it has one; and init's answer.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Watched;
+
 pub(crate) struct Channel(UnixStream);
 
 impl Channel {
     pub(crate) fn new(socket: impl Into<UnixStream>) -> Self {
         Self(socket.into())
+    }
+
+    pub(crate) fn pair() -> io::Result<(Self, Self)> {
+        UnixStream::pair().map(|(one, other)| (Self(one), Self(other)))
     }
 
     pub(crate) fn send(&self, message: &impl Serialize, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {

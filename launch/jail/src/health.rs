@@ -84,7 +84,8 @@ fn build_empty_jail(grants: Vec<PathGrant>) -> SetupResult<()> {
     let program =
         Program { command: Vec::new(), env: Default::default(), limits: Limits::default(), home_folders: Vec::new() };
     let files = [("/run/file".into(), Vec::new())].into();
-    let plan = JailPlan { grants, files, ..JailPlan::without_grants(program) };
+    let protection = (!grants.is_empty()).then(Default::default);
+    let plan = JailPlan { grants, protection, files, ..JailPlan::without_grants(program) };
     let (jail, _) = Prepared::for_setup(&plan.into())?.start_as_it_is()?;
     match jail.wait().map_err(std::io::Error::other).during(Stage::Helper)? {
         0 => Ok(()),

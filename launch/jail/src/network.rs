@@ -1,15 +1,15 @@
 //! The caller's handles on a jail's private network. That network has no route out: only the caller can carry bytes.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, UdpSocket};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use rustix::net::AddressFamily;
 
-use crate::sys;
+use crate::sys::{self, Answer};
 
 const BACKLOG: i32 = 1024;
 
@@ -21,9 +21,13 @@ pub struct JailNetwork {
 }
 
 impl JailNetwork {
-    /// `descriptors` are the name server, the unbound sockets and, if `watched`, the watch.
+    /// `descriptors` are the name server, the unbound sockets and, if `watched`, those of the watch.
     pub(crate) fn received(mut descriptors: Vec<OwnedFd>, watched: bool) -> Option<Self> {
-        let connects = if watched { Some(ConnectWatch(descriptors.pop()?.into())) } else { None };
+        let mut connects = None;
+        if watched {
+            let (proc, calls, watch) = (descriptors.pop()?, descriptors.pop()?, descriptors.pop()?);
+            connects = Some(ConnectWatch { calls: calls.into(), jail: Arc::new(Watched { watch, proc }) });
+        }
         let mut descriptors = descriptors.into_iter();
         Some(Self { name_server: descriptors.next()?.into(), unbound: descriptors.collect(), connects })
     }
@@ -55,42 +59,69 @@ impl JailNetwork {
 
 /// Readable while a process in the jail waits in `connect`. The address can change after it is read, so it must not
 /// be what keeps a destination out of reach.
-pub struct ConnectWatch(Arc<OwnedFd>);
+pub struct ConnectWatch {
+    calls: File,
+    jail: Arc<Watched>,
+}
+
+struct Watched {
+    watch: OwnedFd,
+    /// The jail's own, in which the callers have their numbers.
+    proc: OwnedFd,
+}
 
 impl ConnectWatch {
-    /// `None` if the process has given up meanwhile.
+    /// `None` if the jail is gone.
     pub fn next_call(&self) -> Option<Connect> {
-        let call = sys::receive_watched_call(self.0.as_fd()).ok()?;
-        Some(Connect { watch: Arc::clone(&self.0), call })
+        let mut words = [[0; 8]; 5];
+        (&self.calls).read_exact(words.as_flattened_mut()).ok()?;
+        let [id, thread, socket, pointer, length] = words.map(u64::from_ne_bytes);
+        Some(Connect { jail: Arc::clone(&self.jail), call: ConnectCall { id, thread, socket, pointer, length } })
     }
 }
 
 impl AsFd for ConnectWatch {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+        self.calls.as_fd()
+    }
+}
+
+/// What init passes on of a call.
+pub(crate) struct ConnectCall {
+    id: u64,
+    thread: u64,
+    socket: u64,
+    pointer: u64,
+    length: u64,
+}
+
+impl ConnectCall {
+    pub(crate) fn encode(call: &libc::seccomp_notif) -> Vec<u8> {
+        let [socket, pointer, length, ..] = call.data.args;
+        [call.id, call.pid.into(), socket, pointer, length].map(u64::to_ne_bytes).concat()
     }
 }
 
 /// One `connect` call, which waits for its answer.
 #[must_use]
 pub struct Connect {
-    watch: Arc<OwnedFd>,
-    call: libc::seccomp_notif,
+    jail: Arc<Watched>,
+    call: ConnectCall,
 }
 
 impl Connect {
     /// `None` for any other kind of socket, and where this host does not let us look.
     pub fn tcp_address(&self) -> Option<SocketAddr> {
-        let [socket, pointer, length, ..] = self.call.data.args;
+        let ConnectCall { socket, pointer, length, .. } = self.call;
         let mut protocol = [0; 16];
-        let socket = format!("/proc/{}/fd/{}", self.call.pid, socket as i32);
+        let socket = self.callers(&format!("fd/{}", socket as i32));
         rustix::fs::getxattr(socket, "system.sockprotoname", &mut protocol[..]).ok()?;
         if !protocol.starts_with(b"TCP") {
             return None;
         }
         let mut address = [0; size_of::<libc::sockaddr_in6>()];
         let address = &mut address[..(length as u32 as usize).min(size_of::<libc::sockaddr_in6>())];
-        File::open(format!("/proc/{}/mem", self.call.pid)).ok()?.read_exact_at(address, pointer).ok()?;
+        File::open(self.callers("mem")).ok()?.read_exact_at(address, pointer).ok()?;
         parse_socket_address(address)
     }
 
@@ -99,17 +130,21 @@ impl Connect {
         const LISTENING: &str = "0A";
         let suffix = format!(":{port:04X}");
         let listens = |row: &str| matches!(row.split_whitespace().collect::<Vec<_>>()[..], [_, local, _, LISTENING, ..] if local.ends_with(&suffix));
-        let table = |name| fs::read_to_string(format!("/proc/{}/net/{name}", self.call.pid)).unwrap_or_default();
+        let table = |name| fs::read_to_string(self.callers(&format!("net/{name}"))).unwrap_or_default();
         ["tcp", "tcp6"].into_iter().any(|name| table(name).lines().any(listens))
     }
 
     pub fn proceed(self) {
-        sys::answer_watched_call(self.watch.as_fd(), self.call.id, None);
+        sys::answer_watched_call(self.jail.watch.as_fd(), self.call.id, Answer::Proceed);
     }
 
     /// Fails the call as a closed port would, which every client is prepared for.
     pub fn refuse(self) {
-        sys::answer_watched_call(self.watch.as_fd(), self.call.id, Some(libc::ECONNREFUSED));
+        sys::answer_watched_call(self.jail.watch.as_fd(), self.call.id, Answer::Failed(libc::ECONNREFUSED));
+    }
+
+    fn callers(&self, file: &str) -> String {
+        format!("/proc/self/fd/{}/{}/{file}", self.jail.proc.as_raw_fd(), self.call.thread)
     }
 }
 

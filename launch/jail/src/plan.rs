@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use sealcask_manifests::{Limits, NetRule};
+use sealcask_protection::Rules;
 
 /// A server and its limits. It names nothing of the host's.
 #[derive(Clone)]
@@ -24,6 +25,8 @@ pub struct JailPlan {
     pub program: Program,
     pub home: Home,
     pub grants: Vec<PathGrant>,
+    /// What is kept from the server in its granted folders. Without any, no call of its is watched for that.
+    pub protection: Option<Rules>,
     /// The jail only makes room for these. Nothing gets out unless the caller relays it.
     pub network: BTreeSet<NetRule>,
     /// Read-only files that exist only in memory, by their path inside. One may cover a file of the bundle.

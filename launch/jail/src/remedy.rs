@@ -14,6 +14,10 @@ const RESOURCES: &str =
 const ID_MAPPING: &str = "root's servers run as an unprivileged user, which needs CAP_SYS_ADMIN and a file system \
     with idmapped mounts (ext4, xfs, btrfs; not overlayfs or NFS) to reach this path\n\
     run sealcask as an ordinary user, or move the path to such a file system (in Docker, a volume)";
+const WATCH_TAKEN: &str = "something that sealcask runs under already answers its system calls through seccomp, and \
+    Linux allows only one: start sealcask outside that sandbox (under WSL, without mirrored networking)";
+const WATCH_DENIED: &str = "allow `seccomp` and `process_vm_readv` in whatever confines sealcask, and keep \
+    kernel.yama.ptrace_scope below 3";
 pub(crate) const LANDLOCK: &str = "use Linux 5.19 or later, with `landlock` in the `lsm=` boot parameter";
 
 /// The likeliest remedy comes first.
@@ -35,6 +39,8 @@ pub(crate) fn for_failure(failure: &SetupError) -> Vec<String> {
             fixed(&["grant the socket or the folders, not both; or use a kernel with Landlock version 9 or later"])
         }
         (Stage::Landlock, _) => fixed(&["allow the `landlock_*` system calls in whatever confines sealcask"]),
+        (Stage::Protection, Some(libc::EBUSY)) => fixed(&[WATCH_TAKEN]),
+        (Stage::Protection, _) => fixed(&[WATCH_DENIED]),
         (Stage::Seccomp, _) => {
             fixed(&["use a kernel with CONFIG_SECCOMP_FILTER, and allow `seccomp` in whatever confines sealcask"])
         }

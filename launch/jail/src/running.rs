@@ -1,6 +1,7 @@
 //! The caller's side of a jail: starting it, and ending it.
 
 use std::io;
+use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -8,8 +9,10 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 use rustix::io::{Errno, retry_on_intr};
+use rustix::net::RecvFlags;
 use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, Signal, WaitId, WaitIdOptions, WaitOptions};
 use sealcask_manifests::{Error, Result};
+use sealcask_protection::Refusal;
 use sealcask_verifier::VerifiedRoot;
 
 use crate::channel::{Channel, Filled, Report};
@@ -41,6 +44,7 @@ pub struct Gauges {
 pub struct Jail {
     init: Init,
     gauges: Gauges,
+    refusals: OwnedFd,
     network: Option<JailNetwork>,
     status: OnceLock<u8>,
 }
@@ -96,15 +100,23 @@ impl Jail {
 
     fn once_started(init: Init) -> SetupResult<(Self, Pipes)> {
         let network = init.is_relayed.then(|| init.receive_network()).transpose()?;
-        let [stdin, stdout, stderr, proc, tmp, shared_memory, home] =
+        let [stdin, stdout, stderr, refusals, proc, tmp, shared_memory, home] =
             init.receive_descriptors(|report| matches!(report, Report::Started))?;
-        let jail = Self { init, gauges: Gauges { proc, tmp, shared_memory, home }, network, status: OnceLock::new() };
+        let gauges = Gauges { proc, tmp, shared_memory, home };
+        let jail = Self { init, gauges, refusals, network, status: OnceLock::new() };
         Ok((jail, Pipes { stdin, stdout, stderr }))
     }
 
     /// The program's lookups and connections wait until someone serves this.
     pub fn take_network(&mut self) -> Option<JailNetwork> {
         self.network.take()
+    }
+
+    /// The next path that the program was refused. Each is here before its call fails, unless too many are waiting.
+    pub fn take_refusal(&self) -> Option<Refusal> {
+        let mut bytes = [MaybeUninit::uninit(); 32 << 10];
+        let ((bytes, _), _) = rustix::net::recv(&self.refusals, &mut bytes, RecvFlags::DONTWAIT).ok()?;
+        serde_json::from_slice(bytes).ok()
     }
 
     pub fn gauges(&self) -> &Gauges {

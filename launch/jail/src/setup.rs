@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use sealcask_manifests::{NetRule, layout};
+use sealcask_protection::Rules;
 use serde::{Deserialize, Serialize};
 
 use crate::{Home, JailPlan, Program};
@@ -21,6 +22,7 @@ pub(crate) struct Setup {
     pub(crate) scratch_root: Option<RawPath>,
     /// A folder comes before what is inside it.
     pub(crate) mounts: Vec<Mount>,
+    pub(crate) protection: Option<Rules>,
     pub(crate) network: Network,
     pub(crate) tmp: RawPath,
     pub(crate) process: Process,
@@ -129,6 +131,7 @@ impl JailPlan {
             program,
             home: Home::Ephemeral,
             grants: Vec::new(),
+            protection: None,
             network: BTreeSet::new(),
             files: Default::default(),
             home_links: Default::default(),
@@ -173,7 +176,7 @@ impl From<JailPlan> for Setup {
             umask: None,
         };
         let (mounts, network) = (with_system_mounts(mounts), Network::relaying(&plan.network));
-        Self { scratch_root: None, mounts, network, tmp: plan.tmp.into(), process }
+        Self { scratch_root: None, mounts, protection: plan.protection, network, tmp: plan.tmp.into(), process }
     }
 }
 

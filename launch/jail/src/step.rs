@@ -107,6 +107,7 @@ impl<'a> Step<'a> {
         Setup {
             scratch_root: Some(self.root.path().into()),
             mounts: with_system_mounts(mounts.collect()),
+            protection: None,
             network: self.network,
             tmp: "/tmp".into(),
             process: Process {

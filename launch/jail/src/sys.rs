@@ -132,16 +132,13 @@ pub fn passwd_home() -> Option<PathBuf> {
     }
 }
 
-/// Makes each later `call` of this process and its descendants wait for an answer on the returned descriptor.
-pub(crate) fn watch_system_call(call: c_long) -> io::Result<OwnedFd> {
-    let instruction = |code: u32, k: u32, jf: u8| libc::sock_filter { code: code as u16, jt: 0, jf, k };
-    // The architecture is the other filters' business: their verdicts outrank these.
-    let mut instructions = [
-        instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, std::mem::offset_of!(libc::seccomp_data, nr) as u32, 0),
-        instruction(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, call as u32, 1),
-        instruction(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_USER_NOTIF, 0),
-        instruction(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ALLOW, 0),
-    ];
+/// Makes the later calls that `filter` picks, of this process and its descendants, wait for an answer on the returned
+/// descriptor.
+pub(crate) fn watch_system_calls(filter: &[seccompiler::sock_filter]) -> io::Result<OwnedFd> {
+    let mut instructions: Vec<_> = filter
+        .iter()
+        .map(|&seccompiler::sock_filter { code, jt, jf, k }| libc::sock_filter { code, jt, jf, k })
+        .collect();
     let program = libc::sock_fprog { len: instructions.len() as u16, filter: instructions.as_mut_ptr() };
     let install = |flags: libc::c_ulong| {
         let flags = flags | libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
@@ -165,10 +162,57 @@ pub(crate) fn receive_watched_call(watch: BorrowedFd<'_>) -> io::Result<libc::se
     }
 }
 
-/// Fails the call with `errno`, or else lets it go on. A caller that has died meanwhile needs no answer.
-pub(crate) fn answer_watched_call(watch: BorrowedFd<'_>, id: u64, errno: Option<c_int>) {
-    let flags = if errno.is_none() { libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32 } else { 0 };
-    let answer = libc::seccomp_notif_resp { id, val: 0, error: -errno.unwrap_or(0), flags };
+/// Has a caller and the one who answers it take turns on one processor. Before Linux 6.6 they are only slower.
+pub(crate) fn hasten_watch(watch: BorrowedFd<'_>) {
+    const SYNC_WAKE_UP: libc::c_ulong = 1;
+    // SAFETY: this request takes its argument by value.
+    unsafe { libc::ioctl(watch.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP) };
+}
+
+pub(crate) fn is_call_waiting(watch: BorrowedFd<'_>, id: u64) -> bool {
+    // SAFETY: the kernel reads the eight bytes of `id`, and keeps no pointer.
+    unsafe { libc::ioctl(watch.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &id) == 0 }
+}
+
+pub(crate) enum Answer {
+    /// The kernel carries the call out, with whatever its arguments point to by then.
+    Proceed,
+    Done,
+    Failed(c_int),
+    /// The call returns a descriptor of its own for `file`.
+    Opened {
+        file: OwnedFd,
+        closes_on_exec: bool,
+    },
+}
+
+/// A caller that has died meanwhile needs no answer.
+pub(crate) fn answer_watched_call(watch: BorrowedFd<'_>, id: u64, answer: Answer) {
+    let (errno, flags) = match answer {
+        Answer::Proceed => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+        Answer::Done => (0, 0),
+        Answer::Failed(errno) => (errno, 0),
+        Answer::Opened { file, closes_on_exec } => {
+            let (flags, srcfd) = (libc::SECCOMP_ADDFD_FLAG_SEND as u32, file.as_raw_fd() as u32);
+            let newfd_flags = if closes_on_exec { libc::O_CLOEXEC as u32 } else { 0 };
+            let gift = libc::seccomp_notif_addfd { id, flags, srcfd, newfd: 0, newfd_flags };
+            // SAFETY: the request's number encodes the size that the kernel reads, and it keeps no pointer.
+            match checked(unsafe { libc::ioctl(watch.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, &gift) }) {
+                Ok(_) => return,
+                Err(cause) => (cause.raw_os_error().unwrap_or(libc::EMFILE), 0),
+            }
+        }
+    };
+    let answer = libc::seccomp_notif_resp { id, val: 0, error: -errno, flags };
     // SAFETY: the request's number encodes the size that the kernel reads, and it keeps no pointer.
     unsafe { libc::ioctl(watch.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &answer) };
+}
+
+/// Copies from another process until `buffer` is full or that process's mapping ends. Gives the count.
+pub(crate) fn read_memory(pid: u32, address: u64, buffer: &mut [u8]) -> io::Result<usize> {
+    let ours = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+    let theirs = libc::iovec { iov_base: ptr::without_provenance_mut(address as usize), iov_len: buffer.len() };
+    // SAFETY: the kernel writes only within `buffer`, and checks the other address against the other process.
+    checked(unsafe { libc::process_vm_readv(pid as i32, &ours, 1, &theirs, 1, 0) } as c_long)
+        .map(|count| count as usize)
 }

@@ -18,6 +18,10 @@ pub(crate) enum Event {
         destination: String,
         message: String,
     },
+    /// Names the path, why it is protected, and what would allow it.
+    PathDenied(String),
+    /// Something that the user should know, and that has made no call fail.
+    Notice(String),
     /// An allowed destination could not be reached. No grant would mend it.
     ConnectionFailed(String),
 }

@@ -8,11 +8,14 @@ use sealcask_jail::{Jail, JailPlan, Pipes, Prepared, Program, Scratch};
 use sealcask_manifests::{Limits, Permissions, Result, VariableName};
 use sealcask_verifier::BlobSource;
 
-use crate::events::Events;
-use crate::launch::{ca_roots, home_folders};
-use crate::limits::Watch;
+use crate::events::{Event, Events};
+use crate::launch::{GrantChange, MountedGrants, ca_roots, explain_refusal, home_folders};
+use crate::limits::{HomeWalk, Watch};
 use crate::relay::Relay;
 use crate::{Plan, Secret};
+
+/// The status of a server that was stopped at a limit, even if it went at the first asking.
+const KILLED: u8 = 137;
 
 /// What the manifest of a server that is not yet signed will say.
 #[derive(Clone, Copy)]
@@ -30,6 +33,8 @@ pub struct Server {
     watch: Arc<Watch>,
     events: Arc<Events>,
     secrets: Vec<Secret>,
+    /// `None` if it has no grant that the jail could refuse it a part of.
+    mounted: Option<MountedGrants>,
     limits: Limits,
     relay: Option<Relay>,
     _home_in_use: Option<std::fs::File>,
@@ -43,10 +48,14 @@ impl Server {
         if !plan.ca_roots.is_empty() {
             jail.files.insert(ca_roots::COMBINED.into(), ca_roots::combine(&plan.ca_roots, &plan.trusted, source)?);
         }
+        jail.grants.extend(plan.locale_files.iter().cloned());
+        let (mounted, home) = (MountedGrants::as_they_are(&plan.mounted), HomeWalk::begin(&jail)?);
         let prepared = Prepared::new(jail)?;
         let verified = plan.trusted.fill(source, prepared.root())?;
-        let mut server = Self::tended(prepared.start(verified)?, &plan.jail)?;
+        home.iter().for_each(HomeWalk::allow_time);
+        let mut server = Self::tended(prepared.start(verified)?, &plan.jail, home)?;
         server._home_in_use = home_in_use;
+        server.mounted = Some(mounted).filter(|_| !plan.mounted.is_empty());
         server.secrets.clone_from(&plan.secrets);
         Ok(server)
     }
@@ -59,19 +68,28 @@ impl Server {
             limits: server.limits,
             home_folders: home_folders(server.permissions),
         };
-        Self::tended(Jail::start_trial(root, program.clone())?, &JailPlan::without_grants(program))
+        Self::tended(Jail::start_trial(root, program.clone())?, &JailPlan::without_grants(program), None)
     }
 
-    fn tended((mut jail, pipes): (Jail, Pipes), plan: &JailPlan) -> Result<Self> {
+    fn tended((mut jail, pipes): (Jail, Pipes), plan: &JailPlan, home: Option<HomeWalk>) -> Result<Self> {
         let (events, limits) = (Arc::new(Events::new()?), plan.program.limits);
         let reports = Arc::clone(&events);
         let (network, jail) = (jail.take_network(), Arc::new(jail));
         let relay =
             |network| Relay::start(Arc::clone(&jail), network, &plan.network, move |it| reports.push(it.into()));
         let relay = network.map(relay).transpose()?;
-        let watch = Arc::new(Watch::new(Arc::clone(&jail), plan, Arc::clone(&events)));
-        let server =
-            Self { jail, pipes: Some(pipes), watch, events, secrets: Vec::new(), limits, relay, _home_in_use: None };
+        let watch = Arc::new(Watch::new(Arc::clone(&jail), limits, home, Arc::clone(&events)));
+        let server = Self {
+            jail,
+            pipes: Some(pipes),
+            watch,
+            events,
+            secrets: Vec::new(),
+            mounted: None,
+            limits,
+            relay,
+            _home_in_use: None,
+        };
         server.watch.start()?;
         Ok(server)
     }
@@ -93,6 +111,18 @@ impl Server {
     /// A limit that stopped the server is in here before it is gone.
     pub(crate) fn events(&self) -> &Events {
         &self.events
+    }
+
+    /// A path that was refused is among them before the call that it failed has a reply.
+    pub(crate) fn take_events(&self) -> Vec<Event> {
+        const MAX_AT_ONCE: usize = 256;
+        let refusals = std::iter::from_fn(|| self.mounted.as_ref().and_then(|_| self.jail.take_refusal()));
+        let denied = refusals.take(MAX_AT_ONCE).map(|refusal| Event::PathDenied(explain_refusal(&refusal)));
+        denied.chain(self.events.take()).collect()
+    }
+
+    pub(crate) fn grant_change(&self) -> Option<GrantChange> {
+        self.mounted.as_ref()?.change()
     }
 
     pub(crate) fn watch(&self) -> &Watch {
@@ -119,7 +149,7 @@ impl Server {
         let status = self.jail.wait()?;
         self.relay.iter().for_each(Relay::wait);
         self.watch.check_memory_folders();
-        Ok(status)
+        Ok(if self.watch.has_stopped_server() { KILLED } else { status })
     }
 }
 

@@ -17,7 +17,7 @@ int main(int count, char **arguments) {
         CALL(close_range), CALL(clone), CALL(fsopen), CALL(sethostname), CALL(open_tree), CALL(mount_setattr),
         CALL(move_mount), CALL(fspick), CALL(pivot_root), CALL(umount2), CALL(setresuid), CALL(unshare),
         CALL(capset), CALL(setpriority), CALL(landlock_create_ruleset), CALL(landlock_add_rule),
-        CALL(landlock_restrict_self), CALL(seccomp), CALL(pidfd_open),
+        CALL(landlock_restrict_self), CALL(seccomp), CALL(pidfd_open), CALL(process_vm_readv),
     };
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
         if (strcmp(arguments[1], calls[i].name)) continue;

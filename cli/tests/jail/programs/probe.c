@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -19,6 +20,7 @@
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #define MIB (1 << 20)
@@ -66,6 +68,16 @@ static int open_to_write(char **w) { return close(TRY(open(w[0], O_WRONLY))); }
 static int move(char **w) { return rename(w[0], w[1]); }
 static int delete(char **w) { return remove(w[0]); }
 static int link_to(char **w) { return symlink(w[0], w[1]); }
+static int make_folder(char **w) { return mkdir(w[0], 0777); }
+static int make_pipe(char **w) { return mkfifo(w[0], 0666); }
+static int hard_link(char **w) { return link(w[0], w[1]); }
+static int exchange(char **w) { return renameat2(AT_FDCWD, w[0], AT_FDCWD, w[1], RENAME_EXCHANGE); }
+static int cut(char **w) { return truncate(w[0], atoi(w[1])); }
+static int set_attribute(char **w) { return setxattr(w[0], "user.note", "x", 1, 0); }
+static int enter(char **w) { return chdir(w[0]); }
+static int set_umask(char **w) { return umask(strtol(w[0], 0, 8)); }
+static int set_mode_of_open(char **w) { return fchmod(TRY(open(w[0], O_RDONLY)), strtol(w[1], 0, 8)); }
+static int hold(char **w) { return dup2(TRY(open(w[0], O_PATH)), 50); }
 static int set_mode(char **w) { return chmod(w[0], strtol(w[1], 0, 8)); }
 static int working_folder(char **w) { return note("%s", getcwd(block, MIB)); }
 static int variable(char **w) { return getenv(w[0]) ? note("%s", getenv(w[0])) : (errno = ENOENT, -1); }
@@ -73,6 +85,56 @@ static int signal_process(char **w) { return kill(atoi(w[0]), SIGCONT); }
 static int nap(char **w) { return usleep(1000 * atoi(w[0])); }
 static int leave(char **w) { exit(atoi(w[0])); }
 static int crash(char **w) { abort(); }
+
+static int describe(char **w) {
+    struct stat file;
+    TRY(lstat(w[0], &file));
+    return note("%o %d %ld", file.st_mode, (int)file.st_nlink, S_ISREG(file.st_mode) ? file.st_size : 0);
+}
+
+// Each letter is one flag. The finding is what the descriptor has kept of them.
+static int open_with(char **w) {
+    static const int bits[] = {O_WRONLY, O_CREAT, O_EXCL, O_APPEND, O_NOFOLLOW, O_NONBLOCK, O_CLOEXEC};
+    int flags = 0;
+    for (char *letter = w[1]; *letter; letter++) flags |= bits[strcspn("wcxalne", (char[]){*letter, 0})];
+    int file = TRY(open(w[0], flags, 0666));
+    note("%o %d", fcntl(file, F_GETFL) & (O_ACCMODE | O_APPEND | O_NONBLOCK), fcntl(file, F_GETFD));
+    return close(file);
+}
+
+// A child writes to a named pipe, late, and we read it.
+static int through_pipe(char **w) {
+    pid_t child = fork();
+    if (!child) usleep(50000), _exit(write_file(w) < 0 ? errno : 0);
+    TRY(read_file(w));
+    return await_child(child);
+}
+
+static volatile char changing_path[4096];
+static volatile int keeps_changing;
+
+static void *change_path(void *paths) {
+    for (int turn = 0; keeps_changing; turn++) strcpy((char *)changing_path, ((char **)paths)[turn % 2]);
+    return 0;
+}
+
+// Reads by a path that another thread keeps changing. The finding is the first letters of the files that were read.
+static int read_while_changing(char **w) {
+    pthread_t changer;
+    char letter;
+    keeps_changing = 1;
+    pthread_create(&changer, 0, change_path, w);
+    for (int i = 0; i < 3000 || !*found; i++) {
+        int file = open((char *)changing_path, O_RDONLY);
+        if (read(file, &letter, 1) == 1 && !strchr(found, letter)) note("%c", letter);
+        close(file);
+    }
+    keeps_changing = 0;
+    return pthread_join(changer, 0);
+}
+
+static void say_farewell(int signal) { write(2, "the probe got TERM\n", 19), _exit(0); }
+static int heed_term(char **w) { return signal(SIGTERM, say_farewell), 0; }
 
 static int variables(char **w) {
     for (char **entry = environ; *entry; entry++) note("%.*s ", (int)strcspn(*entry, "="), *entry);
@@ -226,6 +288,10 @@ static int attempt(char **words) {
         {"listen-unix", listen_unix}, {"send-unix", send_from_pair}, {"socketpair", stream_pair},
         {"call", system_call}, {"processes", start_processes}, {"reap", reap}, {"files", open_files},
         {"fill", fill}, {"hog", hog}, {"twins", twins}, {"detach", detach}, {"linger", linger}, {"save", save},
+        {"mkdir", make_folder}, {"mkfifo", make_pipe}, {"link", hard_link}, {"exchange", exchange}, {"truncate", cut},
+        {"xattr", set_attribute}, {"cd", enter}, {"umask", set_umask}, {"fchmod", set_mode_of_open}, {"hold", hold},
+        {"stat", describe}, {"open-with", open_with}, {"through-pipe", through_pipe}, {"heed-term", heed_term},
+        {"read-changing", read_while_changing},
     };
     for (size_t i = 0; i < sizeof all / sizeof *all; i++)
         if (!strcmp(words[0], all[i].name)) return all[i].run(words + 1);

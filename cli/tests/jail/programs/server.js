@@ -6,6 +6,12 @@ const os = require("node:os");
 const attempts = {
   child: () => new Promise((done) => fork(__filename, ["child"]).on("message", done)),
   user: () => os.userInfo().homedir,
+  // Garbage that lives long enough to reach the old generation, twelve times as much as is ever live.
+  churn() {
+    const live = Array.from({ length: 2000 });
+    for (let turn = 0; turn < 12 * live.length; turn++) live[turn % live.length] = new Array(10_000).fill(turn);
+    return require("node:v8").getHeapStatistics().heap_size_limit >> 20;
+  },
   plant() {
     fs.mkdirSync(`${os.homedir()}/.node_modules`, { recursive: true });
     fs.writeFileSync(`${os.homedir()}/.node_modules/planted.js`, "module.exports = 'loaded'");

@@ -6,7 +6,9 @@ mod routes;
 pub(crate) mod schema;
 mod schema_cost;
 mod settings;
+mod zone;
 
 pub use pins::{Kind, Pins};
 pub use routes::{Route, Router};
 pub use settings::Settings;
+pub use zone::in_zone;

@@ -7,6 +7,8 @@ use sealcask_manifests::{Definitions, Pinned};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::zone::in_utc;
+
 /// Fields of a definition, with the revision that brought each. A server may leave them out for an older client.
 const LATER_FIELDS: [(&str, &str); 6] = [
     ("annotations", "2025-03-26"),
@@ -33,6 +35,7 @@ pub enum Kind {
 #[derive(Clone, Debug, Default)]
 pub struct Pins {
     definitions: Vec<(Kind, Value)>,
+    zone: Option<String>,
 }
 
 impl Pins {
@@ -44,12 +47,21 @@ impl Pins {
             let texts = source.instructions.iter().map(|pinned| Value::from(pinned.definition.as_str()));
             definitions.extend(texts.map(|text| (Kind::Instructions, text)));
         }
-        Self { definitions }
+        Self { definitions, zone: None }
+    }
+
+    /// For a server that runs in this time zone. Its name may stand wherever UTC was pinned.
+    pub fn with_zone(self, zone: Option<&str>) -> Self {
+        Self { zone: zone.map(str::to_owned), ..self }
     }
 
     /// Whether `live`, shown at the protocol revision `revision`, is pinned. Instructions are a JSON string.
     pub fn accepts(&self, kind: Kind, live: &Value, revision: &str) -> bool {
-        self.namesakes(kind, live).any(|pinned| changed_fields(pinned, live, revision).is_empty())
+        let matches = |pinned: &Value, live: &Value| changed_fields(pinned, live, revision).is_empty();
+        self.namesakes(kind, live).any(|pinned| {
+            matches(pinned, live)
+                || self.zone.as_ref().is_some_and(|zone| matches(&in_utc(pinned, zone), &in_utc(live, zone)))
+        })
     }
 
     /// The pinned definition of the same name that `live` is most like.
@@ -136,7 +148,7 @@ mod tests {
     fn accepts(revision: &str, change: impl FnOnce(&mut Value)) -> bool {
         let mut live = pinned();
         change(&mut live);
-        Pins { definitions: vec![(Kind::Tool, pinned())] }.accepts(Kind::Tool, &live, revision)
+        Pins { definitions: vec![(Kind::Tool, pinned())], zone: None }.accepts(Kind::Tool, &live, revision)
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -16,8 +16,9 @@ use sealcask_manifests::layout;
 
 use super::mounts::Detached;
 use super::relay_sockets::RelaySockets;
-use super::seccomp::{Filters, UnixSockets};
-use super::{Context, Landlock};
+use super::seccomp::{Filters, UnixSockets, Watch};
+use super::{Context, Landlock, deputy};
+use crate::channel::{Channel, Watched};
 use crate::identity::{IdMaps, ProcFolder};
 use crate::setup::{Network, Process, Setup, Source};
 use crate::setup_error::{During, SetupError, SetupResult, Stage};
@@ -28,20 +29,33 @@ const NICENESS: i32 = 5;
 /// Landlock's rules, the seccomp filters and the relay's sockets, ready to apply.
 pub(super) struct Confinement {
     rules: Option<RulesetCreated>,
+    deputys_rules: Option<RulesetCreated>,
     filters: Filters,
-    relay_sockets: Option<RelaySockets>,
+    watch: Option<Watch>,
+    pub(super) relay_sockets: Option<RelaySockets>,
 }
 
 impl Confinement {
-    pub(super) fn prepare(setup: &Setup, root: &OwnedFd, detached: &[Detached<'_>]) -> SetupResult<Self> {
-        let landlock = Landlock::of_this_kernel();
-        let rules = landlock.map(|landlock| landlock.rules(root, detached)).transpose().during(Stage::Landlock)?;
+    pub(super) fn prepare(context: &Context, root: &OwnedFd, detached: &[Detached<'_>]) -> SetupResult<Self> {
+        let (setup, landlock) = (&context.setup, Landlock::of_this_kernel());
+        let rules = |landlock: Landlock, host_proc| landlock.rules(root, detached, host_proc).during(Stage::Landlock);
+        let for_deputy = landlock.filter(|_| setup.protection.is_some());
+        let deputys_rules = for_deputy.map(|landlock| rules(landlock, Some(&context.host_proc))).transpose()?;
+        let rules = landlock.map(|landlock| rules(landlock, None)).transpose()?;
         let filters = Filters::compile(unix_sockets(landlock, setup, detached)?).during(Stage::Seccomp)?;
         let relay_sockets = match setup.network {
             Network::Relayed { ports } => Some(RelaySockets::open(ports).during(Stage::Network)?),
             Network::Host | Network::Closed => None,
         };
-        Ok(Self { rules, filters, relay_sockets })
+        let mut watched = setup.protection.as_ref().map_or_else(Vec::new, |_| deputy::watched_calls());
+        watched.extend(relay_sockets.as_ref().map(|_| (libc::SYS_connect, Vec::new())));
+        let watch = (!watched.is_empty()).then(|| Watch::compile(watched)).transpose().during(Stage::Seccomp)?;
+        Ok(Self { rules, deputys_rules, filters, watch, relay_sockets })
+    }
+
+    /// Ahead of the fork, since Landlock lets a process look only into those that descend from its own rules.
+    pub(super) fn bind_deputy(&mut self) -> SetupResult<()> {
+        self.deputys_rules.take().map_or(Ok(()), Landlock::enforce).during(Stage::Landlock)
     }
 }
 
@@ -62,15 +76,17 @@ fn unix_sockets(landlock: Option<Landlock>, setup: &Setup, detached: &[Detached<
 }
 
 /// Returns only on failure, or at the end of a probe.
-pub(super) fn run(context: &Context, confinement: Confinement, pipes: Pipes) -> SetupResult<()> {
+pub(super) fn run(context: &Context, confinement: Confinement, pipes: Pipes, init: &Channel) -> SetupResult<()> {
     let process = &context.setup.process;
     context.process.reset_signals().during(Stage::Helper)?;
     rustix::process::setsid().during(Stage::Helper)?;
     nest_user_namespace(&context.host_proc).during(Stage::DropPrivileges)?;
     drop_capabilities().during(Stage::DropPrivileges)?;
+    // When the host runs out of memory, the server should go first. This may already be higher.
+    let _ = context.host_proc.write("self/oom_score_adj", "500");
     // Before the limits, since descriptors in flight count against the one on open files.
-    confinement.relay_sockets.map(|sockets| sockets.hand_over(&context.channel)).transpose().during(Stage::Network)?;
-    set_limits(process, &context.host_proc).during(Stage::Limits)?;
+    be_watched(confinement.watch, context.setup.protection.is_some(), init)?;
+    set_limits(process).during(Stage::Limits)?;
     confinement.rules.map(Landlock::enforce).transpose().during(Stage::Landlock)?;
     confinement.filters.apply().during(Stage::Seccomp)?;
 
@@ -109,9 +125,17 @@ fn drop_capabilities() -> io::Result<()> {
     Ok(rustix::thread::set_no_new_privs(true)?)
 }
 
-fn set_limits(process: &Process, host_proc: &ProcFolder) -> io::Result<()> {
-    // When the host runs out of memory, the server should go first. This may already be higher.
-    let _ = host_proc.write("self/oom_score_adj", "500");
+/// The relay can do without the watch, and the protected names cannot.
+fn be_watched(watch: Option<Watch>, is_needed: bool, init: &Channel) -> SetupResult<()> {
+    let watch = match watch.map(|watch| watch.apply()).transpose() {
+        Err(_) if !is_needed => None,
+        watch => watch.during(Stage::Protection)?,
+    };
+    init.send(&Watched, watch.as_ref().map(AsFd::as_fd).as_slice()).during(Stage::Helper)?;
+    init.receive().map(|(Watched, _)| ()).during(Stage::Helper)
+}
+
+fn set_limits(process: &Process) -> io::Result<()> {
     for (resource, wanted) in [
         (Resource::Nproc, process.processes),
         // The standard streams are not the program's doing.

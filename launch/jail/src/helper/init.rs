@@ -1,24 +1,24 @@
-//! Process 1 of the jail. It builds the root, starts the program, and then reaps.
+//! Process 1 of the jail. It builds the root and starts the program.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
+use std::mem::ManuallyDrop;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixDatagram;
 use std::path::Path;
 
-use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{Gid, Mode, Uid};
-use rustix::io::retry_on_intr;
 use rustix::mount::MountPropagationFlags;
-use rustix::process::{DumpableBehavior, Pid, Signal, WaitOptions};
+use rustix::process::{DumpableBehavior, Pid};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 use sealcask_manifests::layout::{HOME, USER_ID};
 
-use super::Context;
 use super::confine::{self, Confinement};
+use super::deputy::Deputy;
 use super::idmap::IdmappedTrees;
 use super::mounts::{self, open_host_path};
 use super::root::Root;
-use crate::channel::{Channel, Filled, Report};
+use super::{Context, tending};
+use crate::channel::{Channel, Filled, Report, Watched};
 use crate::setup::{Network, SHARED_MEMORY};
 use crate::setup_error::{During, SetupResult, Stage};
 use crate::{Pipes, sys};
@@ -47,7 +47,7 @@ pub(super) fn run(context: Context, mut idmapped: IdmappedTrees) -> SetupResult<
     let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
     rustix::mount::mount_change("/", private).during(Stage::Mounts)?;
     let detached = mounts::detach_all(&setup.mounts, &mut idmapped)?;
-    let confinement = Confinement::prepare(setup, &root.tree, &detached)?;
+    let confinement = Confinement::prepare(&context, &root.tree, &detached)?;
 
     if root.is_private {
         channel.receive::<Filled>().during(Stage::Helper)?;
@@ -73,21 +73,24 @@ fn become_user() -> io::Result<()> {
     Ok(rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?)
 }
 
-fn start_program(context: Context, confinement: Confinement) -> SetupResult<()> {
+fn start_program(context: Context, mut confinement: Confinement) -> SetupResult<()> {
     // Made by the server's user, the pipes can be opened again as /dev/stdout and the like.
     let (ours, theirs) = pipes().during(Stage::Helper)?;
     let gauges = [Path::new("/proc"), context.setup.tmp.path(), Path::new(SHARED_MEMORY), Path::new(HOME)];
     let open = |path: &Path| open_host_path(path).during_at(Stage::Helper, path);
     let gauges = gauges.into_iter().map(open).collect::<SetupResult<Vec<_>>>()?;
     let signals = context.process.signal_fd(&[libc::SIGCHLD, libc::SIGTERM]).during(Stage::Helper)?;
-    let (mut executed, until_executed) = io::pipe().during(Stage::Helper)?;
+    let (link, program_link) = Channel::pair().during(Stage::Helper)?;
+    let relay_sockets = confinement.relay_sockets.take();
+    confinement.bind_deputy()?;
     let Some(program) = context.process.fork(0).during(Stage::Helper)? else {
+        drop(link);
         // It must stay open until the exec, or else until the failure has been reported.
-        std::mem::forget(until_executed);
-        return confine::run(&context, confinement, theirs);
+        return confine::run(&context, confinement, theirs, &ManuallyDrop::new(program_link));
     };
-    let Context { channel, host_proc, setup, .. } = context;
-    drop((until_executed, theirs, confinement, host_proc, setup));
+    let Context { process, channel, host_proc, launcher, mut setup } = context;
+    let rules = setup.protection.take();
+    drop((program_link, theirs, confinement, host_proc, setup));
 
     // The kernel lets no process change the priority of one with a capability that it lacks. That keeps the program
     // from starving us; the capability is never made effective.
@@ -95,12 +98,23 @@ fn start_program(context: Context, confinement: Confinement) -> SetupResult<()> 
     rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted, inheritable: none })
         .during(Stage::DropPrivileges)?;
 
-    executed.read_to_end(&mut Vec::new()).during(Stage::Helper)?;
-    let handed_over: Vec<OwnedFd> = [ours.stdin, ours.stdout, ours.stderr].into_iter().chain(gauges).collect();
+    let watch = receive_watch(&link, program, rules.is_some())?;
+    let (connects, pass_on_connects) = io::pipe().during(Stage::Helper)?;
+    let (refusals, report_refusals) = UnixDatagram::pair().during(Stage::Helper)?;
+    let deputy = |watch| Deputy::new(&process, watch, rules.unwrap_or_default(), report_refusals, pass_on_connects);
+    let mut deputy = watch.map(deputy).transpose().during(Stage::Helper)?;
+    while tending::serve([link.as_fd()], &mut deputy, None).during(Stage::Helper)? == [false] {}
+
+    if let Some(sockets) = relay_sockets {
+        let watch = deputy.as_ref().map(|deputy| [deputy.as_fd(), connects.as_fd(), gauges[0].as_fd()]);
+        sockets.hand_over(&channel, watch).during(Stage::Network)?;
+    }
+    let handed_over: Vec<OwnedFd> =
+        [ours.stdin, ours.stdout, ours.stderr, refusals.into()].into_iter().chain(gauges).collect();
     let borrowed: Vec<_> = handed_over.iter().map(AsFd::as_fd).collect();
     channel.send(&Report::Started, &borrowed).during(Stage::Helper)?;
-    drop(handed_over);
-    tend(program, &channel, signals.into()).during(Stage::Helper)
+    drop((handed_over, connects, link));
+    tending::tend(program, &channel, &launcher, signals.into(), deputy).during(Stage::Helper)
 }
 
 /// The caller's ends, and the program's.
@@ -112,26 +126,14 @@ fn pipes() -> io::Result<(Pipes, Pipes)> {
     ))
 }
 
-/// Returns when the program or the caller has ended. The kernel then kills whatever is left in the jail.
-fn tend(program: Pid, channel: &Channel, mut signals: File) -> io::Result<()> {
-    loop {
-        let mut watched = [PollFd::new(channel, PollFlags::IN), PollFd::new(&signals, PollFlags::IN)];
-        retry_on_intr(|| rustix::event::poll(&mut watched, None))?;
-        // The caller has nothing more to say, so this is the end of its process, however that came about.
-        if !watched[0].revents().is_empty() {
-            return Ok(());
-        }
-        let mut signal = [0; size_of::<libc::signalfd_siginfo>()];
-        signals.read_exact(&mut signal)?;
-        if signal.starts_with(&libc::SIGTERM.to_ne_bytes()) {
-            // "Group 1" is kill(-1): every process in the namespace but this one. There may be none.
-            let _ = rustix::process::kill_process_group(Pid::INIT, Signal::TERM);
-        }
-        while let Some((pid, status)) = rustix::process::wait(WaitOptions::NOHANG)? {
-            if pid == program {
-                let status = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
-                return channel.send(&Report::Exited { status: status.unwrap_or(1) as u8 }, &[]);
-            }
-        }
+/// The watch on the program's calls, unless it has none or has failed.
+fn receive_watch(link: &Channel, program: Pid, is_needed: bool) -> SetupResult<Option<OwnedFd>> {
+    let Ok((Watched, mut watch)) = link.receive() else { return Ok(None) };
+    if is_needed {
+        // Until its exec, which waits for our answer, the program's memory is laid out as ours is.
+        let address = std::ptr::from_ref(link).addr() as u64;
+        sys::read_memory(program.as_raw_pid() as u32, address, &mut [0]).during(Stage::Protection)?;
     }
+    link.send(&Watched, &[]).during(Stage::Helper)?;
+    Ok(watch.pop())
 }

@@ -1,7 +1,7 @@
 //! Landlock: a second wall behind the mounts, and the only one in front of the host's Unix sockets.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 
 use landlock::{
     ABI, Access, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr,
@@ -10,6 +10,7 @@ use landlock::{
 use rustix::fs::FileType;
 
 use super::mounts::Detached;
+use crate::identity::ProcFolder;
 use crate::setup::{Mount, Source};
 use crate::sys;
 
@@ -39,11 +40,18 @@ impl Landlock {
         self.version >= 9
     }
 
-    pub(super) fn rules(self, root: &OwnedFd, detached: &[Detached<'_>]) -> io::Result<RulesetCreated> {
-        let mut allowed = vec![(root, AccessFs::from_read(WRITTEN_FOR))];
+    /// `host_proc` is for rules under which the program has yet to write its id maps.
+    pub(super) fn rules(
+        self,
+        root: &OwnedFd,
+        detached: &[Detached<'_>],
+        host_proc: Option<&ProcFolder>,
+    ) -> io::Result<RulesetCreated> {
+        let mut allowed = vec![(root.as_fd(), AccessFs::from_read(WRITTEN_FOR))];
+        allowed.extend(host_proc.map(|proc| (proc.as_fd(), AccessFs::WriteFile.into())));
         for (mount, tree) in detached {
             if let Some(tree) = tree {
-                allowed.push((tree, rights(mount, FileType::from_raw_mode(rustix::fs::fstat(tree)?.st_mode))));
+                allowed.push((tree.as_fd(), rights(mount, FileType::from_raw_mode(rustix::fs::fstat(tree)?.st_mode))));
             }
         }
         let mut rules = allowed.into_iter().filter(|(_, rights)| !rights.is_empty());

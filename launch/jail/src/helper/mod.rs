@@ -1,17 +1,20 @@
 //! The other side of the channel: three single-threaded processes, each forked from the one before.
 //!
 //! The helper (here) does what needs the host's namespaces, and leaves. Init ([`init`]) builds the root and stays as
-//! process 1. Its child ([`confine`]) gives up every privilege and becomes the program.
+//! process 1 ([`tending`]). Its child ([`confine`]) gives up every privilege and becomes the program.
 
 mod confine;
+mod deputy;
 mod idmap;
 mod init;
 mod landlock;
+mod launcher;
 mod mounts;
 mod relay_sockets;
 mod root;
 mod seccomp;
 mod system_calls;
+mod tending;
 
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
@@ -20,6 +23,7 @@ use rustix::io::Errno;
 
 use self::idmap::IdmappedTrees;
 pub(crate) use self::landlock::Landlock;
+use self::launcher::Launcher;
 use crate::channel::{Channel, Report};
 use crate::identity::{Identity, ProcFolder};
 use crate::setup::{Network, Setup};
@@ -34,6 +38,7 @@ struct Context {
     process: SingleThreaded,
     channel: Channel,
     host_proc: ProcFolder,
+    launcher: Launcher,
     setup: Setup,
 }
 
@@ -59,7 +64,9 @@ fn enter_namespaces(process: SingleThreaded) -> SetupResult<()> {
     let channel = open_channel().during(Stage::Helper)?;
     let (setup, _): (Setup, _) = channel.receive().during(Stage::Helper)?;
     leave_caller(&process).during(Stage::Helper)?;
-    let context = Context { process, channel, host_proc: ProcFolder::open().during(Stage::Helper)?, setup };
+    let host_proc = ProcFolder::open().during(Stage::Helper)?;
+    let launcher = Launcher::parent(&host_proc).during(Stage::Helper)?;
+    let context = Context { process, channel, host_proc, launcher, setup };
 
     // Only a process in the host's user namespace may idmap the host's file systems.
     let identity = Identity::of_this_process();

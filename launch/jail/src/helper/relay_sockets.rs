@@ -2,12 +2,11 @@
 
 use std::io;
 use std::net::{Ipv4Addr, UdpSocket};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
 
 use crate::channel::{Channel, Report};
-use crate::sys;
 
 const LOOPBACK_INDEX: u32 = 1;
 /// Resolvers that are asked for IPv4 find nothing on a machine whose only address is 127.0.0.1. RFC 7600 sets this
@@ -26,11 +25,9 @@ impl RelaySockets {
         [Ok(name_server.into())].into_iter().chain(listeners).collect::<io::Result<_>>().map(Self)
     }
 
-    /// To be called by the process that becomes the program, once it can gain no privileges.
-    pub(super) fn hand_over(self, channel: &Channel) -> io::Result<()> {
-        // Without the watch the network is just as closed. The relay then explains less, and says so if it matters.
-        let watch = sys::watch_system_call(libc::SYS_connect).ok();
-        let descriptors: Vec<_> = self.0.iter().chain(&watch).map(AsFd::as_fd).collect();
+    /// Without `watch` the network is just as closed. The relay then explains less, and says so if it matters.
+    pub(super) fn hand_over(self, channel: &Channel, watch: Option<[BorrowedFd<'_>; 3]>) -> io::Result<()> {
+        let descriptors: Vec<_> = self.0.iter().map(AsFd::as_fd).chain(watch.into_iter().flatten()).collect();
         channel.send(&Report::Network { watched: watch.is_some(), count: descriptors.len() }, &descriptors)
     }
 }

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::os::fd::OwnedFd;
 
 use seccompiler::SeccompCmpOp::{Eq, MaskedEq, Ne};
 use seccompiler::{
@@ -13,6 +14,7 @@ use seccompiler::{
 };
 
 use super::system_calls::{ALLOWED, ALLOWED_HERE, OPENING, SETTING_MODE};
+use crate::sys;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum UnixSockets {
@@ -25,8 +27,8 @@ pub(super) struct Filters([BpfProgram; 2]);
 
 /// The argument's position, how to compare it, and with what.
 type Test = (u8, SeccompCmpOp, i32);
-/// A system call is refused if all the tests hold.
-type Refusal = (i64, Vec<Test>);
+/// A system call, when all the tests hold.
+pub(super) type Matched = (i64, Vec<Test>);
 
 impl Filters {
     pub(super) fn compile(unix_sockets: UnixSockets) -> io::Result<Self> {
@@ -42,7 +44,28 @@ impl Filters {
     }
 }
 
-fn refusals(unix_sockets: UnixSockets) -> Vec<Refusal> {
+/// The filter that makes calls wait for init's answer.
+pub(super) struct Watch(BpfProgram);
+
+impl Watch {
+    pub(super) fn compile(calls: Vec<Matched>) -> io::Result<Self> {
+        // The compiler does not know this verdict, so another stands in for it.
+        let rules =
+            by_system_call(calls).and_then(|rules| compile(rules, SeccompAction::Trace(0), SeccompAction::Allow));
+        let mut program = rules.map_err(io::Error::other)?;
+        let verdicts = program.iter_mut().filter(|step| u32::from(step.code) == libc::BPF_RET | libc::BPF_K);
+        verdicts
+            .filter(|step| step.k == libc::SECCOMP_RET_TRACE)
+            .for_each(|step| step.k = libc::SECCOMP_RET_USER_NOTIF);
+        Ok(Self(program))
+    }
+
+    pub(super) fn apply(&self) -> io::Result<OwnedFd> {
+        sys::watch_system_calls(&self.0)
+    }
+}
+
+fn refusals(unix_sockets: UnixSockets) -> Vec<Matched> {
     let namespaces = [
         libc::CLONE_NEWUSER,
         libc::CLONE_NEWNS,
@@ -62,7 +85,7 @@ fn refusals(unix_sockets: UnixSockets) -> Vec<Refusal> {
 }
 
 /// `nosuid` holds only inside. On the host, such a file in a granted folder would run as the folder's owner.
-fn set_id_bits() -> Vec<Refusal> {
+fn set_id_bits() -> Vec<Matched> {
     let mut refusals = Vec::new();
     for bit in [libc::S_ISUID as i32, libc::S_ISGID as i32] {
         refusals.extend(SETTING_MODE.iter().map(|(call, mode)| (*call, vec![has_bits(*mode, bit)])));
@@ -75,7 +98,7 @@ fn set_id_bits() -> Vec<Refusal> {
 }
 
 /// Other families either ignore network namespaces, as vsock does, or are kernel code that no server needs.
-fn sockets(unix_sockets: UnixSockets) -> Vec<Refusal> {
+fn sockets(unix_sockets: UnixSockets) -> Vec<Matched> {
     let none_of = |argument: u8, values: &[i32]| values.iter().map(|value| (argument, Ne, *value)).collect::<Vec<_>>();
     let in_family = |family: i32, tests: Vec<Test>| (libc::SYS_socket, [vec![(0, Eq, family)], tests].concat());
     let mut refusals = vec![
@@ -94,18 +117,21 @@ fn sockets(unix_sockets: UnixSockets) -> Vec<Refusal> {
     refusals
 }
 
-fn has_bits(argument: u8, bits: i32) -> Test {
+pub(super) fn has_bits(argument: u8, bits: i32) -> Test {
     (argument, MaskedEq(bits as u64), bits)
 }
 
-fn by_system_call(refusals: Vec<Refusal>) -> Result<BTreeMap<i64, Vec<SeccompRule>>, BackendError> {
+fn by_system_call(calls: Vec<Matched>) -> Result<BTreeMap<i64, Vec<SeccompRule>>, BackendError> {
     let mut rules = BTreeMap::<_, Vec<_>>::new();
-    for (call, tests) in refusals {
+    for (call, tests) in calls {
         // The kernel reads only the low half of these arguments, so the high half must not change the verdict.
         let conditions = tests.into_iter().map(|(argument, comparison, value)| {
             SeccompCondition::new(argument, SeccompCmpArgLen::Dword, comparison, value as u64)
         });
-        rules.entry(call).or_default().push(SeccompRule::new(conditions.collect::<Result<_, _>>()?)?);
+        let conditions: Vec<_> = conditions.collect::<Result<_, _>>()?;
+        // A call with no rule always matches.
+        let rule = (!conditions.is_empty()).then(|| SeccompRule::new(conditions)).transpose()?;
+        rules.entry(call).or_default().extend(rule);
     }
     Ok(rules)
 }

@@ -9,7 +9,7 @@ use sealcask_manifests::{Error, Manifest, Result, SecretGrant, VariableName, tex
 use sealcask_options::LaunchOptions;
 
 use super::host::Host;
-use super::{Secret, ca_roots};
+use super::{Secret, ca_roots, git, region};
 
 pub(super) const SECRETS: &str = "/run/secrets";
 /// The kernel's bound on one `NAME=VALUE`.
@@ -37,6 +37,20 @@ impl Environment {
         let mut all = Self::default();
         for (name, value) in &manifest.env {
             all.set(name.as_str(), value.as_bytes())?;
+        }
+        // A bundle that names a locale of its own keeps it.
+        if all.variables.get(OsStr::new("LANG")).is_none_or(|lang| lang == region::PLAIN_LOCALE) {
+            let unset = |name: &OsString| name == "LANG" || !all.variables.contains_key(name);
+            let granted_lang = launch.env.iter().any(|grant| grant.name.as_str() == "LANG");
+            let locale: Vec<_> =
+                host.region.locale.clone().into_iter().filter(|(name, _)| unset(name) && !granted_lang).collect();
+            all.variables.extend(locale);
+        }
+        if !host.git_files.is_empty() {
+            all.variables.entry("GIT_CONFIG_SYSTEM".into()).or_insert_with(|| git::SYSTEM_CONFIG.into());
+            // `git status` would try to refresh an index that may be read-only.
+            all.variables.entry("GIT_OPTIONAL_LOCKS".into()).or_insert_with(|| "0".into());
+            all.files.clone_from(&host.git_files);
         }
         for name in manifest.permissions.env.union(&manifest.permissions.secrets) {
             requested(name).map_or(Ok(()), |value| all.set(name.as_str(), value))?;

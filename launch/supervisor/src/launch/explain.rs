@@ -8,6 +8,7 @@ use std::path::Path;
 use sealcask_jail::Home;
 use sealcask_manifests::text::one_line;
 use sealcask_manifests::{Limits, Name, NetRule, Sha256, Signer};
+use sealcask_protection::Act;
 use serde::Serialize;
 
 use super::Plan;
@@ -52,7 +53,7 @@ impl Plan {
                 manifest.env.iter().find(|(key, constant)| name == key.as_str() && value == constant.as_str());
             (name.display().to_string(), constant.map(|(_, constant)| constant.clone()))
         });
-        let paths = jail.grants.iter().map(|grant| Mounted {
+        let paths = jail.grants.iter().chain(&self.unmounted).map(|grant| Mounted {
             path: shown(&grant.inside),
             host_path: shown(&grant.host),
             access: if grant.writable { "write" } else { "read" },
@@ -68,13 +69,34 @@ impl Plan {
             working_folder: shown(&jail.working_folder),
             home: if let Home::Kept(folder) = &jail.home { Some(shown(folder)) } else { None },
             tmp: shown(&jail.tmp),
-            paths: paths.collect(),
+            paths: paths.chain(self.protected_now()).collect(),
             files: jail.files.keys().map(|path| shown(path)).collect(),
             network: jail.network.iter().cloned().collect(),
             env: env.collect(),
             secrets,
             limits: jail.program.limits,
         }
+    }
+
+    /// What the rules keep from the server at the top of each granted folder.
+    fn protected_now(&self) -> Vec<Mounted> {
+        let Some(rules) = &self.jail.protection else { return Vec::new() };
+        let granted = || self.jail.grants.iter().chain(&self.unmounted);
+        let mut found = Vec::new();
+        for grant in self.jail.grants.iter().filter(|grant| grant.inside == grant.host) {
+            let mut entries = sealcask_places::list_folder(&grant.host).unwrap_or_default();
+            entries.retain(|path| granted().all(|other| other.host != *path));
+            entries.sort();
+            for path in entries {
+                let access = match rules.check(&path, Act::Read) {
+                    Err(_) if !path.is_dir() => "hidden",
+                    _ if grant.writable && rules.check(&path, Act::Change).is_err() => "read",
+                    _ => continue,
+                };
+                found.push(Mounted { path: path.display().to_string(), host_path: path.display().to_string(), access });
+            }
+        }
+        found
     }
 }
 
@@ -102,6 +124,7 @@ impl fmt::Display for Explanation {
             ("tmp", vec![format!("{} (private, in memory)", self.tmp)]),
             ("read", [paths("read"), self.files.clone()].concat()),
             ("write", paths("write")),
+            ("hidden", paths("hidden")),
             ("network", self.network.iter().map(ToString::to_string).collect()),
             ("env", variables.collect()),
             ("secrets", self.secrets.clone()),

@@ -2,18 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::fs::FileType;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
-use sealcask_manifests::{Error, IoContext, Result, SecretGrant};
+use sealcask_manifests::{Error, IoContext, Result, SecretGrant, layout};
 use sealcask_options::LaunchOptions;
-use sealcask_places::{Places, expand_tilde, read_bounded};
+use sealcask_places::{HostPath, Places, expand_tilde, read_bounded};
 use sealcask_verifier::TrustedManifest;
 
-use super::host_path::HostPath;
-use super::{SensitivePaths, ca_roots, protected};
+use super::git::UsersGit;
+use super::region::Region;
+use super::{SensitivePaths, ca_roots};
 use crate::State;
 use crate::state::KeptHome;
 
@@ -22,10 +23,10 @@ const MAX_SECRET_BYTES: u64 = 1 << 20;
 #[derive(Default)]
 pub(super) struct Host {
     pub(super) granted: Vec<Granted>,
-    /// Real paths in or behind the write grants that should stay read-only.
-    pub(super) protected: Vec<PathBuf>,
-    /// The file that states the launch, and each link on the way to it.
-    pub(super) own_config: Vec<PathBuf>,
+    pub(super) git: UsersGit,
+    /// For a bundle that has git, by their paths inside.
+    pub(super) git_files: BTreeMap<PathBuf, Vec<u8>>,
+    pub(super) region: Region,
     pub(super) sensitive: SensitivePaths,
     pub(super) variables: BTreeMap<OsString, OsString>,
     /// By the path as the user wrote it.
@@ -41,7 +42,8 @@ pub(super) struct Host {
 pub(super) struct Granted {
     pub(super) path: HostPath,
     pub(super) writable: bool,
-    pub(super) is_socket: bool,
+    /// `None` if nothing can be found there.
+    pub(super) kind: Option<FileType>,
     /// What followed the `~`, if the user wrote one that no shell expanded.
     pub(super) below_tilde: Option<PathBuf>,
     /// Why it cannot be opened. A refusal by policy comes first.
@@ -62,12 +64,12 @@ impl Host {
         host.granted = paths.map(|(path, writable)| granted(launch, path, writable)).collect::<Result<_>>()?;
         if !host.granted.is_empty() {
             host.sensitive = SensitivePaths::of_this_user(places);
+            host.git = UsersGit::read(&host.variables);
+            if trusted.manifest().entry(&format!("{}/bin/git", layout::RUNTIME)).is_some() {
+                host.git_files = host.git.files(&|path| is_writable(&host.granted, path))?;
+            }
         }
-        let writable = host.granted.iter().filter(|grant| grant.writable);
-        host.protected = writable.flat_map(|grant| protected::find(&grant.path.real)).collect();
-        if let Some(HostPath { real, links, .. }) = launch.context.stated_in.as_deref().map(HostPath::resolve) {
-            host.own_config = links.into_iter().chain([real]).collect();
-        }
+        host.region = Region::of_host(&host.variables, trusted.manifest());
         for SecretGrant { name, file } in launch.secret.iter().chain(&launch.secret_env) {
             // One may be a pipe, which can be read only once.
             if let Some(file) = file.as_ref().filter(|file| !host.secret_files.contains_key(*file)) {
@@ -95,13 +97,17 @@ impl Host {
 fn granted(launch: &LaunchOptions, written: &Path, writable: bool) -> Result<Granted> {
     let absolute = absolute(launch, written)?;
     let found = absolute.metadata();
-    let is_socket = found.as_ref().is_ok_and(|found| found.file_type().is_socket());
+    let kind = found.as_ref().ok().map(|found| found.file_type());
     let mut unusable = found.cannot("grant", &absolute).err();
     if writable && !absolute.exists() {
         unusable = unusable.map(|error| error.help("for a file that the server is to create, grant its folder"));
     }
     let below_tilde = written.strip_prefix("~").ok().map(Path::to_owned);
-    Ok(Granted { path: HostPath::resolve(&absolute), writable, is_socket, below_tilde, unusable })
+    Ok(Granted { path: HostPath::resolve(&absolute), writable, kind, below_tilde, unusable })
+}
+
+fn is_writable(granted: &[Granted], real: &Path) -> bool {
+    granted.iter().any(|grant| grant.writable && real.starts_with(&grant.path.real))
 }
 
 /// Clients start us without a shell, so `~` is ours to expand.
@@ -126,11 +132,10 @@ fn read_secret(launch: &LaunchOptions, written: &Path, granted: &[Granted]) -> R
     }
     // By planting a link, a server could have any file of the user's handed to it as its secret.
     let HostPath { real, links, .. } = HostPath::resolve(&path);
-    let is_writable = |path: &Path| granted.iter().any(|grant| grant.writable && path.starts_with(&grant.path.real));
-    if is_writable(&real) {
+    if is_writable(granted, &real) {
         return read_without_links(&real);
     }
-    if let Some(link) = links.iter().find(|link| is_writable(link)) {
+    if let Some(link) = links.iter().find(|link| is_writable(granted, link)) {
         return Err(Error::refused(format!("it is behind the link {}, which the server may change", link.display()))
             .help(format!("if {} is what you mean, name it by that path", real.display())));
     }

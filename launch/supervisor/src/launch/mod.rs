@@ -3,16 +3,20 @@
 pub(crate) mod ca_roots;
 mod environment;
 mod explain;
+mod git;
 mod host;
-mod host_path;
 mod mounts;
 mod plan;
-mod protected;
+mod refusals;
+mod region;
+mod replaced;
 mod sensitive;
 
 pub use explain::Explanation;
 pub use plan::Plan;
 pub(crate) use plan::home_folders;
+pub(crate) use refusals::explain_refusal;
+pub(crate) use replaced::{GrantChange, MountedGrants};
 pub use sensitive::SensitivePaths;
 
 /// A value that the server was given, and that must not come back out. So it has no `Debug`.

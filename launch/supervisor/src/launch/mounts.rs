@@ -1,6 +1,7 @@
 //! Where each granted path goes in the jail. Nothing here does I/O.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use sealcask_jail::{PathGrant, SHARED_MEMORY};
@@ -27,14 +28,13 @@ pub(super) fn arrange(manifest: &Manifest, host: &Host) -> Result<Vec<PathGrant>
                 .with("cause", cause)
                 .help("grant a narrower path, or copy what the server needs to a folder of its own"));
         }
-        *layout.entry(grant.path.real.clone()).or_default() |= grant.writable;
+        if !needs_no_mount(grant, &host.granted) {
+            *layout.entry(grant.path.real.clone()).or_default() |= grant.writable;
+        }
     }
-    protect(&mut layout, &host.own_config);
-    pin_folders_above_read_grants(&mut layout);
-    protect(&mut layout, &host.protected);
     let mount = |inside, (real, writable): (&PathBuf, &bool)| {
-        // A socket that merely has a protected name was not granted by its own path.
-        let connectable = host.granted.iter().any(|grant| grant.is_socket && grant.path.real == *real);
+        let is_socket = |grant: &Granted| grant.kind.is_some_and(|kind| kind.is_socket());
+        let connectable = host.granted.iter().any(|grant| is_socket(grant) && grant.path.real == *real);
         PathGrant { host: real.clone(), inside, writable: *writable, connectable }
     };
     let mut mounts: Vec<PathGrant> = layout.iter().map(|entry| mount(entry.0.clone(), entry)).collect();
@@ -50,28 +50,27 @@ pub(super) fn arrange(manifest: &Manifest, host: &Host) -> Result<Vec<PathGrant>
     Ok(mounts)
 }
 
-/// Makes those of `paths` read-only that are writable only through a folder above them.
-fn protect(layout: &mut Layout, paths: &[PathBuf]) {
-    for path in paths {
-        if !layout.contains_key(path) && enclosing(layout, path).is_some_and(|(_, writable)| *writable) {
-            layout.insert(path.clone(), false);
-        }
-    }
+/// Whether a granted folder shows it with all the access that it is granted, whatever the host puts in its place.
+pub(super) fn is_shown_by_folder(grant: &Granted, all: &[Granted]) -> bool {
+    let real = &grant.path.real;
+    let is_folder_above = |other: &&Granted| {
+        other.kind.is_some_and(|kind| kind.is_dir()) && *real != other.path.real && real.starts_with(&other.path.real)
+    };
+    let innermost =
+        all.iter().filter(is_folder_above).max_by_key(|other| (other.path.real.as_os_str().len(), other.writable));
+    innermost.is_some_and(|folder| folder.writable || !grant.writable)
+        && !grant.kind.is_some_and(|kind| kind.is_socket())
 }
 
-fn enclosing<'a>(layout: &'a Layout, path: &Path) -> Option<(&'a PathBuf, &'a bool)> {
-    path.ancestors().skip(1).find_map(|folder| layout.get_key_value(folder))
+/// A mount would keep a file from being saved by a rename. The rules on names keep a read grant read-only.
+pub(super) fn needs_no_mount(grant: &Granted, all: &[Granted]) -> bool {
+    grant.kind.is_none_or(|kind| kind.is_file()) && is_spelt_inside(grant, all) && is_shown_by_folder(grant, all)
 }
 
-/// A mount point cannot be renamed, but a folder above it can, and something writable be put in its place.
-fn pin_folders_above_read_grants(layout: &mut Layout) {
-    let mut pinned = Vec::new();
-    for (path, _) in layout.iter().filter(|(_, writable)| !**writable) {
-        if let Some((outer, true)) = enclosing(layout, path) {
-            pinned.extend(path.ancestors().skip(1).take_while(|folder| folder != outer).map(Path::to_owned));
-        }
-    }
-    layout.extend(pinned.into_iter().map(|folder| (folder, true)));
+fn is_spelt_inside(grant: &Granted, all: &[Granted]) -> bool {
+    let (spelling, folders) =
+        (&grant.path.spelling, all.iter().filter(|other| other.kind.is_some_and(|kind| kind.is_dir())));
+    folders.flat_map(|folder| [&folder.path.spelling, &folder.path.real]).any(|folder| spelling.starts_with(folder))
 }
 
 /// A link that the server can rewrite must not decide what it is granted next time.

@@ -1,17 +1,20 @@
 //! The one function that turns signed requests, the host's grants and the policy into a plan.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Component, Path, PathBuf};
 
-use sealcask_jail::{Home, JailPlan, MAX_PORTS, Program};
-use sealcask_manifests::{Ceiling, Error, Grants, Manifest, NetRule, Permissions, Result, layout};
+use sealcask_jail::{Home, JailPlan, MAX_PORTS, PathGrant, Program};
+use sealcask_manifests::{ByteSize, Ceiling, Error, Grants, Manifest, NetRule, Permissions, Result, layout};
 use sealcask_options::LaunchOptions;
-use sealcask_places::Places;
+use sealcask_places::{HostPath, Places};
+use sealcask_protection::Rules;
 use sealcask_verifier::TrustedManifest;
 
 use super::environment::Environment;
 use super::host::Host;
-use super::{Secret, mounts};
+use super::{Secret, mounts, region};
 use crate::state::KeptHome;
 
 /// A launch that the policy allows. It can be started any number of times.
@@ -19,6 +22,14 @@ use crate::state::KeptHome;
 pub struct Plan {
     pub(crate) trusted: TrustedManifest,
     pub(crate) jail: JailPlan,
+    /// The grants that a granted folder shows, and that have no mount.
+    pub(super) unmounted: Vec<PathGrant>,
+    /// The grants that only a mount of their own shows.
+    pub(crate) mounted: Vec<HostPath>,
+    /// The host's locale data, which is no grant of the user's.
+    pub(crate) locale_files: Vec<PathGrant>,
+    /// Whether its `TZ` is the host's zone, which neither the bundle nor the user asked for.
+    has_default_zone: bool,
     pub(crate) secrets: Vec<Secret>,
     pub(crate) ca_roots: String,
     pub(crate) home: Option<KeptHome>,
@@ -28,14 +39,42 @@ impl Plan {
     /// Reads the granted secrets, and changes nothing.
     pub fn new(places: &Places, trusted: &TrustedManifest, launch: &LaunchOptions) -> Result<Self> {
         let host = Host::look_up(places, trusted, launch)?;
-        let (jail, secrets) = decide(trusted.manifest(), trusted.ceiling(), launch, &host)?;
+        let (mut jail, secrets) = decide(trusted.manifest(), trusted.ceiling(), launch, &host)?;
+        jail.protection = protection(&jail.grants, launch, &host);
+        let zone = host.region.zone.filter(|_| !jail.program.env.contains_key(OsStr::new("TZ")));
+        let has_default_zone = zone.is_some();
+        jail.program.env.extend(zone.map(|zone| ("TZ".into(), zone)));
+        jail.files.extend(host.region.zone_file.map(|content| (region::ZONE_COPY.into(), content)));
+        let mounted = host.granted.iter().filter(|grant| !mounts::is_shown_by_folder(grant, &host.granted));
+        let unmounted = host.granted.iter().filter(|grant| mounts::needs_no_mount(grant, &host.granted)).map(|grant| {
+            let HostPath { spelling, real, .. } = grant.path.clone();
+            PathGrant { host: real, inside: spelling, writable: grant.writable, connectable: false }
+        });
+        let read_only = |(inside, host)| PathGrant { host, inside, writable: false, connectable: false };
         Ok(Self {
             trusted: trusted.clone(),
             jail,
+            unmounted: unmounted.collect(),
+            mounted: mounted.map(|grant| grant.path.clone()).collect(),
+            locale_files: host.region.locale_files.into_iter().map(read_only).collect(),
+            has_default_zone,
             secrets,
             ca_roots: host.ca_roots,
             home: host.home.map(|(home, _)| home),
         })
+    }
+
+    /// The name of the server's time zone, which it may put in its definitions.
+    pub(crate) fn zone(&self) -> Option<&str> {
+        let zone = self.jail.program.env.get(OsStr::new("TZ"))?.to_str()?;
+        Some(zone).filter(|zone| region::is_zone_of(self.trusted.manifest(), zone))
+    }
+
+    /// In UTC, as it was sealed. What is approved from this holds wherever the host is.
+    pub(crate) fn without_default_zone(&self) -> Self {
+        let mut plan = self.clone();
+        plan.jail.program.env.retain(|name, _| !(self.has_default_zone && name == "TZ"));
+        plan
     }
 
     /// What the user should be told at this launch.
@@ -51,6 +90,19 @@ impl Plan {
     }
 }
 
+/// It looks through the granted folders for what their links and their git settings name.
+fn protection(mounts: &[PathGrant], launch: &LaunchOptions, host: &Host) -> Option<Rules> {
+    host.granted.iter().find(|grant| !grant.kind.is_some_and(|kind| kind.is_socket()))?;
+    let mounts = mounts.iter().map(|mount| (mount.inside.clone(), mount.host.clone())).collect();
+    // A grant of `.env` counts for that name, even if it is a link.
+    let granted = host.granted.iter().flat_map(|grant| {
+        let own_links = grant.path.links.iter().filter(|link| link.file_name() == grant.path.spelling.file_name());
+        own_links.chain([&grant.path.real]).map(|path| (path.clone(), grant.writable))
+    });
+    let launch_files = launch.context.stated_in.as_slice();
+    Some(Rules::new(mounts, granted.collect(), launch_files, &host.git.home, &host.git.config))
+}
+
 /// Pure: all that it knows of the machine is in `host`.
 fn decide(
     manifest: &Manifest,
@@ -62,7 +114,8 @@ fn decide(
     ceiling.check_limits(&limits)?;
     check_grants(ceiling, launch, host)?;
     let grants = mounts::arrange(manifest, host)?;
-    if let Some(error) = host.granted.iter().find_map(|grant| grant.unusable.clone()) {
+    let mut mounted = host.granted.iter().filter(|grant| !mounts::needs_no_mount(grant, &host.granted));
+    if let Some(error) = mounted.find_map(|grant| grant.unusable.clone()) {
         return Err(error);
     }
 
@@ -72,11 +125,15 @@ fn decide(
         tmp = Path::new(mounts::SPARE_TMP);
         env.entry("TMPDIR".into()).or_insert_with(|| tmp.into());
     }
+    if manifest.entry(&format!("{}/bin/node", layout::RUNTIME)).is_some() {
+        size_node_heap(&mut env, limits.memory);
+    }
     let command = manifest.entry_point.iter().chain(&launch.args).map(Into::into).collect();
     let jail = JailPlan {
         program: Program { command, env, limits, home_folders: home_folders(&manifest.permissions) },
         home: host.home.as_ref().map_or(Home::Ephemeral, |(_, folder)| Home::Kept(folder.clone())),
         grants,
+        protection: None,
         network: network_rules(manifest, launch)?,
         files,
         home_links: home_links(host),
@@ -84,6 +141,18 @@ fn decide(
         working_folder: host.working_folder.clone().unwrap_or_else(|| layout::HOME.into()),
     };
     Ok((jail, secrets))
+}
+
+/// Node sizes its heap by the machine's memory, and collects garbage only as it nears that size.
+fn size_node_heap(env: &mut BTreeMap<OsString, OsString>, memory: ByteSize) {
+    let mebibytes = memory.0 >> 20;
+    // The young generation takes three semi-spaces. Of two values the later counts, so the user's own still does.
+    let (old, semi) = ((mebibytes / 4 * 3).max(16), (mebibytes / 64).clamp(1, 64));
+    let mut options = OsString::from(format!("--max-old-space-size={old} --max-semi-space-size={semi}"));
+    if let Some(own) = env.get(OsStr::new("NODE_OPTIONS")) {
+        options.extend([OsStr::new(" "), own]);
+    }
+    env.insert("NODE_OPTIONS".into(), options);
 }
 
 fn check_grants(ceiling: &Ceiling, launch: &LaunchOptions, host: &Host) -> Result<()> {

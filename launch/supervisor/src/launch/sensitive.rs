@@ -4,9 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use sealcask_manifests::{Error, IoContext, Result};
-use sealcask_places::{Places, client_configs};
-
-use super::host_path::HostPath;
+use sealcask_places::{HostPath, Places, client_configs};
 
 /// Relative to the user's home.
 #[rustfmt::skip]
@@ -19,6 +17,32 @@ const CREDENTIALS: &[&str] = &[
     ".config/glab-cli", ".config/op", ".config/rclone", ".config/sops",
     ".local/share/keyrings", ".local/share/kwalletd",
     ".mozilla", ".thunderbird", ".config/BraveSoftware", ".config/chromium", ".config/google-chrome",
+    ".config/google-chrome-beta", ".config/google-chrome-unstable", ".config/microsoft-edge", ".config/mozilla",
+    ".config/opera", ".config/vivaldi", ".librewolf", ".zen",
+    "snap/firefox", "snap/chromium", "snap/brave", "snap/opera", "snap/thunderbird", "snap/bitwarden", "snap/docker",
+    ".var/app/org.mozilla.firefox", ".var/app/org.mozilla.Thunderbird", ".var/app/org.chromium.Chromium",
+    ".var/app/com.google.Chrome", ".var/app/com.brave.Browser", ".var/app/com.microsoft.Edge",
+    ".var/app/io.gitlab.librewolf-community", ".var/app/com.bitwarden.desktop",
+    ".config/1Password", ".config/Bitwarden", ".config/Bitwarden CLI", ".config/Signal", ".config/Slack",
+    ".config/discord", ".config/github-copilot", ".config/hub", ".config/Code/User/globalStorage",
+    ".config/Cursor/User/globalStorage", ".local/share/opencode/auth.json", ".claude.json.backup", ".mcp-auth",
+    ".m2/settings.xml", ".gradle/gradle.properties", ".s3cfg", ".boto", ".databrickscfg", ".yarnrc.yml",
+    ".bash_history", ".zsh_history", ".psql_history", ".mysql_history", ".local/share/fish/fish_history",
+];
+/// What the user's shell, desktop and tools run by themselves. Relative to the user's home, unless absolute.
+#[rustfmt::skip]
+const STARTUP: &[&str] = &[
+    ".profile", ".bashrc", ".bashrc.d", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases",
+    ".zshrc", ".zshenv", ".zprofile", ".zlogin", ".zlogout", ".oh-my-zsh", ".cshrc", ".tcshrc", ".kshrc",
+    ".config/fish", ".config/nushell", ".config/zsh", ".config/direnv", ".local/share/direnv", ".config/mise",
+    ".xinitrc", ".xprofile", ".xsession", ".xsessionrc", ".pam_environment", ".config/autostart",
+    ".config/environment.d", ".config/systemd", ".local/share/systemd", ".local/share/applications",
+    "bin", ".local/bin", ".local/lib", ".local/share/mise", ".local/share/pipx", ".local/share/uv", ".cargo/bin",
+    ".cargo/config.toml", ".cargo/env", "go/bin", ".bun/bin", ".deno/bin", ".npm-global", ".nvm", ".pyenv", ".asdf",
+    ".gitconfig", ".config/git", ".vimrc", ".vim", ".config/nvim", ".emacs", ".emacs.d", ".tmux.conf",
+    ".config/Code/User/settings.json", ".vscode/extensions", ".claude", ".codex", ".cursor", ".gemini",
+    "/usr/local/bin", "/usr/local/sbin", "/usr/bin", "/usr/sbin", "/etc/profile", "/etc/profile.d", "/etc/bash.bashrc",
+    "/etc/systemd", "/etc/cron.d", "/etc/crontab", "/var/spool/cron", "/etc/sudoers.d", "/etc/ld.so.preload",
 ];
 const SYSTEM_CREDENTIALS: &[&str] = &["/etc/shadow", "/etc/ssh", "/etc/ssl/private"];
 /// Where sealcask's places are by default, whatever this launch's variables say.
@@ -30,6 +54,7 @@ pub(super) enum Kind {
     Own,
     Binary,
     ClientConfig,
+    Startup,
 }
 
 impl Kind {
@@ -38,12 +63,13 @@ impl Kind {
             Self::Credentials => "where credentials are kept",
             Self::Own => "where sealcask keeps its own files",
             Self::Binary => "the sealcask binary",
-            Self::ClientConfig => "an MCP client's config",
+            Self::ClientConfig => "an MCP client's config, which holds other servers' tokens",
+            Self::Startup => "from where your shell or your tools run code",
         }
     }
 
     fn may_be_read(self) -> bool {
-        matches!(self, Self::Binary | Self::ClientConfig)
+        matches!(self, Self::Binary | Self::Startup)
     }
 }
 
@@ -58,9 +84,12 @@ impl SensitivePaths {
         let homes: BTreeSet<PathBuf> = from_variable("HOME").into_iter().chain(sealcask_jail::passwd_home()).collect();
         let moved_config = from_variable("XDG_CONFIG_HOME");
         let mut paths = Vec::new();
-        for (kind, list) in
-            [(Kind::Credentials, CREDENTIALS), (Kind::Own, OWN), (Kind::ClientConfig, client_configs::USER)]
-        {
+        for (kind, list) in [
+            (Kind::Credentials, CREDENTIALS),
+            (Kind::Own, OWN),
+            (Kind::ClientConfig, client_configs::USER),
+            (Kind::Startup, STARTUP),
+        ] {
             for relative in list {
                 let moved = moved_config.as_ref().zip(relative.strip_prefix(".config/"));
                 paths.extend(homes.iter().map(|home| (kind, home.join(relative))));
@@ -134,7 +163,7 @@ mod tests {
         let paths = SensitivePaths::of(vec![
             (Kind::Credentials, at("home/.ssh")),
             (Kind::Credentials, at("home/.aws")),
-            (Kind::ClientConfig, at("home/.cursor/mcp.json")),
+            (Kind::Startup, at("home/.cursor/mcp.json")),
         ]);
         for refused in ["home", "home/.ssh/id", "vault", "home/.aws/config", "dotfiles/../vault/ssh"] {
             assert!(paths.check_read(&at(refused)).is_err(), "{refused}");

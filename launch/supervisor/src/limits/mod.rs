@@ -4,4 +4,5 @@ mod home;
 mod usage;
 mod watch;
 
+pub(crate) use home::HomeWalk;
 pub(crate) use watch::Watch;

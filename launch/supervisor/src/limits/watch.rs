@@ -4,14 +4,14 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use sealcask_jail::{Home, Jail, JailPlan};
+use sealcask_jail::Jail;
 use sealcask_manifests::{ByteSize, IoContext, Limits, Result};
 
-use super::home::KeptHome;
+use super::home::{HomeWalk, KeptHome};
 use super::usage::{self, Usage};
 use crate::events::{Event, Events};
 
@@ -25,26 +25,31 @@ const GLANCES_PER_SAMPLE: u32 = 20;
 /// Idle servers share one budget: each is looked at once in this time for every jail, but at least once a second.
 const IDLE_INTERVAL_PER_JAIL: Duration = Duration::from_millis(20);
 
+/// After TERM for a limit, a server has this long to save its state, unless its memory grows by this part of the limit.
+const GRACE: Duration = Duration::from_secs(2);
+const GRACE_GROWTH_DIVISOR: u64 = 8;
+const GRACE_INTERVAL: Duration = Duration::from_millis(10);
+
 static JAILS: AtomicU32 = AtomicU32::new(0);
 
 pub(crate) struct Watch {
     jail: Arc<Jail>,
     limits: Limits,
     /// `None` if it is ephemeral. Locked while it is walked.
-    home: Option<Mutex<KeptHome>>,
+    home: Option<Arc<Mutex<KeptHome>>>,
     events: Arc<Events>,
     sampler: OnceLock<Thread>,
     was_woken: AtomicBool,
     /// The limits at which the kernel's refusals have been reported.
     reported: Mutex<BTreeSet<&'static str>>,
-    stopped: Once,
+    /// When it was sent TERM for a limit.
+    stopped: OnceLock<Instant>,
 }
 
 impl Watch {
-    pub(crate) fn new(jail: Arc<Jail>, plan: &JailPlan, events: Arc<Events>) -> Self {
-        let home = if let Home::Kept(folder) = &plan.home { Some(KeptHome::new(folder.clone()).into()) } else { None };
-        let (limits, sampler, was_woken) = (plan.program.limits, OnceLock::new(), false.into());
-        Self { jail, limits, home, events, sampler, was_woken, reported: Mutex::default(), stopped: Once::new() }
+    pub(crate) fn new(jail: Arc<Jail>, limits: Limits, home: Option<HomeWalk>, events: Arc<Events>) -> Self {
+        let (home, sampler, was_woken) = (home.map(|walk| walk.home), OnceLock::new(), false.into());
+        Self { jail, limits, home, events, sampler, was_woken, reported: Mutex::default(), stopped: OnceLock::new() }
     }
 
     /// The thread ends once the watch is dropped.
@@ -72,6 +77,10 @@ impl Watch {
         }
     }
 
+    pub(crate) fn has_stopped_server(&self) -> bool {
+        self.stopped.get().is_some()
+    }
+
     fn keep(watch: &Weak<Self>) {
         JAILS.fetch_add(1, Ordering::Relaxed);
         let (mut usage, mut quiet_turns) = (None::<Usage>, 0_u32);
@@ -84,6 +93,10 @@ impl Watch {
             if !is_idle || quiet_turns % GLANCES_PER_SAMPLE == 0 {
                 usage = watch.check_processes();
                 watch.walk_home_if_due(!is_idle);
+            }
+            if let Some(since) = watch.stopped.get() {
+                watch.kill_after_grace(*since);
+                break;
             }
             drop(watch);
             if is_idle {
@@ -100,7 +113,8 @@ impl Watch {
     fn walk_home_if_due(self: &Arc<Self>, has_run: bool) {
         if self.home.as_ref().and_then(|home| home.try_lock().ok()).is_some_and(|mut home| home.is_due(has_run)) {
             let watch = Arc::clone(self);
-            let walk = move || watch.home.iter().flat_map(Mutex::lock).for_each(|mut home| watch.check_home(&mut home));
+            let walk =
+                move || watch.home.iter().flat_map(|home| home.lock()).for_each(|mut home| watch.check_home(&mut home));
             let _ = thread::Builder::new().name("home".into()).spawn(walk);
         }
     }
@@ -138,7 +152,13 @@ impl Watch {
     }
 
     fn check_home(&self, home: &mut KeptHome) {
-        let finding = match home.walk(self.limits.home.0) {
+        if let Some(used) = home.inherited.take() {
+            let (folder, used, limit) = (home.folder.display(), ByteSize(used).rounded(), self.limits.home);
+            self.events.push(Event::Notice(format!(
+                "{folder} holds {used}, past the `home` limit of {limit}; the server is stopped if that grows"
+            )));
+        }
+        let finding = match home.walk() {
             Ok(None) => return,
             Ok(Some(used)) => format!("{} holds {}", home.folder.display(), ByteSize(used).rounded()),
             Err(cause) => format!("{} cannot be measured: {cause}", home.folder.display()),
@@ -147,10 +167,27 @@ impl Watch {
     }
 
     fn stop(&self, key: &str, limit: impl Display, finding: String) {
-        self.stopped.call_once(|| {
+        if self.has_stopped_server() {
+            return;
+        }
+        self.stopped.get_or_init(|| {
             self.report(key, format!("the server was stopped at its `{key}` limit of {limit}: {finding}"));
-            self.jail.kill();
+            Instant::now()
         });
+        self.jail.terminate();
+        self.wake();
+    }
+
+    fn kill_after_grace(&self, since: Instant) {
+        let memory = || {
+            Usage::sample(self.jail.gauges()).ok().filter(|usage| usage.threads > 0).map(|usage| usage.memory_at_most)
+        };
+        let most = memory().map(|now| now.max(self.limits.memory.0) + self.limits.memory.0 / GRACE_GROWTH_DIVISOR);
+        let is_within_bounds = || memory().zip(most).is_some_and(|(now, most)| now <= most);
+        while since.elapsed() < GRACE && is_within_bounds() {
+            thread::sleep(GRACE_INTERVAL);
+        }
+        self.jail.kill();
     }
 
     fn note_refusals(&self, key: &'static str, limit: impl Display, consequence: &str) {

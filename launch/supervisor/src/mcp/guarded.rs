@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sealcask_guard::wire::{protocol, to_value};
-use sealcask_guard::{Cleaner, Kind, Pins, Settings};
+use sealcask_guard::{Cleaner, Kind, Pins, Settings, in_zone};
 use sealcask_manifests::{Definitions, GuardSwitch, Profile, Result, View};
 use sealcask_places::Places;
 use serde_json::Value;
@@ -48,6 +48,7 @@ impl Guarded {
         bundle: &TrustedBundle,
         settings: Settings,
         approvals: Box<dyn ApprovalStore>,
+        zone: Option<&str>,
     ) -> Result<Self> {
         let TrustedBundle { trusted, reference, .. } = bundle;
         settings.off.iter().try_for_each(|part| trusted.ceiling().check_guard_off(*part))?;
@@ -55,13 +56,19 @@ impl Guarded {
         let (name, signed) = (&manifest.name, &manifest.definitions);
         let approvals = trusted.ceiling().check_approval().ok().map(|()| approvals);
         let approved = approvals.as_ref().map(|approvals| approvals.read()).transpose()?.unwrap_or_default();
-        let pins = Pins::new([signed, &approved]);
+        let pins = Pins::new([signed, &approved]).with_zone(zone);
+        let has_approvals = approved != Definitions::default();
+        let mut expected = expected(signed, approved);
+        // A gateway lists these without asking the server.
+        if let Some(zone) = zone {
+            expected.tools.iter_mut().for_each(|tool| tool.definition = in_zone(&tool.definition, zone));
+        }
 
         let mut warnings: Vec<String> = settings
             .idle_patterns(&pins.names(Kind::Tool))
             .map(|pattern| format!("the rule for `{pattern}` matches no pinned tool of `{name}`"))
             .collect();
-        if signed.skipped.is_some() && approved == Definitions::default() && settings.is_on(GuardSwitch::Pins) {
+        if signed.skipped.is_some() && !has_approvals && settings.is_on(GuardSwitch::Pins) {
             warnings.push(format!(
                 "`{name}` was sealed without a start-up check, so its tools are withheld until they are approved"
             ));
@@ -79,7 +86,7 @@ impl Guarded {
             log_settings: settings.clone(),
             settings,
             pins: Arc::new(pins),
-            expected: expected(signed, approved),
+            expected,
             warnings,
             advice,
             reports: Some(Reports { server: name.to_string(), audit: Audit::new(places), approvals }),

@@ -43,11 +43,12 @@ impl Launcher {
             refuse_sampling: launch.no_sampling,
             max_result: launch.max_result,
         };
+        let plan = Plan::new(places, &bundle.trusted, launch)?;
         Ok(Self {
-            plan: Plan::new(places, &bundle.trusted, launch)?,
             source: Arc::clone(&bundle.source),
             record: AuditEvent::launch(&bundle.trusted, &launch.grants(), &settings),
-            guarded: Arc::new(Guarded::new(places, bundle, settings, approvals)?),
+            guarded: Arc::new(Guarded::new(places, bundle, settings, approvals, plan.zone())?),
+            plan,
         })
     }
 
@@ -62,7 +63,8 @@ impl Launcher {
     pub fn serve(self) -> Result<u8> {
         // Held, the bundle is spared by `gc`, so that a client can start this server again.
         let _in_use = Arc::clone(&self.source);
-        serve::serve(move || self.running())
+        let launcher = Arc::new(self);
+        serve::serve(move || launcher.running())
     }
 
     /// Calls one tool as a client without capabilities, and returns the JSON of its result, which may be a failure.
@@ -74,7 +76,8 @@ impl Launcher {
 
     /// What the server shows to each kind of client, with the cleaner that knows its secrets.
     pub fn observe(&self) -> Result<(Definitions, Cleaner)> {
-        check::observe(&|| self.start())
+        let plan = self.plan.without_default_zone();
+        check::observe(&|| self.start(&plan))
     }
 
     pub(crate) fn guarded(&self) -> &Arc<Guarded> {
@@ -82,11 +85,11 @@ impl Launcher {
     }
 
     pub(crate) fn running(&self) -> Result<Running> {
-        Running::new(self.start()?, Arc::clone(&self.guarded))
+        Running::new(self.start(&self.plan)?, Arc::clone(&self.guarded))
     }
 
-    fn start(&self) -> Result<Server> {
-        Server::start(&self.plan, self.source.as_ref())
+    fn start(&self, plan: &Plan) -> Result<Server> {
+        Server::start(plan, self.source.as_ref())
             .inspect(|_| self.guarded.record(&self.record))
             .inspect_err(|error| self.guarded.record(&AuditEvent::refused_launch(error)))
     }

@@ -5,18 +5,22 @@ use signal_hook::consts::SIGTERM;
 
 use super::console::Console;
 use super::pipes::Wait;
-use super::session::{Running, Session};
+use super::session::{Ending, Running, Session};
 
-pub(super) fn serve(start: impl FnOnce() -> Result<Running> + Send + 'static) -> Result<u8> {
+pub(super) fn serve(start: impl Fn() -> Result<Running> + Clone + Send + 'static) -> Result<u8> {
     let mut session = Session::default();
-    session.start(start)?;
+    session.start(start.clone())?;
     let mut console = Console::open()?;
     loop {
         console.send(session.take_messages());
         let report = session.settle();
         console.log(report.log);
-        if let Some(end) = session.take_failure().map(Err).or(report.status.map(Ok)) {
+        let starts_again = report.is_outdated && console.ending() <= Some(Ending::Drained);
+        if let Some(end) = session.take_failure().map(Err).or(report.status.filter(|_| !starts_again).map(Ok)) {
             return console.finish().and(end);
+        }
+        if report.status.is_some() {
+            session.start(start.clone())?;
         }
         let mut wait = Wait::default();
         console.watch(&mut wait, session.has_room());

@@ -84,6 +84,15 @@ impl Session {
 
     /// A request waits until a server is ready for it. One that comes after [`Self::stop`] waits for the next server.
     pub(crate) fn client_sent(&mut self, frame: Frame<'_>) {
+        if let (Some(server), Frame::Line(line)) = (&mut self.server, &frame)
+            && server.refuses_for_grants(line)
+        {
+            return;
+        }
+        self.deliver(frame);
+    }
+
+    fn deliver(&mut self, frame: Frame<'_>) {
         let bytes = if let Frame::Line(bytes) = frame { Some(bytes) } else { None };
         let is_ready = self.replay_deadline.is_none();
         if let Some(server) = self.server.as_mut().filter(|server| is_ready && !server.is_ending()) {
@@ -170,7 +179,7 @@ impl Session {
     fn take_greeting(&mut self, line: &str) -> bool {
         match Message::parse(line.trim_end()).map(|message| message.body) {
             Ok(Body::Result { id, .. }) if id == Id::from(REPLAY_ID) => {
-                self.send(&write::notification(protocol::INITIALIZED, "{}"));
+                self.deliver(Frame::Line(write::notification(protocol::INITIALIZED, "{}").as_bytes()));
                 self.release();
             }
             Ok(Body::Error { id: Some(id), error }) if id == Id::from(REPLAY_ID) => {
@@ -186,7 +195,7 @@ impl Session {
     fn release(&mut self) {
         self.replay_deadline = None;
         for line in std::mem::take(&mut self.waiting) {
-            self.client_sent(line.as_ref().map_or(Frame::TooLong, |line| Frame::Line(line.as_bytes())));
+            self.deliver(line.as_ref().map_or(Frame::TooLong, |line| Frame::Line(line.as_bytes())));
         }
         self.ending.into_iter().for_each(|ending| self.stop(ending));
     }

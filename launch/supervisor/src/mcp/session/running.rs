@@ -5,13 +5,15 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use sealcask_guard::wire::{Frame, Framer};
+use sealcask_guard::wire::write::{self, Code};
+use sealcask_guard::wire::{Body, Frame, Framer, Line, Message, protocol};
 use sealcask_guard::{Cleaner, Guard, LogStream, Outcome};
 use sealcask_manifests::bounds::MAX_MESSAGE_BYTES;
 use sealcask_manifests::{Error, GuardSwitch, IoContext, Result};
 
 use crate::audit::LeftOut;
 use crate::events::Event;
+use crate::launch::GrantChange;
 use crate::mcp::Guarded;
 use crate::mcp::pipes::{BACKLOG_BYTES, Ready, Room, Sink, Source, Wait};
 use crate::{AuditEvent, Server};
@@ -48,6 +50,8 @@ pub(crate) struct Report {
     pub(crate) had_denials: bool,
     /// The exit status, once the server and all its processes are gone.
     pub(crate) status: Option<u8>,
+    /// Whether it is being ended only to be started again, since the host has replaced a granted path.
+    pub(crate) is_outdated: bool,
 }
 
 pub(crate) struct Running {
@@ -61,10 +65,14 @@ pub(crate) struct Running {
     errors: Source,
     error_stream: LogStream,
     denied: BTreeSet<String>,
+    refused_paths: BTreeSet<String>,
     denials_left_out: LeftOut,
     refusals_left_out: LeftOut,
     limit_passed: Option<String>,
     has_advised: bool,
+    /// Whether it has said anything to the client, so that its handshake is over.
+    has_spoken: bool,
+    is_outdated: bool,
     ending: Option<Ending>,
     open_until: Option<Instant>,
     term_at: Option<Instant>,
@@ -98,10 +106,13 @@ impl Running {
             framer: Framer::default(),
             error_stream: LogStream::new(cleaner.clone()),
             denied: BTreeSet::new(),
+            refused_paths: BTreeSet::new(),
             denials_left_out: LeftOut::new("the server tried too many denied destinations"),
-            refusals_left_out: LeftOut::new("too many of the server's definitions and messages were refused"),
+            refusals_left_out: LeftOut::new("too many of the server's definitions, messages and paths were refused"),
             limit_passed: None,
             has_advised: false,
+            has_spoken: false,
+            is_outdated: false,
             ending: None,
             open_until: None,
             term_at: None,
@@ -140,6 +151,44 @@ impl Running {
         self.guard.client_sent(frame, Instant::now());
         self.feed_server();
         self.server.watch().wake();
+    }
+
+    /// To be called ahead of a message of the client's. Tells whether it was answered in the server's place.
+    pub(super) fn refuses_for_grants(&mut self, line: &[u8]) -> bool {
+        let Some(GrantChange::Gone(reason)) = self.check_grants() else { return false };
+        let line = Line::new(line);
+        let requests = line.parts().into_iter().flat_map(Message::parse).filter_map(|message| match message.body {
+            Body::Request { id, method, .. } => Some((id, method)),
+            _ => None,
+        });
+        let requests: Vec<_> = requests.collect();
+        let needs_no_file = |method: &str| matches!(method, "ping" | protocol::INITIALIZE) || method.ends_with("/list");
+        if requests.iter().all(|(_, method)| needs_no_file(method)) {
+            return false;
+        }
+        for (id, _) in requests {
+            let reply = write::error(Some(&id), Code::Unavailable, self.cleaner.text(&reason));
+            self.guard.effects().to_client.extend([&reply, "\n"]);
+        }
+        self.guard.warn(&reason);
+        true
+    }
+
+    /// Fails the calls that may have used the old file, and ends a server whose successor would see the new one.
+    fn check_grants(&mut self) -> Option<GrantChange> {
+        let is_in_handshake = !self.has_spoken && self.guard.is_busy();
+        let change = self.server.grant_change().filter(|_| !is_in_handshake && !self.is_outdated)?;
+        let (GrantChange::Replaced(what) | GrantChange::Gone(what)) = &change;
+        if self.guard.is_busy() {
+            let reason = format!("{what}, so what this call read may be old, and what it wrote may be lost");
+            self.guard.server_left(&reason, Instant::now());
+        }
+        if matches!(change, GrantChange::Replaced(_)) && self.ending.is_none() {
+            self.guard.warn(format_args!("{what}, so the server is started again"));
+            self.is_outdated = true;
+            self.end(Ending::Interrupted);
+        }
+        Some(change)
     }
 
     pub(super) fn end(&mut self, ending: Ending) {
@@ -228,7 +277,13 @@ impl Running {
             left_out.gap(self.status.is_some()).iter().for_each(|gap| self.guarded.record(gap));
         }
         let log = std::mem::take(&mut self.guard.effects().log);
-        Report { outcomes, log, had_denials: !self.denied.is_empty(), status: self.status }
+        Report {
+            outcomes,
+            log,
+            had_denials: !(self.denied.is_empty() && self.refused_paths.is_empty()),
+            status: self.status,
+            is_outdated: self.is_outdated,
+        }
     }
 
     fn feed_server(&mut self) {
@@ -237,8 +292,10 @@ impl Running {
 
     /// Each returns whether there may be more to read.
     fn read_output(&mut self, now: Instant) -> bool {
+        self.check_grants();
         let bytes = self.output.read();
         self.framer.push(bytes, |frame| self.guard.server_sent(frame, now));
+        self.has_spoken |= !self.guard.effects().to_client.is_empty();
         !bytes.is_empty()
     }
 
@@ -250,7 +307,7 @@ impl Running {
 
     fn take_server_events(&mut self) {
         self.denials_left_out.count(self.server.events().take_dropped_denials());
-        for event in self.server.events().take() {
+        for event in self.server.take_events() {
             match event {
                 Event::ConnectionDenied { destination, message } => {
                     self.guard.connection_denied(&message);
@@ -263,7 +320,17 @@ impl Running {
                         self.denied.extend((self.denied.len() < MAX_REMEMBERED_DESTINATIONS).then_some(destination));
                     }
                 }
-                Event::ConnectionFailed(message) => drop(self.guard.warn(message)),
+                Event::PathDenied(message) => {
+                    self.guard.connection_denied(&message);
+                    let message = self.cleaner.text(&message).into_owned();
+                    if self.refused_paths.len() < MAX_DESTINATIONS && self.refused_paths.insert(message.clone()) {
+                        self.guard.warn(&message);
+                        self.guarded.record(&AuditEvent::refusal(message));
+                    } else if !self.refused_paths.contains(&message) {
+                        self.refusals_left_out.count(1);
+                    }
+                }
+                Event::ConnectionFailed(message) | Event::Notice(message) => drop(self.guard.warn(message)),
                 Event::LimitPassed(message) => {
                     self.guard.warn(&message);
                     self.guarded.record(&AuditEvent::Limit { reason: message.clone() });

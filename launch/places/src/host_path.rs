@@ -7,17 +7,17 @@ use std::path::{Component, Path, PathBuf};
 const MAX_LINKS: usize = 40;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct HostPath {
+pub struct HostPath {
     /// Absolute, and without `.` or `..`.
-    pub(super) spelling: PathBuf,
+    pub spelling: PathBuf,
     /// With every link resolved, as far as the path exists.
-    pub(super) real: PathBuf,
+    pub real: PathBuf,
     /// Where each link on the way really is.
-    pub(super) links: Vec<PathBuf>,
+    pub links: Vec<PathBuf>,
 }
 
 impl HostPath {
-    pub(super) fn resolve(absolute: &Path) -> Self {
+    pub fn resolve(absolute: &Path) -> Self {
         let mut links = Vec::new();
         let real = follow(absolute, &mut links);
         let spelling = without_dots(absolute);

@@ -1,0 +1,101 @@
+//! Init as the program's deputy: it takes the calls that name a file, asks the rules, and makes the call itself.
+//!
+//! Letting the kernel go on after a check would not do, since another thread could change the path meanwhile. Init
+//! has the program's ids, mounts and Landlock rules, and no effective capability. It does one thing at a time, so
+//! nothing in the jail can move a folder between a check and its call. What the program gets is the host's own file,
+//! with its locks and shared pages.
+
+mod caller;
+mod files;
+mod place;
+mod request;
+
+use std::io::{self, PipeWriter, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixDatagram;
+
+use rustix::process::{Pid, Signal};
+use sealcask_protection::Rules;
+
+use self::caller::{Caller, Proc};
+use self::files::{Files, Opening, Outcome};
+use self::request::Request;
+pub(super) use self::request::watched_calls;
+use crate::network::ConnectCall;
+use crate::sys::{self, Answer, SingleThreaded};
+
+/// How many calls may wait at once for the other end of a named pipe.
+const MAX_WAITING: usize = 64;
+
+pub(super) struct Deputy<'a> {
+    process: &'a SingleThreaded,
+    watch: OwnedFd,
+    proc: Proc,
+    rules: Rules,
+    refusals: UnixDatagram,
+    /// A process can have only one watch, so the relay's calls come by way of us.
+    connects: PipeWriter,
+    /// The calls that a child of ours waits for.
+    waiting: Vec<(u64, Pid)>,
+}
+
+impl<'a> Deputy<'a> {
+    pub(super) fn new(
+        process: &'a SingleThreaded,
+        watch: OwnedFd,
+        rules: Rules,
+        refusals: UnixDatagram,
+        connects: PipeWriter,
+    ) -> io::Result<Self> {
+        sys::hasten_watch(watch.as_fd());
+        refusals.set_nonblocking(true)?;
+        Ok(Self { process, watch, proc: Proc::open()?, rules, refusals, connects, waiting: Vec::new() })
+    }
+
+    pub(super) fn serve_one(&mut self) {
+        // The caller may have given up meanwhile.
+        let Ok(call) = sys::receive_watched_call(self.watch.as_fd()) else { return };
+        if libc::c_long::from(call.data.nr) == libc::SYS_connect {
+            if self.connects.write_all(&ConnectCall::encode(&call)).is_err() {
+                self.answer(call.id, Answer::Proceed);
+            }
+            return;
+        }
+        let caller = Caller { proc: &self.proc, thread: call.pid };
+        let report = |refusal: &_| drop(serde_json::to_vec(refusal).map(|bytes| self.refusals.send(&bytes)));
+        let files = Files { caller, rules: &self.rules, report: &report };
+        match Request::decode(&call.data).and_then(|request| files.carry_out(request)) {
+            Ok(Outcome::Answer(answer)) => self.answer(call.id, answer),
+            Ok(Outcome::MustWait(opening)) => self.wait_aside(call.id, &opening),
+            Err(errno) => self.answer(call.id, Answer::Failed(errno.raw_os_error())),
+        }
+    }
+
+    pub(super) fn has_reaped(&mut self, child: Pid) {
+        self.waiting.retain(|(_, waiter)| *waiter != child);
+    }
+
+    fn answer(&self, id: u64, answer: Answer) {
+        sys::answer_watched_call(self.watch.as_fd(), id, answer);
+    }
+
+    fn wait_aside(&mut self, id: u64, opening: &Opening) {
+        for (_, waiter) in self.waiting.iter().filter(|(id, _)| !sys::is_call_waiting(self.watch.as_fd(), *id)) {
+            let _ = rustix::process::kill_process(*waiter, Signal::KILL);
+        }
+        match (self.waiting.len() < MAX_WAITING).then(|| self.process.fork(0)) {
+            Some(Ok(Some(waiter))) => self.waiting.push((id, waiter)),
+            Some(Ok(None)) => {
+                self.answer(id, opening.wait().unwrap_or_else(|errno| Answer::Failed(errno.raw_os_error())));
+                std::process::exit(0)
+            }
+            Some(Err(_)) | None => self.answer(id, Answer::Failed(libc::ENFILE)),
+        }
+    }
+}
+
+impl AsFd for Deputy<'_> {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.watch.as_fd()
+    }
+}

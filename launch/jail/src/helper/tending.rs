@@ -1,0 +1,84 @@
+//! What init does while the program runs.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, Signal, WaitOptions};
+
+use super::deputy::Deputy;
+use super::launcher::Launcher;
+use crate::channel::{Channel, Report};
+
+/// How often the launcher is looked at, while it runs and while it is stopped.
+const INTERVAL: Duration = Duration::from_millis(250);
+const INTERVAL_WHILE_STOPPED: Duration = Duration::from_millis(50);
+
+/// Returns when the program or the caller has ended. The kernel then kills whatever is left in the jail.
+pub(super) fn tend(
+    program: Pid,
+    channel: &Channel,
+    launcher: &Launcher,
+    mut signals: File,
+    mut deputy: Option<Deputy<'_>>,
+) -> io::Result<()> {
+    let (mut next_look, mut is_stopped) = (Instant::now() + INTERVAL, false);
+    loop {
+        let [has_ended, is_signalled] = serve([channel.as_fd(), signals.as_fd()], &mut deputy, Some(next_look))?;
+        // The caller has nothing more to say, so this is the end of its process, however that came about.
+        if has_ended {
+            return Ok(());
+        }
+        // A stopped launcher enforces no limit. The signal is repeated, since a timer of the program's can undo it.
+        if next_look <= Instant::now() {
+            let was_stopped = std::mem::replace(&mut is_stopped, launcher.is_stopped());
+            if is_stopped || was_stopped {
+                signal_all(if is_stopped { Signal::STOP } else { Signal::CONT });
+            }
+            next_look = Instant::now() + if is_stopped { INTERVAL_WHILE_STOPPED } else { INTERVAL };
+        }
+        if !is_signalled {
+            continue;
+        }
+        let mut signal = [0; size_of::<libc::signalfd_siginfo>()];
+        signals.read_exact(&mut signal)?;
+        if signal.starts_with(&libc::SIGTERM.to_ne_bytes()) {
+            signal_all(Signal::TERM);
+        }
+        while let Some((pid, status)) = rustix::process::wait(WaitOptions::NOHANG)? {
+            deputy.iter_mut().for_each(|deputy| deputy.has_reaped(pid));
+            if pid == program {
+                let status = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
+                return channel.send(&Report::Exited { status: status.unwrap_or(1) as u8 }, &[]);
+            }
+        }
+    }
+}
+
+/// Waits until there is something to do, takes one call if one waits, and tells which of `others` are readable.
+pub(super) fn serve<const N: usize>(
+    others: [BorrowedFd<'_>; N],
+    deputy: &mut Option<Deputy<'_>>,
+    until: Option<Instant>,
+) -> io::Result<[bool; N]> {
+    let all = others.into_iter().chain(deputy.as_ref().map(AsFd::as_fd));
+    let mut watched: Vec<_> = all.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+    let patience = until.and_then(|until| Timespec::try_from(until.saturating_duration_since(Instant::now())).ok());
+    retry_on_intr(|| rustix::event::poll(&mut watched, patience.as_ref()))?;
+    let readable = std::array::from_fn(|index| !watched[index].revents().is_empty());
+    match watched.get(N).map(PollFd::revents) {
+        Some(events) if events.contains(PollFlags::IN) => deputy.iter_mut().for_each(Deputy::serve_one),
+        // No process is left to make a call.
+        Some(events) if !events.is_empty() => *deputy = None,
+        _ => {}
+    }
+    Ok(readable)
+}
+
+fn signal_all(signal: Signal) {
+    // "Group 1" is kill(-1): every process in the namespace but this one. There may be none.
+    let _ = rustix::process::kill_process_group(Pid::INIT, signal);
+}

@@ -1,0 +1,41 @@
+//! Where a git repository keeps what git runs.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::GitConfig;
+use crate::git_config::read_plain_file;
+
+/// The hooks that can stop or change what git does, by githooks(5). The others run when it is done.
+#[rustfmt::skip]
+pub const DECIDING_HOOKS: &[&str] = &[
+    "applypatch-msg", "commit-msg", "pre-applypatch", "pre-commit", "pre-merge-commit", "pre-push", "pre-rebase",
+    "pre-receive", "prepare-commit-msg", "reference-transaction", "update",
+];
+
+pub(crate) struct Repository {
+    /// Its own git folder, and the one that it shares with other worktrees.
+    pub(crate) folders: [PathBuf; 2],
+    pub(crate) config: GitConfig,
+}
+
+impl Repository {
+    pub(crate) fn at(worktree: &Path, home: &Path) -> Option<Self> {
+        let mut own = worktree.join(".git");
+        if !own.metadata().ok()?.is_dir() {
+            own = worktree.join(path_in(&own, b"gitdir: ")?);
+        }
+        let common = path_in(&own.join("commondir"), b"").map_or(own.clone(), |common| own.join(common));
+        let config = GitConfig::read([common.join("config"), own.join("config.worktree")], home);
+        Some(Self { folders: [own, common], config })
+    }
+
+    pub(crate) fn usual_hook_folder(&self) -> PathBuf {
+        self.folders[1].join("hooks")
+    }
+}
+
+fn path_in(file: &Path, label: &[u8]) -> Option<PathBuf> {
+    Some(OsStr::from_bytes(read_plain_file(file)?.strip_prefix(label)?.trim_ascii_end()).into())
+}

@@ -1,0 +1,24 @@
+//! What was refused, and why.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Reason {
+    /// It may be neither read nor changed. The others may be read.
+    HoldsSecrets,
+    /// The user's own tools run what it says.
+    RunsCode,
+    GrantedToRead,
+    /// It holds this launch's grants.
+    StatesLaunch,
+    /// A git hook that was asked for.
+    HookCannotRun,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Refusal {
+    /// The protected path, which may be a folder above or below the one that was asked for.
+    pub path: String,
+    pub reason: Reason,
+    pub is_change: bool,
+}

@@ -1,0 +1,20 @@
+//! What a user is told of a path that the jail refused.
+
+use sealcask_protection::{Reason, Refusal};
+
+pub(crate) fn explain_refusal(Refusal { path, reason, is_change }: &Refusal) -> String {
+    let why = match reason {
+        Reason::HoldsSecrets => "is hidden from the server, since it may hold secrets",
+        Reason::RunsCode => "is read-only to the server, since your own tools run what it holds",
+        Reason::GrantedToRead => "is granted only for reading",
+        Reason::StatesLaunch => "is read-only to the server, since it holds the server's grants",
+        Reason::HookCannotRun => {
+            return format!(
+                "the git hook {path} cannot run in the jail, and git is not let go on without it; run that git \
+                 command yourself"
+            );
+        }
+    };
+    let flag = if *is_change { "--write" } else { "--read" };
+    format!("{path} {why}; to allow it, add `{flag} {}`", shlex::try_quote(path).unwrap_or_default())
+}
