@@ -96,18 +96,8 @@ pub fn to_compact(value: &impl Serialize) -> Result<Vec<u8>> {
 
 /// JSON only escapes C0 controls. People read this form, so the other hidden characters are escaped too.
 pub fn escape_hidden(json: String) -> String {
-    if let Cow::Borrowed(_) = crate::text::visible(&json) {
-        return json;
-    }
-    let mut escaped = String::with_capacity(json.len());
-    for character in json.chars() {
-        if crate::text::is_hidden(character) {
-            escaped.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
-        } else {
-            escaped.push(character);
-        }
-    }
-    escaped
+    let escape = |it: char| it.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect();
+    if let Cow::Owned(escaped) = crate::text::spell_hidden(&json, escape) { escaped } else { json }
 }
 
 fn cannot_write(cause: serde_json::Error) -> Error {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-use crate::{Error, Result};
+use crate::{Error, Result, hidden};
 
 /// A text file's content, and what is needed to save it the same way again.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,49 +49,25 @@ pub fn line_and_column(text: &[u8], offset: usize) -> (usize, usize) {
     (line, String::from_utf8_lossy(last_line).chars().count() + 1)
 }
 
-/// The flags of England, Scotland and Wales: the only emoji that are spelt with tag characters.
-const TAGGED_EMOJI: [&str; 3] = [
-    "\u{1f3f4}\u{e0067}\u{e0062}\u{e0065}\u{e006e}\u{e0067}\u{e007f}",
-    "\u{1f3f4}\u{e0067}\u{e0062}\u{e0073}\u{e0063}\u{e0074}\u{e007f}",
-    "\u{1f3f4}\u{e0067}\u{e0062}\u{e0077}\u{e006c}\u{e0073}\u{e007f}",
-];
-
-pub(crate) fn is_hidden(character: char) -> bool {
-    match character {
-        '\t' | '\n' | '\r' => false,
-        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}' => true,
-        other => other.is_control(),
-    }
-}
-
-/// Spells out control characters, bidirectional overrides and tag characters, as in `\u{1b}`.
-/// Tabs, line ends, emoji and joiners stay.
+/// Spells out the [hidden](hidden::find) characters, as in `\u{1b}`.
 pub fn visible(text: &str) -> Cow<'_, str> {
-    escape(text, is_hidden)
+    spell_hidden(text, |character| character.escape_default().to_string())
 }
 
 /// Like [`visible`], and line ends are spelt out too.
 pub fn one_line(text: &str) -> Cow<'_, str> {
-    escape(text, |character| is_hidden(character) || matches!(character, '\n' | '\r' | '\u{2028}' | '\u{2029}'))
+    ['\n', '\r', '\u{2028}', '\u{2029}'].into_iter().fold(visible(text), |text, end| {
+        if text.contains(end) { text.replace(end, &end.escape_default().to_string()).into() } else { text }
+    })
 }
 
-fn escape(text: &str, needs_escape: impl Fn(char) -> bool) -> Cow<'_, str> {
-    if !text.chars().any(&needs_escape) {
-        return Cow::Borrowed(text);
+pub(crate) fn spell_hidden(text: &str, spell: impl Fn(char) -> String) -> Cow<'_, str> {
+    let (mut shown, mut copied) = (String::new(), 0);
+    for (at, character) in hidden::find(text) {
+        shown.extend([&text[copied..at], &spell(character)]);
+        copied = at + character.len_utf8();
     }
-    let mut shown = String::with_capacity(text.len() + 16);
-    let mut rest = text;
-    while let Some(character) = rest.chars().next() {
-        let flag = TAGGED_EMOJI.iter().find(|flag| character == '\u{1f3f4}' && rest.starts_with(**flag));
-        let (taken, after) = rest.split_at(flag.map_or(character.len_utf8(), |flag| flag.len()));
-        if needs_escape(character) {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push_str(taken);
-        }
-        rest = after;
-    }
-    if shown.len() == text.len() { Cow::Borrowed(text) } else { Cow::Owned(shown) }
+    if copied == 0 { Cow::Borrowed(text) } else { Cow::Owned(shown + &text[copied..]) }
 }
 
 /// The candidate that `word` is most likely a slip for.
@@ -113,18 +89,6 @@ mod tests {
     fn hidden_characters_are_spelt_out() {
         assert_eq!(visible("a\u{1b}[1m\u{202e}\u{e0041}\u{9b}\0"), "a\\u{1b}[1m\\u{202e}\\u{e0041}\\u{9b}\\u{0}");
         assert_eq!(one_line("a\r\nb"), "a\\r\\nb");
-    }
-
-    #[test]
-    fn honest_text_is_borrowed_unchanged() {
-        for text in ["a\tb\r\n", "👩‍👩‍👧", "می\u{200c}خواهم", TAGGED_EMOJI[1], "❤️"] {
-            assert!(matches!(visible(text), Cow::Borrowed(same) if same == text), "{text}");
-        }
-    }
-
-    #[test]
-    fn a_flag_cannot_carry_a_hidden_message() {
-        assert_eq!(visible("\u{1f3f4}\u{e0068}\u{e007f}"), "\u{1f3f4}\\u{e0068}\\u{e007f}");
     }
 
     const TEXT: &str = "a = \"é😀\u{fffd}\"\r\n";
