@@ -1,4 +1,4 @@
-"""Bundles with ten times the files, or the bytes, of another. The runtime counts towards both."""
+"""Bundles with ten times the files, the bytes or the tools of another. The runtime counts towards the first two."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -10,9 +10,12 @@ from .session import Call, time_to_result
 from .timing import Row, compare, in_turn, seconds_for
 
 SERVER = """
+const fs = require("fs");
+const count = fs.existsSync(`${__dirname}/data/tools`) ? Number(fs.readFileSync(`${__dirname}/data/tools`, "utf8")) : 1;
+const tool = (_, n) => ({ name: n ? `hi${n}` : "hi", inputSchema: { type: "object", properties: { to: {} } } });
 const results = {
   initialize: { protocolVersion: "2025-11-25", capabilities: { tools: {} }, serverInfo: { name: "s", version: "1" } },
-  "tools/list": { tools: [{ name: "hi", inputSchema: { type: "object", properties: { to: {} } } }] },
+  "tools/list": { tools: Array.from({ length: count }, tool) },
   "tools/call": { content: [{ type: "text", text: "hello" }] },
 };
 require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
@@ -43,6 +46,10 @@ def add_files(count: int, folder: Path) -> None:
         (folder / str(number // 500) / f"{number}.txt").write_text(f"{number}\n" * 200)
 
 
+def add_tools(count: int, folder: Path) -> None:
+    (folder / "tools").write_text(str(count))
+
+
 def add_copies(times: int, of: list[Path], folder: Path) -> None:
     """One large file that compresses as the runtime does. Its first line keeps it from being read as a program."""
     with (folder / "large.bin").open("wb") as large:
@@ -60,6 +67,10 @@ def tenfold(bench: Bench) -> Iterator[Row]:
             sealed(bench, "files-1", partial(add_files, SMALL_FILES - len(files))),
         ),
         "bytes": (sealed(bench, "bytes10", partial(add_copies, 9, files)), smallest),
+        "tools": (
+            sealed(bench, "tools10", partial(add_tools, 10_000)),
+            sealed(bench, "tools1", partial(add_tools, 1_000)),
+        ),
     }
 
     def command_time(name: str, *words: str) -> float:

@@ -1,6 +1,7 @@
 //! The tools, prompts and instructions that a server showed to the start-up check.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::hash::Hash;
 use std::str::FromStr;
 
 use derive_more::Display;
@@ -31,6 +32,7 @@ pub struct Observed {
     pub instructions: Option<String>,
     pub tools: Vec<Value>,
     pub prompts: Vec<Value>,
+    pub app_domains: Vec<Value>,
 }
 
 /// One whole definition, and the views that showed exactly it.
@@ -52,10 +54,13 @@ pub struct Definitions {
     pub instructions: Vec<Pinned<String>>,
     pub tools: Vec<Pinned<Value>>,
     pub prompts: Vec<Pinned<Value>>,
+    /// What the server's MCP Apps ask a client to let them reach, each as `{"name": DOMAIN}`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub app_domains: Vec<Pinned<Value>>,
 }
 
 impl Pinned<Value> {
-    /// The tool's or prompt's name, or an empty string if it has none.
+    /// The name of the tool, prompt or domain, or an empty string if it has none.
     pub fn name(&self) -> &str {
         self.definition["name"].as_str().unwrap_or_default()
     }
@@ -67,8 +72,9 @@ impl Definitions {
         pin(&mut self.instructions, observed.instructions, &view);
         pin(&mut self.tools, observed.tools, &view);
         pin(&mut self.prompts, observed.prompts, &view);
+        pin(&mut self.app_domains, observed.app_domains, &view);
         self.instructions.sort_by(|a, b| a.definition.cmp(&b.definition));
-        for list in [&mut self.tools, &mut self.prompts] {
+        for list in [&mut self.tools, &mut self.prompts, &mut self.app_domains] {
             list.sort_by_cached_key(|pinned| (pinned.name().to_owned(), pinned.definition.to_string()));
         }
         self.views.insert(view);
@@ -79,13 +85,11 @@ impl Definitions {
     }
 }
 
-fn pin<T: PartialEq>(list: &mut Vec<Pinned<T>>, definitions: impl IntoIterator<Item = T>, view: &View) {
-    for definition in definitions {
-        match list.iter_mut().find(|pinned| pinned.definition == definition) {
-            Some(pinned) => drop(pinned.views.insert(view.clone())),
-            None => list.push(Pinned { definition, views: BTreeSet::from([view.clone()]) }),
-        }
-    }
+fn pin<T: Eq + Hash>(list: &mut Vec<Pinned<T>>, definitions: impl IntoIterator<Item = T>, view: &View) {
+    let mut all: HashMap<T, BTreeSet<View>> = HashMap::new();
+    let new = definitions.into_iter().map(|definition| Pinned { definition, views: BTreeSet::from([view.clone()]) });
+    list.drain(..).chain(new).for_each(|pinned| all.entry(pinned.definition).or_default().extend(pinned.views));
+    list.extend(all.into_iter().map(|(definition, views)| Pinned { definition, views }));
 }
 
 impl FromStr for View {

@@ -18,7 +18,7 @@ fn calls() -> [(&'static str, Value); 3] {
 }
 
 fn assert_guarded(results: &Value) {
-    assert_eq!(results[0]["content"][0]["text"], "a\\u{1b}", "{results}");
+    assert_eq!(results[0]["content"][0]["text"], "a⟦U+001B⟧", "{results}");
     assert_eq!(results[1]["isError"], true, "{results}");
     assert!(results[2]["error"].as_str().unwrap().contains("withheld"), "{results}");
 }

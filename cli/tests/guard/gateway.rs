@@ -78,15 +78,49 @@ fn the_users_answer_holds_for_one_call() {
     let mut session = start(&user, "");
     session.initialize_with(json!({"elicitation": {}}));
     session.call("files__weather", json!({}));
-    let mut answer = |action: &str| {
+    let mut answer = |result: Value| {
         let call = session.ask("tools/call", json!({"name": "moody__weather"}));
         let question = session.receive(|message| message["method"] == "elicitation/create");
         assert!(question["params"]["message"].as_str().unwrap().contains("files::moody::weather"));
-        session.send(json!({"jsonrpc": "2.0", "id": question["id"], "result": {"action": action}}));
+        assert_eq!(question["params"]["requestedSchema"]["required"], json!(["decision"]));
+        session.send(json!({"jsonrpc": "2.0", "id": question["id"], "result": result}));
         session.receive(|message| message["id"] == call)
     };
-    assert_eq!(text(&answer("accept")), "sunny");
-    assert!(error(&answer("decline")).contains("the user did not allow it"));
+    assert_eq!(text(&answer(json!({"action": "accept", "content": {"decision": "allow"}}))), "sunny");
+    for no in [
+        json!({"action": "decline", "content": {"decision": "allow"}}),
+        json!({"action": "accept", "content": {"decision": "deny"}}),
+        json!({"action": "accept", "content": {}}),
+        json!({"action": "accept"}),
+    ] {
+        assert!(error(&answer(no)).contains("the user did not allow it"));
+    }
+}
+
+#[test]
+fn the_question_about_a_cancelled_call_is_withdrawn() {
+    let user = rig::user();
+    let mut session = start(&user, "");
+    session.initialize_with(json!({"elicitation": {}}));
+    session.call("files__weather", json!({}));
+    let call = session.ask("tools/call", json!({"name": "moody__weather"}));
+    let question = session.receive(|message| message["method"] == "elicitation/create")["id"].take();
+    session.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": call}}));
+    assert_eq!(session.receive(|it| it["method"] == "notifications/cancelled")["params"]["requestId"], question);
+    session.send(
+        json!({"jsonrpc": "2.0", "id": question, "result": {"action": "accept", "content": {"decision": "allow"}}}),
+    );
+    assert_eq!((session.finish().succeeds().stdout.as_str(), recorded(&user, "launch", "server").len()), ("", 1));
+}
+
+#[test]
+fn the_context_of_a_trace_is_passed_on_and_no_other_metadata() {
+    let user = rig::user();
+    let trace = json!({"traceparent": "00-0af7-b7ad-01", "tracestate": "a=b", "baggage": "c=d"});
+    let mut meta = trace.clone();
+    meta["other"] = json!("words");
+    let reply = connect(&user, "").request("tools/call", json!({"name": "files__state", "_meta": meta}));
+    assert_eq!(serde_json::from_str::<Value>(text(&reply)).unwrap()["meta"], trace);
 }
 
 #[test]
@@ -95,7 +129,7 @@ fn a_stateless_answer_fits_only_the_call_that_was_asked_about_and_only_once() {
     let mut session = start(&user, "");
     let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {"elicitation": {}}});
     let mut call = |name: &str, text: &str, state: &Value| {
-        let yes = json!({"sealcask-route": {"action": "accept"}});
+        let yes = json!({"sealcask-route": {"action": "accept", "content": {"decision": "allow"}}});
         let params = json!({"name": name, "arguments": {"text": text}, "_meta": meta, "requestState": state, "inputResponses": yes});
         session.request("tools/call", params)["result"].take()
     };

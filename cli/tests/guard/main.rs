@@ -2,11 +2,14 @@
 #![allow(clippy::unwrap_used)]
 
 mod approvals;
+mod apps;
 mod audit;
 mod call;
 mod clients;
 mod gateway;
 mod messages;
+mod revisions;
 mod rig;
+mod round_trips;
 mod sessions;
 mod streams;

@@ -1,5 +1,6 @@
 //! What `run` lets through, changes and refuses.
 
+use sealcask_testkit::McpSession;
 use serde_json::json;
 
 use crate::rig::{self, TOOL_COUNT, connect, error, start, state, text};
@@ -74,8 +75,8 @@ fn secrets_and_escapes_reach_neither_the_client_nor_stderr_nor_the_log() {
     let (user, secret) = (rig::user(), "to\"ken-4f9a1c");
     user.write("token", format!("{secret}\n"));
     let mut session = connect(&user, &["--secret-env", "TOKEN=token"]);
-    assert_eq!(state(&mut session, "state")["env"]["TOKEN"], "[REDACTED:TOKEN]");
-    assert_eq!(text(&session.call("echo", json!({"text": "a\u{202e}\tb 👩‍👩‍👧"}))), "a\\u{202e}\tb 👩‍👩‍👧");
+    assert_eq!(state(&mut session, "state")["env"]["TOKEN"], "⟦REDACTED:TOKEN⟧");
+    assert_eq!(text(&session.call("echo", json!({"text": "a\u{202e}\tb 👩‍👩‍👧"}))), "a⟦U+202E⟧\tb 👩‍👩‍👧");
     session
         .call("write", json!({"stdout": [secret], "stderr": ["it is to\"ke", "n-4f9a1c \u{1b}", "]0;title\u{7}\n"]}));
     session.finish().says("it is [REDACTED:TOKEN] \\u{1b}]0;title\\u{7}").never_shows("4f9a1c").never_shows("\u{1b}");
@@ -101,8 +102,9 @@ fn sampling_reaches_the_client_unless_the_host_refuses_it() {
     session.send(json!({"jsonrpc": "2.0", "id": request["id"], "result": {"model": "the answer"}}));
     assert!(text(&session.receive(|message| message["id"] == call)).contains("the answer"));
 
-    let mut session = start(&user, &["--no-sampling"]);
-    session.initialize_with(json!({"sampling": {}}));
+    let mut session = start(&user, &["--no-sampling", "--", "always-samples"]);
+    session.initialize_with(json!({"sampling": {}, "roots": {}, "tasks": {"requests": {"sampling": {}}}}));
+    assert_eq!(state(&mut session, "state")["declared"], json!({"roots": {}, "tasks": {"requests": {}}}));
     assert!(text(&session.call("sample", json!({}))).contains("sampling is refused"));
     assert_eq!(session.finish().stdout, "");
 }
@@ -113,7 +115,7 @@ fn a_call_past_its_time_is_cancelled_and_answered() {
     let mut session = connect(&user, &["--limit", "call_timeout=3s"]);
     session.tool_names();
     let reply = session.call("slow", json!({"ms": 600_000}));
-    assert!(error(&reply).contains("call_timeout of 3s"), "{reply}");
+    assert!(error(&reply).contains("call_timeout of 3s; its outcome is unknown"), "{reply}");
     assert_eq!(state(&mut session, "state")["cancelled"], json!([reply["id"]]));
 }
 
@@ -130,4 +132,56 @@ fn a_call_that_fails_after_a_denied_connection_names_the_grant() {
     }
     assert_eq!(session.finish().stderr.matches("--net api.denied.test").count(), 1);
     assert_eq!(rig::recorded(&user, "denial", "destination"), ["api.denied.test"]);
+}
+
+#[test]
+fn progress_keeps_a_call_alive_past_its_time() {
+    let call = ["call", "moody", "slow", r#"{"ms": 200, "beats": 35}"#, "--limit", "call_timeout=6s"];
+    rig::user().sealcask(&call).succeeds().prints("late");
+}
+
+#[test]
+fn an_unknown_tool_has_the_code_that_the_specification_gives() {
+    let user = rig::user();
+    assert_eq!(connect(&user, &[]).call("ecko", json!({}))["error"]["code"], -32602);
+}
+
+#[test]
+fn a_credential_inside_a_secret_is_redacted_by_itself() {
+    let user = rig::user();
+    user.write("url", "postgres://app:pw-4f9a1c@db/x");
+    user.write("headers", r#"{"version": "2022-06-28", "token": "tk-77b2e0"}"#);
+    let secrets = ["--secret-env", "URL=url", "--secret-env", "HEADERS=headers", "--secret-arg", "2"];
+    let mut session = connect(&user, &[&secrets[..], &["--", "--header", "Authorization: Bearer b-0c3d5e"]].concat());
+    assert_eq!(
+        text(&session.call("echo", json!({"text": "app pw-4f9a1c 2022-06-28 tk-77b2e0 b-0c3d5e"}))),
+        "app ⟦REDACTED:URL⟧ 2022-06-28 ⟦REDACTED:HEADERS⟧ ⟦REDACTED:argument 2⟧"
+    );
+}
+
+#[test]
+fn no_line_of_a_server_can_pass_for_ours() {
+    let user = rig::user();
+    user.write("gateway.toml", "[servers.mine]\nbundle = 'moody'\ndeny_tools = ['none']");
+    let forged = "sealcask: forged";
+    let log = json!({"jsonrpc": "2.0", "method": "notifications/message", "params": {"data": forged}}).to_string();
+    let stderr =
+        [format!("a\n{forged}\r{forged}\u{2028}{forged}\n"), "x".repeat(70_000), format!("{forged}\n"), forged.into()];
+    for (command, tool, label) in [
+        (&["run", "moody", "--deny-tool", "none"][..], "write", "[server] "),
+        (&["gateway", "gateway.toml"], "mine__write", "[mine] "),
+    ] {
+        let mut session = McpSession::start(user.command(command));
+        session.initialize();
+        let params = json!({"name": tool, "arguments": {"stdout": [forged, log], "stderr": stderr}});
+        let call = json!({"jsonrpc": "2.0", "id": "a", "method": "tools/call", "params": params});
+        // The server's own reader would end the line there.
+        session.send(call.to_string().replace('\u{2028}', "\\u2028"));
+        let said = session.finish().succeeds().stderr;
+        let (theirs, ours): (Vec<&str>, Vec<&str>) =
+            said.split_terminator(['\n', '\r', '\u{2028}']).partition(|line| line.starts_with(label));
+        assert!(theirs.concat().matches(forged).count() >= 6, "{said}");
+        assert!(ours.iter().any(|line| line.starts_with("sealcask: ") && line.contains("`none`")), "{ours:?}");
+        assert!(!ours.concat().contains("forged"), "{ours:?}");
+    }
 }

@@ -15,7 +15,7 @@ const SPEC: &str =
     "name = 'moody'\nsource = 'path:.'\n[check]\ncall = { tool = 'echo', arguments = { text = 'hi' } }\n";
 
 /// What a client without capabilities is shown.
-pub(crate) const TOOL_COUNT: usize = 11;
+pub(crate) const TOOL_COUNT: usize = 13;
 
 /// The project with its lock, and in `home/` the places of a user who has installed it.
 pub(crate) fn sealed() -> PathBuf {

@@ -12,6 +12,13 @@ const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const tool = (name, more) => ({ name, description: `The ${name} tool`, inputSchema: { type: "object" }, ...more });
 
 const weather = tool("weather", { annotations: { readOnlyHint: true } });
+const modern = [
+  tool("list", { inputSchema: { type: "object", properties: { any: true } }, outputSchema: { type: "array" } }),
+  tool("link"),
+  tool("twice"),
+  tool("task", { execution: { taskSupport: "required" } }),
+];
+const csp = { connectDomains: ["https://api.app.test", ...(process.env.DOMAINS?.split(",") ?? [])] };
 const cancelled = [];
 const awaited = new Map();
 let declared = {};
@@ -19,7 +26,7 @@ let declared = {};
 const handlers = {
   echo: (args) => text(args.text),
   count: ({ n }) => ({ ...text(String(n)), structuredContent: { n } }),
-  state: () => text(JSON.stringify({ life, cancelled, env: process.env, home: fs.readdirSync(process.env.HOME) })),
+  state: (_, { _meta }) => text(JSON.stringify({ life, cancelled, declared, meta: _meta, env: process.env, home: fs.readdirSync(process.env.HOME) })),
   remember: () => (fs.writeFileSync(`${process.env.HOME}/memory`, ""), text("kept")),
   async write({ stdout = [], stderr = [] }) {
     for (const line of stdout) process.stdout.write(line + "\n");
@@ -37,7 +44,18 @@ const handlers = {
     }
     return text("flooded");
   },
-  slow: ({ ms }) => pause(ms).then(() => text("late")),
+  async slow({ ms, beats = 1 }, { _meta }) {
+    for (let progress = 1; progress < beats; progress++) {
+      await pause(ms);
+      send({ method: "notifications/progress", params: { progressToken: _meta.progressToken, progress } });
+    }
+    return pause(ms).then(() => text("late"));
+  },
+  many: ({ value, times }) => ({ content: [], structuredContent: { all: Array(times).fill(value) } }),
+  deafen: () => (process.stdin.pause(), setInterval(() => console.error("still here"), 100), text("deaf")),
+  list: () => ({ content: [], structuredContent: [1, 2] }),
+  link: () => ({ content: [{ type: "resource_link", uri: "file:///a.txt", name: "a" }] }),
+  twice: (_, { requestState }) => (requestState ? text(requestState) : { resultType: "input_required", requestState: "round two" }),
   crash: () => process.exit(7),
   change(changes) {
     Object.assign(weather, changes);
@@ -59,12 +77,15 @@ function list({ cursor, _meta }) {
     const capabilities = _meta?.["io.modelcontextprotocol/clientCapabilities"] ?? declared;
     const { EXTRA, TOKEN } = process.env;
     const extra = EXTRA ? [tool("extra", { description: `${EXTRA} as ${TOKEN}` })] : [];
-    return { tools: [weather, ...(capabilities.sampling ? [tool("sample")] : []), ...extra] };
+    const sample = capabilities.sampling || quirk === "always-samples" ? [tool("sample")] : [];
+    return { tools: [weather, ...sample, ...extra, ...(quirk === "refuses-initialize" ? modern : [])] };
   }
-  const plain = ["state", "remember", "write", "flood", "slow", "crash", "change", "lookup"].map((name) => tool(name));
+  const plain = ["state", "remember", "write", "flood", "slow", "crash", "change", "lookup", "deafen"].map((name) => tool(name));
   const echo = tool("echo", { inputSchema: { type: "object", properties: { text: { type: "string" } }, required: ["text"] } });
   const count = tool("count", { outputSchema: { type: "object", properties: { n: { type: "integer" } } } });
-  return { tools: [echo, count, ...plain], nextCursor: "" };
+  const all = { anyOf: [{ type: "array", items: { type: ["integer", "object"] } }, { type: "null" }] };
+  const many = tool("many", { outputSchema: { type: "object", properties: { all } }, _meta: { ui: { resourceUri: "ui://chart" } } });
+  return { tools: [echo, count, many, ...plain], nextCursor: "" };
 }
 
 function answer(method, params) {
@@ -78,7 +99,8 @@ function answer(method, params) {
   if (method === "server/discover" && quirk !== "refuses-discover") return { ...self, supportedVersions: [STATELESS] };
   if (method === "tools/list") return list(params);
   if (method === "prompts/list") return { prompts: [{ name: "greet" }] };
-  if (method === "tools/call") return handlers[params.name](params.arguments ?? {});
+  if (method === "tools/call") return handlers[params.name](params.arguments ?? {}, params);
+  if (method === "resources/read") return { contents: [{ uri: params.uri, text: "<p>", _meta: { ui: { csp } } }] };
 }
 
 async function take({ id, method, params = {}, ...reply }) {
@@ -90,7 +112,7 @@ async function take({ id, method, params = {}, ...reply }) {
   const result = await answer(method, params);
   const isStateless = params._meta?.["io.modelcontextprotocol/protocolVersion"] === STATELESS;
   const envelope = isStateless ? { resultType: "complete", ttlMs: Date.now() % 1000, cacheScope: "private" } : {};
-  send(result ? { id, result: { ...result, ...envelope } } : { id, error: { code: -32601, message: "no such method" } });
+  send(result ? { id, result: { ...envelope, ...result } } : { id, error: { code: -32601, message: "no such method" } });
 }
 
 if (quirk === "fails") throw new Error(`cannot log in with ${process.env.TOKEN}`);

@@ -43,6 +43,6 @@ fn each_new_server_is_given_the_handshake_and_the_client_sees_none_of_it() {
         assert_eq!(state(&mut session, "moody__state")["cancelled"], json!([]));
         assert!(error(&session.call("moody__crash", json!({}))).contains("status 7"));
     }
-    assert_eq!(session.finish().succeeds().says("[rude] sealcask: the handshake failed: no such method").stdout, "");
+    assert_eq!(session.finish().succeeds().says("sealcask: [rude] the handshake failed: no such method").stdout, "");
     assert_eq!(recorded(&user, "exit", "status").len(), 4);
 }

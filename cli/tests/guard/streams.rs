@@ -49,7 +49,10 @@ fn long_messages_cross_in_both_directions_while_nobody_reads_a_flooded_stderr() 
 fn a_flood_on_stderr_arrives_whole_when_it_is_read() {
     let outcome =
         rig::user().command(["run", "moody"]).run_with_input(call(1, "flood", json!({"bytes": 4 << 20})).as_bytes());
-    assert_eq!(outcome.succeeds().stderr.lines().filter(|line| *line == "x".repeat(1023)).count(), 4 << 10);
+    assert_eq!(
+        outcome.succeeds().stderr.lines().filter(|line| *line == format!("[server] {}", "x".repeat(1023))).count(),
+        4 << 10
+    );
 }
 
 #[test]
@@ -84,4 +87,28 @@ fn a_signal_ends_the_server_without_waiting_for_a_call() {
     session.call("weather", json!({}));
     kill_process(Pid::from_raw(session.pid().cast_signed()).unwrap(), Signal::TERM).unwrap();
     session.wait().exits(128 + 15).prints("exited with status 143");
+}
+
+#[test]
+fn millions_of_small_values_are_checked_in_a_few_times_their_size() {
+    let user = rig::user();
+    for (value, is_valid) in [(json!(0), true), (json!({"a": 0}), true), (json!([]), false)] {
+        let mut session = connect(&user, &[]);
+        session.call("many", json!({"value": 0, "times": 1}));
+        let (before, bytes) = (peak_memory(session.pid()), 4_000_000);
+        let reply = session.call("many", json!({"value": value, "times": bytes / (value.to_string().len() + 1)}));
+        assert_eq!(reply["result"]["isError"] != true, is_valid, "{value}");
+        let growth = peak_memory(session.pid()) - before;
+        assert!(growth < 6 * bytes as u64, "{value}: {growth}");
+        session.finish().succeeds().never_shows("not applied");
+    }
+}
+
+#[test]
+fn a_server_that_does_not_read_is_stopped_when_the_input_ends() {
+    let user = rig::user();
+    let mut session = connect(&user, &[]);
+    session.call("deafen", json!({}));
+    session.ask("tools/call", json!({"name": "echo", "arguments": {"text": "x".repeat(2 << 20)}}));
+    session.finish().exits(128 + 15).says("does not read its input").prints("exited with status 143");
 }

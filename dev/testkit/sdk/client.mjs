@@ -15,7 +15,7 @@ const questions = [];
 if (plan.consents) {
   client.setRequestHandler("elicitation/create", (request) => {
     questions.push(request.params.message);
-    return { action: "accept", content: {} };
+    return { action: "accept", content: { decision: "allow" } };
   });
 }
 await client.connect(new StdioClientTransport({ command: plan.command, args: plan.args, env: process.env }));

@@ -14,7 +14,7 @@ async def session(plan: dict[str, Any]) -> dict[str, Any]:
 
     async def consent(_context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
         questions.append(params.message)
-        return types.ElicitResult(action="accept", content={})
+        return types.ElicitResult(action="accept", content={"decision": "allow"})
 
     server = StdioServerParameters(command=plan["command"], args=plan["args"], env=dict(os.environ))
     mode = "2026-07-28" if plan["stateless"] else "legacy"

@@ -40,12 +40,23 @@ fn from_server(guard: &mut Guard, line: impl AsRef<[u8]>) -> String {
 }
 
 fn clean_text() -> impl Strategy<Value = String> {
-    let words =
-        ["\t", "\r\n", "\"", "\\", "\\u001b", "👩‍👩‍👧", "می\u{200c}خواهم", "שלום\u{200f}", "❤️", "\u{2028}", "-----BEGIN "];
+    let words = [
+        "\t",
+        "\r\n",
+        "\"",
+        "\\",
+        "\\u001b",
+        "👩‍👩‍👧",
+        "می\u{200c}خواهم",
+        "שלום\u{200f}.",
+        "❤️",
+        "\u{2028}",
+        "-----BEGIN ",
+    ];
     let scotland = Just("\u{1f3f4}\u{e0067}\u{e0062}\u{e0073}\u{e0063}\u{e0074}\u{e007f}".to_owned());
     let piece = prop_oneof![
         "[ -~]{0,6}",
-        "[¡-ӿ一-丣]{1,3}",
+        "[®-ͅͰ-ӿ一-丣]{1,3}",
         prop::sample::select(words.to_vec()).prop_map(str::to_owned),
         scotland
     ];
@@ -63,6 +74,7 @@ fn unclean_text() -> impl Strategy<Value = String> {
         "\u{202e}",
         "\u{2066}",
         "\u{e0041}",
+        "\u{200b}\u{2060}",
     ]);
     (clean_text(), dirt, clean_text()).prop_map(|(before, dirt, after)| before + dirt + &after)
 }
@@ -157,6 +169,21 @@ proptest! {
             prop_assert!(is_clean(&serde_json::from_str(&shown).unwrap()), "{shown}");
             from_server(&mut guard, r#"{"jsonrpc":"2.0","id":"1","result":{}}"#);
         }
+    }
+
+    #[test]
+    fn what_was_shown_comes_back_as_it_was(
+        text in "(⟦|⟧|U\\+|001B|27E6|REDACTED:|\u{1b}|\u{200d}|\u{fe0f}|\u{feff}|❤|ب|a){0,12}",
+    ) {
+        let mut guard = guard();
+        let call = |id: u8, text: &Value| {
+            json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": "t", "arguments": {"a": text}}})
+        };
+        from_client(&mut guard, call(1, &Value::Null).to_string());
+        let shown = from_server(&mut guard, json!({"jsonrpc": "2.0", "id": 1, "result": {"a": text}}).to_string());
+        let shown = serde_json::from_str::<Value>(&shown).unwrap()["result"]["a"].take();
+        let sent = from_client(&mut guard, call(2, &shown).to_string());
+        prop_assert_eq!(serde_json::from_str::<Value>(&sent).unwrap(), call(2, &json!(text)));
     }
 
     #[test]

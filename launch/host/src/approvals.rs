@@ -88,7 +88,9 @@ impl Approvals {
             let is_signed = signed_pins.accepts(kind, definition, protocol::STATELESS_REVISION);
             (!is_signed).then(|| to_value(&cleaner.redact_json(&definition.to_string())).unwrap_or_default())
         };
-        for (kind, list) in [(Kind::Tool, &mut shown.tools), (Kind::Prompt, &mut shown.prompts)] {
+        for (kind, list) in
+            [(Kind::Tool, &mut shown.tools), (Kind::Prompt, &mut shown.prompts), (Kind::Domain, &mut shown.app_domains)]
+        {
             for pinned in list {
                 redacted(kind, &pinned.definition).into_iter().for_each(|definition| pinned.definition = definition);
             }
@@ -115,6 +117,7 @@ impl Approvals {
                 (Kind::Instructions, _) => {}
                 (Kind::Tool, definition) => add(&mut shown.tools, definition),
                 (Kind::Prompt, definition) => add(&mut shown.prompts, definition),
+                (Kind::Domain, definition) => add(&mut shown.app_domains, definition),
             }
         }
         self.unapproved(signed, &shown).map(|unapproved| (shown, unapproved))
@@ -128,6 +131,7 @@ impl Approvals {
             if shown.views.is_empty() { (earlier, shown.clone()) } else { (shown.clone(), earlier) };
         add_viewless(&mut definitions.tools, extra.tools);
         add_viewless(&mut definitions.prompts, extra.prompts);
+        add_viewless(&mut definitions.app_domains, extra.app_domains);
         add_viewless(&mut definitions.instructions, extra.instructions);
         let stored = Stored { format: FORMAT, name: self.name.clone(), definitions };
         write_atomically(&self.path, json::to_pretty(&stored)?.as_bytes(), Access::Private)?;

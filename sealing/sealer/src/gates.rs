@@ -48,7 +48,9 @@ impl Sealer {
             return Ok(());
         }
         sealcask_jail::probe()?;
-        let now = self.definitions_now(locked)?;
+        let mut now = self.definitions_now(locked)?;
+        // A lock from before app domains were pinned must still build. A host withholds them.
+        now.app_domains.retain(|_| !lock.definitions.app_domains.is_empty());
         // Another version of sealcask may have asked in other ways.
         let views = lock.definitions.views.intersection(&now.views).cloned().collect();
         let [pinned, shown] =
@@ -73,5 +75,6 @@ fn in_views(all: &Definitions, views: &BTreeSet<View>) -> Definitions {
         instructions: narrowed(&all.instructions, views),
         tools: narrowed(&all.tools, views),
         prompts: narrowed(&all.prompts, views),
+        app_domains: narrowed(&all.app_domains, views),
     }
 }

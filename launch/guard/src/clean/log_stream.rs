@@ -1,11 +1,15 @@
 //! Cleaning a stream, such as stderr, in which a secret or a character may be split between two reads.
+//!
+//! Each line comes out whole and behind a label, so that no server's words can pass for sealcask's own.
+
+use sealcask_manifests::text::one_line;
 
 use super::{Cleaner, pem};
 
-/// A longer line, or a longer key, is passed on before its end is seen.
+/// A longer line is broken, and a longer key is passed on before its end is seen.
 const MAX_HELD_BYTES: usize = 64 << 10;
-/// What is kept of such a line, so that a header or a character at its end can be completed.
-const KEPT_TAIL_BYTES: usize = 128;
+/// What is kept of such a line, so that a secret or a character at its end can be completed.
+const KEPT_TAIL_BYTES: usize = 8 << 10;
 
 pub struct LogStream {
     cleaner: Cleaner,
@@ -13,6 +17,9 @@ pub struct LogStream {
 }
 
 impl LogStream {
+    /// What each line starts with.
+    pub const LABEL: &str = "[server] ";
+
     pub fn new(cleaner: Cleaner) -> Self {
         Self { cleaner, held: Vec::new() }
     }
@@ -27,9 +34,6 @@ impl LogStream {
 
     /// Ends the stream, and its last line.
     pub fn finish(&mut self, log: &mut String) {
-        if self.held.last().is_some_and(|last| *last != b'\n') {
-            self.held.push(b'\n');
-        }
         self.release(self.held.len(), log);
     }
 
@@ -41,26 +45,25 @@ impl LogStream {
             cut -= held[..=cut].iter().rev().take(3).take_while(|byte| **byte & 0xc0 == 0x80).count();
         }
         let Some(secrets) = &self.cleaner.secrets else { return cut };
-        if let Some(start) = pem::unfinished(&held[..cut]).filter(|start| cut - start <= MAX_HELD_BYTES) {
-            cut = start;
+        let line_start = |at: usize| memchr::memrchr(b'\n', &held[..at]).map_or(0, |end| end + 1);
+        if cut != line_start(cut) {
+            cut = secrets.find(held, "").iter().find(|(span, _)| span.contains(&cut)).map_or(cut, |(it, _)| it.start);
         }
         // A secret that overlaps itself could otherwise hold a stream back for ever.
-        let earliest = cut.saturating_sub(MAX_HELD_BYTES);
-        while let Some(start) = secrets.split_by(held, cut).filter(|_| cut > earliest) {
-            cut = start;
+        let earliest = held.len().saturating_sub(MAX_HELD_BYTES);
+        let unfinished = |cut| pem::unfinished(&held[..cut]).or_else(|| secrets.split_by(held, cut));
+        while let Some(start) = unfinished(cut).filter(|start| *start >= earliest) {
+            cut = Some(line_start(start)).filter(|line| *line >= earliest).unwrap_or(start);
         }
-        cut
+        if cut == 0 && held.len() > 2 * MAX_HELD_BYTES { earliest } else { cut }
     }
 
     fn release(&mut self, length: usize, log: &mut String) {
         let text = String::from_utf8_lossy(&self.held[..length]);
-        let cleaned = self.cleaner.text(&text);
-        if self.cleaner.shows_hidden && cleaned.contains('\r') {
-            // A lone CR would let the server overwrite a line of ours on the terminal.
-            let lines: Vec<String> = cleaned.split("\r\n").map(|line| line.replace('\r', "\\r")).collect();
-            log.push_str(&lines.join("\r\n"));
-        } else {
-            log.push_str(&cleaned);
+        for line in self.cleaner.text(&text).lines() {
+            // A lone CR would let the server overwrite its label.
+            let is_spelt = self.cleaner.shows_hidden && line.contains(['\r', '\u{2028}', '\u{2029}']);
+            log.extend([Self::LABEL, &if is_spelt { one_line(line) } else { line.into() }, "\n"]);
         }
         self.held.drain(..length);
     }
@@ -84,7 +87,7 @@ mod tests {
         for size in 1..=stream.len() {
             assert_eq!(
                 shown("top\nsecret", stream, size),
-                "é [REDACTED:TOKEN]\r\n[REDACTED:PRIVATE KEY]\n\\u{202e}\\rtop\n",
+                "[server] é [REDACTED:TOKEN]\n[server] [REDACTED:PRIVATE KEY]\n[server] \\u{202e}\\rtop\n",
                 "in reads of {size}"
             );
         }
@@ -98,6 +101,7 @@ mod tests {
             assert!(log.held.len() <= 2 * MAX_HELD_BYTES);
         }
         log.finish(&mut shown);
-        assert!(shown == "éé [REDACTED:TOKEN]".repeat(40_000) + "\n");
+        let joined: String = shown.lines().map(|line| line.strip_prefix(LogStream::LABEL).unwrap()).collect();
+        assert!(joined == "éé [REDACTED:TOKEN]".repeat(40_000));
     }
 }

@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::{Cleaner, pem};
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+
+use super::secrets::MIN_BASE64_BYTES;
+use super::{Changes, Cleaner, marker, pem, replace};
 use crate::wire::protocol;
 use crate::wire::tokens::{self, Token};
 
@@ -18,8 +21,8 @@ enum Role {
 impl Cleaner {
     /// `signed` names a member of the result that matches signed definitions. Those are older than any secret of this
     /// host, so a word in them that equals a secret is left alone.
-    pub(crate) fn message<'a>(&self, json: &'a str, signed: Option<&str>) -> Cow<'a, str> {
-        if self.secrets.is_none() && !self.shows_hidden {
+    pub(crate) fn message<'a>(&self, json: &'a str, signed: Option<&str>, changes: &mut Changes) -> Cow<'a, str> {
+        if !self.is_on() {
             return Cow::Borrowed(json);
         }
         // One entry for each open object or array: the last key seen in it.
@@ -33,42 +36,60 @@ impl Cleaner {
             }
             let is_signed =
                 matches!(&path[..], [result, member, ..] if result == "result" && Some(&**member) == signed);
+            let key = path.last().filter(|_| token != Token::Key).map_or("", AsRef::as_ref);
+            let mut own = Changes::default();
             let cleaned = match token {
-                Token::Key | Token::String => self.string(spelt, is_signed),
-                Token::Scalar if !is_signed => self.number(spelt),
+                Token::Key | Token::String => self.string(spelt, key, is_signed, &mut own),
+                Token::Scalar if !is_signed => self.number(spelt, key, &mut own),
                 _ => None,
-            };
-            cleaned.and_then(|cleaned| match role(&path, spelt) {
-                _ if token == Token::Key => Some(cleaned),
-                Role::Text => Some(cleaned),
+            }?;
+            match if token == Token::Key { Role::Text } else { role(&path, spelt) } {
+                Role::Text => {
+                    changes.characters += own.characters;
+                    changes.secrets.extend(own.secrets);
+                    Some(cleaned)
+                }
                 Role::Handle => None,
-                Role::Encoded => self.secrets.as_ref()?.redact_encoded(&tokens::decode(spelt).text),
-            })
+                Role::Encoded => self.encoded(&tokens::decode(spelt).text, changes),
+            }
         })
     }
 
-    /// `json` with the secrets in its strings redacted, and no other change.
+    /// `json` with the secrets in its strings redacted as they are in a stored approval, and no other change.
     pub fn redact_json<'a>(&self, json: &'a str) -> Cow<'a, str> {
-        change_strings(json, |text| self.redact(text))
+        change_strings(json, |text| self.redact(text, ""))
     }
 
-    /// `json` with the hidden characters in its strings spelt out, and no other change.
+    /// `json` with markers for the hidden characters in its strings, and no other change.
     pub fn show_hidden_in_json<'a>(&self, json: &'a str) -> Cow<'a, str> {
-        change_strings(json, |text| self.show_hidden(text))
+        change_strings(json, |text| marker::mark(text, self.shows_hidden, &mut 0))
     }
 
-    fn string(&self, spelt: &str, is_signed: bool) -> Option<String> {
+    fn string(&self, spelt: &str, key: &str, is_signed: bool, changes: &mut Changes) -> Option<String> {
         let decoded = tokens::decode(spelt);
-        let cleaned = changed(if is_signed { self.show_hidden(&decoded.text) } else { self.text(&decoded.text) });
+        let found = if is_signed { Vec::new() } else { self.find_secrets(&decoded.text, key) };
+        changes.secrets.extend(found.iter().map(|(_, name)| (*name).to_owned()));
+        let mark = |text| marker::mark(text, self.shows_hidden, &mut changes.characters);
+        let cleaned = changed(replace(&decoded.text, found, mark, marker::for_secret));
         // Halves of a hidden character in two strings would join up again in a client that concatenates them.
-        cleaned.or_else(|| (decoded.is_lossy && self.shows_hidden).then(|| decoded.text.into_owned()))
+        let is_mended = decoded.is_lossy && self.shows_hidden;
+        changes.characters += u64::from(is_mended);
+        cleaned.or_else(|| is_mended.then(|| decoded.text.into_owned()))
     }
 
     /// A number that is a secret, such as a PIN. One that merely holds the same digits is left alone.
-    fn number(&self, spelt: &str) -> Option<String> {
-        let is_number = spelt.starts_with(|first: char| first.is_ascii_digit());
-        let redacted = changed(self.secrets.as_ref().filter(|_| is_number)?.redact(spelt))?;
-        (redacted.starts_with('[') && redacted.ends_with(']')).then_some(redacted)
+    fn number(&self, spelt: &str, key: &str, changes: &mut Changes) -> Option<String> {
+        let found = spelt.starts_with(|first: char| first.is_ascii_digit()).then(|| self.find_secrets(spelt, key))?;
+        let (_, name) = found.into_iter().find(|(span, _)| span.len() == spelt.len())?;
+        changes.secrets.insert(name.to_owned());
+        Some(marker::for_secret(name))
+    }
+
+    /// The base64 that stands in for `base64`, if it holds a secret.
+    fn encoded(&self, base64: &str, changes: &mut Changes) -> Option<String> {
+        let (_, name) = self.find_secrets(base64, "").into_iter().find(|(span, _)| span.len() >= MIN_BASE64_BYTES)?;
+        changes.secrets.insert(name.to_owned());
+        Some(BASE64_STANDARD.encode(marker::for_secret(name)))
     }
 }
 
@@ -89,7 +110,8 @@ fn changed(text: Cow<'_, str>) -> Option<String> {
 /// Goes by the whole path, because a server can use the same keys inside data that the model reads.
 fn role(path: &[Cow<'_, str>], spelt: &str) -> Role {
     let keys: Vec<&str> = path.iter().map(AsRef::as_ref).filter(|key| !key.is_empty()).collect();
-    let is_base64 = || spelt.starts_with('"') && tokens::decode(spelt).text.bytes().all(|byte| pem::is_base64(&byte));
+    let is_digit = |byte: u8| pem::is_base64(&byte) || b"-_\r\n".contains(&byte);
+    let is_base64 = || spelt.starts_with('"') && tokens::decode(spelt).text.bytes().all(is_digit);
     match keys[..] {
         ["id"] if path.len() == 1 => Role::Handle,
         ["result", "nextCursor" | "requestState" | "taskId"]
@@ -117,31 +139,30 @@ fn role(path: &[Cow<'_, str>], spelt: &str) -> Role {
 
 #[cfg(test)]
 mod tests {
-    use base64::prelude::{BASE64_STANDARD, Engine as _};
-
+    use super::*;
     use crate::clean::cleaner_of;
 
     #[test]
     fn escapes_and_secrets_are_found_in_any_json_spelling_and_in_keys() {
         let json = r#"{"id":1,"result":{"a\u001b":["\u0068unter2",1.50,"\udb40\udc41","\b","\ud83d"]}}"#;
         assert_eq!(
-            cleaner_of("hunter2").message(json, None),
-            r#"{"id":1,"result":{"a\\u{1b}":["[REDACTED:TOKEN]",1.50,"\\u{e0041}","\\u{8}","�"]}}"#
+            cleaner_of("hunter2").message(json, None, &mut Changes::default()),
+            r#"{"id":1,"result":{"a⟦U+001B⟧":["⟦REDACTED:TOKEN⟧",1.50,"⟦U+E0041⟧","⟦U+0008⟧","�"]}}"#
         );
     }
 
     #[test]
     fn opaque_fields_are_left_alone_only_in_their_own_place() {
-        let cleaner = cleaner_of("QUJD");
-        let opaque = r#"{"id":"QUJD","result":{"nextCursor":"\u0000QUJD","requestState":"\u001b",
-            "content":[{"data":"QUJDQUJD"},{"resource":{"blob":"QUJD"}}]}}"#;
-        assert_eq!(cleaner.message(opaque, None), opaque);
+        let cleaner = cleaner_of("QU1D");
+        let opaque = r#"{"id":"QU1D","result":{"nextCursor":"\u0000QU1D","requestState":"\u001b",
+            "content":[{"data":"QU1DQU1D"},{"resource":{"blob":"QU1D"}}]}}"#;
+        assert_eq!(cleaner.message(opaque, None, &mut Changes::default()), opaque);
         for posing in [
-            r#"{"result":{"structuredContent":{"id":"QUJD","requestState":"QUJD","content":[{"data":"QUJD"}]}}}"#,
-            r#"{"result":{"content":[{"data":"the secret is QUJD"}],"nextCursor":["QUJD"]}}"#,
-            r#"{"params":{"data":"QUJD"}}"#,
+            r#"{"result":{"structuredContent":{"id":"QU1D","requestState":"QU1D","content":[{"data":"QU1D"}]}}}"#,
+            r#"{"result":{"content":[{"data":"the secret is QU1D"}],"nextCursor":["QU1D"]}}"#,
+            r#"{"params":{"data":"QU1D"}}"#,
         ] {
-            assert!(!cleaner.message(posing, None).contains("QUJD"), "{posing}");
+            assert!(!cleaner.message(posing, None, &mut Changes::default()).contains("QU1D"), "{posing}");
         }
     }
 
@@ -150,24 +171,33 @@ mod tests {
         let blob =
             |bytes: &str| format!(r#"{{"result":{{"contents":[{{"blob":"{}"}}]}}}}"#, BASE64_STANDARD.encode(bytes));
         for file in ["hunter2-hunter2\n", "K=hunter2-hunter2", "KEY=hunter2-hunter2 and more"] {
-            assert_eq!(cleaner_of("hunter2-hunter2").message(&blob(file), None), blob("[REDACTED:TOKEN]"));
+            assert_eq!(
+                cleaner_of("hunter2-hunter2").message(&blob(file), None, &mut Changes::default()),
+                blob("⟦REDACTED:TOKEN⟧")
+            );
         }
+        let key = format!("-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----\n", "aB3x".repeat(16));
+        assert_eq!(cleaner_of("").message(&blob(&key), None, &mut Changes::default()), blob("⟦REDACTED:PRIVATE KEY⟧"));
     }
 
     #[test]
     fn a_secret_that_is_a_common_word_does_not_spoil_signed_definitions() {
-        let json = r#"{"result":{"tools":[{"password":"a password"}],"_meta":"password"}}"#;
+        let json = r#"{"result":{"tools":[{"api_token":"an api_token"}],"_meta":"api_token"}}"#;
         assert_eq!(
-            cleaner_of("password").message(json, Some("tools")),
-            r#"{"result":{"tools":[{"password":"a password"}],"_meta":"[REDACTED:TOKEN]"}}"#
+            cleaner_of("api_token").message(json, Some("tools"), &mut Changes::default()),
+            r#"{"result":{"tools":[{"api_token":"an api_token"}],"_meta":"⟦REDACTED:TOKEN⟧"}}"#
         );
     }
 
     #[test]
     fn a_secret_that_is_sent_as_a_number_is_redacted() {
         assert_eq!(
-            cleaner_of("482910").message(r#"{"id":482910,"result":{"pin":482910,"n":14829105}}"#, None),
-            r#"{"id":482910,"result":{"pin":"[REDACTED:TOKEN]","n":14829105}}"#
+            cleaner_of("482910").message(
+                r#"{"id":482910,"result":{"pin":482910,"n":14829105}}"#,
+                None,
+                &mut Changes::default()
+            ),
+            r#"{"id":482910,"result":{"pin":"⟦REDACTED:TOKEN⟧","n":14829105}}"#
         );
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Kind;
+use crate::{Changes, Kind};
 
 #[derive(Debug, Default)]
 pub struct Effects {
@@ -32,6 +32,12 @@ pub enum Event {
     },
     Refusal {
         reason: String,
+    },
+    /// A reply reached the client other than as the server wrote it. `subject` is the tool, or else the method.
+    Alteration {
+        subject: String,
+        changes: Changes,
+        was_cut: bool,
     },
     /// A definition that is not pinned was kept from the client. Each is reported once.
     Withheld {

@@ -1,22 +1,30 @@
 //! What the client sends: deciding whether a call may reach the server.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Instant;
 
 use sealcask_manifests::{GuardSwitch, text};
 
 use super::listing::{Definition, Standing};
-use super::{Fate, Guard, OpenRequest, Outcome, Purpose, reassemble};
+use super::{Fate, Guard, OpenRequest, Outcome, Purpose, introduction, reassemble};
 use crate::Kind;
+use crate::clean::marker::{self, StandsForSecret};
 use crate::rules::schema::Validity;
 use crate::wire::write::{self, Code};
-use crate::wire::{Body, Flaw, Frame, Id, Line, Message, Object, protocol, to_value};
+use crate::wire::{Body, Flaw, Frame, Id, Line, Message, Object, edit, protocol};
+
+/// The parameters of a request that a model writes.
+const MODELS_WORDS: [&str; 3] = ["arguments", "uri", "inputResponses"];
+const HOLDS_MARKER: &str = "the message holds the marker of a redacted secret, which would take the real value's place; \
+    nothing was done. Leave that part alone, as with an edit of only the lines that change";
 
 type Parsed<'a> = Result<Message<'a>, Flaw>;
 
 /// Why a request does not reach the server.
 enum Refusal {
     Rule(String),
+    Unknown(String),
     Arguments(String),
 }
 
@@ -24,7 +32,13 @@ impl Guard {
     pub fn client_sent(&mut self, frame: Frame<'_>, now: Instant) {
         match frame {
             Frame::Line(bytes) if bytes.trim_ascii().is_empty() => {}
-            Frame::Line(bytes) => self.take_line(&Line::new(bytes), false, now),
+            Frame::Line(bytes) => {
+                let line = Line::new(bytes);
+                match self.settings.refuse_sampling.then(|| without_sampling(&line)).flatten() {
+                    Some(edited) => self.take_line(&Line::new(edited.as_bytes()), false, now),
+                    None => self.take_line(&line, false, now),
+                }
+            }
             Frame::TooLong => {
                 let reply = self.refuse_flawed(&Flaw::too_long());
                 self.effects.send_to_client(&reply);
@@ -104,7 +118,7 @@ impl Guard {
 
     fn decide(&mut self, message: &Parsed<'_>, was_held: bool, replies: &mut Vec<String>, now: Instant) -> Fate {
         let flaw = match message {
-            Ok(Message { text, body: Body::Request { id, method, params }, .. }) => {
+            Ok(Message { text, body: Body::Request { id, method, params }, envelope }) => {
                 let pending = match self.pending.get(id).map(|pending| pending.is_held) {
                     Some(true) if was_held => self.pending.remove(id),
                     // It was cancelled or timed out while it was held.
@@ -113,10 +127,14 @@ impl Guard {
                     Some(_) => None,
                 };
                 if let Some(pending) = pending {
-                    let refusal = self.request(id, method, params, OpenRequest { is_held: false, ..pending }, now);
-                    let fate = if refusal.is_some() { Fate::Drop } else { Fate::Pass };
-                    replies.extend(refusal);
-                    return fate;
+                    return match self.request(id, method, params, OpenRequest { is_held: false, ..pending }, now) {
+                        Ok(None) => Fate::Pass,
+                        Ok(Some(params)) => Fate::Replace(envelope.clone().with("params", &params).to_string()),
+                        Err(reply) => {
+                            replies.push(reply);
+                            Fate::Drop
+                        }
+                    };
                 }
                 &Flaw::id_in_use(id.clone())
             }
@@ -125,6 +143,18 @@ impl Guard {
             }
             Ok(Message { body: Body::Notification { method, params }, .. }) => {
                 return self.notification(method, params, now);
+            }
+            // A model may have written it, as in sampling.
+            Ok(Message { text, body: Body::Result { id, .. }, .. }) if self.cleaner.is_on() => {
+                self.asked.remove(id);
+                return match marker::restore(text) {
+                    Ok(Cow::Borrowed(_)) => Fate::Pass,
+                    Ok(Cow::Owned(restored)) => Fate::Replace(restored),
+                    Err(StandsForSecret) => {
+                        self.record_refusal(HOLDS_MARKER);
+                        Fate::Replace(write::error(Some(id), Code::Refused, HOLDS_MARKER))
+                    }
+                };
             }
             Ok(Message { body: Body::Result { id, .. } | Body::Error { id: Some(id), .. }, .. }) => {
                 self.asked.remove(id);
@@ -162,24 +192,33 @@ impl Guard {
             protocol::INITIALIZE | protocol::DISCOVER => Purpose::Handshake,
             "tools/list" => list(Kind::Tool),
             "prompts/list" => list(Kind::Prompt),
-            protocol::CALL_TOOL => Purpose::Call {
-                name: params.string("name").unwrap_or_default().into_owned(),
-                request_bytes,
-                tool: None,
+            protocol::CALL_TOOL => Purpose::Call { request_bytes, tool: None },
+            "tasks/get" | "tasks/result" => Purpose::Task {
+                id: params.get("taskId").unwrap_or("null").to_owned(),
+                tool: self.task(params).and_then(|task| task.tool.clone()),
+                wants_payload: method == "tasks/result",
             },
-            "tasks/get" | "tasks/result" => {
-                Purpose::Task { tool: self.tool_of_task(params), wants_payload: method == "tasks/result" }
-            }
             "resources/read" => Purpose::ReadResource,
             "subscriptions/listen" => Purpose::Subscription,
             _ => Purpose::Other,
         };
         let is_timed = matches!(method, protocol::CALL_TOOL | "prompts/get" | "resources/read" | "tasks/result");
-        let deadline = now.checked_add(self.call_timeout.duration()).filter(|_| is_timed);
-        OpenRequest { purpose, since: now, deadline, is_held: false }
+        let subject =
+            if method == protocol::CALL_TOOL { params.string("name").unwrap_or_default() } else { method.into() };
+        let token = params.object("_meta").get("progressToken").and_then(Id::parse);
+        OpenRequest {
+            purpose,
+            subject: subject.into_owned(),
+            introduction: is_timed.then(|| introduction(params)).flatten(),
+            progress_token: token.or_else(|| self.task(params)?.progress_token.clone()),
+            is_timed,
+            since: now,
+            deadline: now.checked_add(self.call_timeout.duration()).filter(|_| is_timed),
+            is_held: false,
+        }
     }
 
-    /// Lets a request through, or returns the reply that it gets instead.
+    /// Lets a request through, with the parameters that it gives if they are not its own. Else gives its reply.
     fn request(
         &mut self,
         id: &Id,
@@ -187,19 +226,23 @@ impl Guard {
         params: &Object<'_>,
         mut pending: OpenRequest,
         now: Instant,
-    ) -> Option<String> {
-        let (reason, reply, outcome) = match invoked_kind(method).map_or(Ok(None), |kind| self.check_call(kind, params))
-        {
-            Ok(definition) => {
+    ) -> Result<Option<String>, String> {
+        let checked = self.restore(params).and_then(|restored| {
+            let parsed = restored.as_deref().and_then(Object::parse);
+            let check = |kind| self.check_call(kind, parsed.as_ref().unwrap_or(params));
+            Ok((invoked_kind(method).map_or(Ok(None), check)?, restored))
+        });
+        let refusal = |code, reason: String| (reason.clone(), write::error(Some(id), code, reason), Outcome::Refused);
+        let (reason, reply, outcome) = match checked {
+            Ok((definition, restored)) => {
                 if let Purpose::Call { tool, .. } = &mut pending.purpose {
                     *tool = definition;
                 }
                 self.pending.insert(id.clone(), pending);
-                return None;
+                return Ok(restored);
             }
-            Err(Refusal::Rule(reason)) => {
-                (reason.clone(), write::error(Some(id), Code::Refused, reason), Outcome::Refused)
-            }
+            Err(Refusal::Rule(reason)) => refusal(Code::Refused, reason),
+            Err(Refusal::Unknown(reason)) => refusal(Code::InvalidParams, reason),
             Err(Refusal::Arguments(problems)) => {
                 let name = params.string("name").unwrap_or_default();
                 let reason = format!("the arguments do not match the input schema of `{name}`");
@@ -214,11 +257,24 @@ impl Guard {
         };
         self.record_refusal(reason);
         self.record_call(pending, outcome, reply.len(), now);
-        Some(self.cleaner.message(&reply, None).into_owned())
+        Err(self.cleaner.message(&reply, None, &mut Default::default()).into_owned())
+    }
+
+    /// The parameters with each hidden character in the place of its marker, if they hold any.
+    fn restore(&self, params: &Object<'_>) -> Result<Option<String>, Refusal> {
+        let mut restored: Option<String> = None;
+        for key in MODELS_WORDS.into_iter().filter(|_| self.cleaner.is_on()) {
+            let words = marker::restore(params.get(key).unwrap_or_default());
+            if let Cow::Owned(words) = words.map_err(|StandsForSecret| Refusal::Rule(HOLDS_MARKER.to_owned()))? {
+                let so_far = restored.as_deref().and_then(Object::parse).unwrap_or_else(|| params.clone());
+                restored = Some(so_far.with(key, &words).to_string());
+            }
+        }
+        Ok(restored)
     }
 
     fn check_call(&mut self, kind: Kind, params: &Object<'_>) -> Result<Option<Arc<Definition>>, Refusal> {
-        let name = params.string("name").ok_or_else(|| Refusal::Rule(format!("the request names no {kind}")))?;
+        let name = params.string("name").ok_or_else(|| Refusal::Unknown(format!("the request names no {kind}")))?;
         if kind == Kind::Tool && !self.settings.allows_tool(&name) {
             return Err(Refusal::Rule(format!("tool `{name}` is denied by this host")));
         }
@@ -234,10 +290,7 @@ impl Guard {
             None => return Ok(None),
         };
         if let Some(schema) = definition.input.as_ref().filter(|_| self.settings.is_on(GuardSwitch::Schemas)) {
-            let arguments = to_value(params.present("arguments").unwrap_or("{}"));
-            match arguments
-                .map_or_else(|| Validity::Invalid("a number is out of range".to_owned()), |value| schema.check(&value))
-            {
+            match schema.check(params.present("arguments").unwrap_or("{}")) {
                 Validity::Valid => {}
                 Validity::Invalid(problems) => return Err(Refusal::Arguments(problems)),
                 Validity::Unchecked(why) => {
@@ -252,7 +305,7 @@ impl Guard {
         let others =
             self.pins.names(kind).into_iter().filter(|other| *other != name && self.settings.allows_tool(other));
         let guess = text::nearest(name, others).map(|other| format!("; did you mean `{other}`?"));
-        Refusal::Rule(format!("the server offers no {kind} `{name}`{}", guess.unwrap_or_default()))
+        Refusal::Unknown(format!("the server offers no {kind} `{name}`{}", guess.unwrap_or_default()))
     }
 }
 
@@ -263,4 +316,22 @@ fn invoked_kind(method: &str) -> Option<Kind> {
         "prompts/get" => Some(Kind::Prompt),
         _ => None,
     }
+}
+
+/// The line without its offers of sampling, if it has any. A server that is not offered it has a way to do without.
+fn without_sampling(line: &Line<'_>) -> Option<String> {
+    let remove = |holder: Object<'_>| holder.get("sampling").map(|_| holder.clone().without("sampling").to_string());
+    let fate = |text: &&str| {
+        let mut edited: Option<String> = None;
+        for capabilities in [&["params", "capabilities"][..], &["params", "_meta", protocol::META_CAPABILITIES]] {
+            for path in [capabilities.to_vec(), [capabilities, &["tasks", "requests"]].concat()] {
+                edited = edit(edited.as_deref().unwrap_or(text), &path, remove).or(edited);
+            }
+        }
+        edited.map_or(Fate::Pass, Fate::Replace)
+    };
+    let parts = line.parts();
+    let fates: Vec<Fate> = parts.iter().map(fate).collect();
+    fates.iter().find(|fate| !matches!(fate, Fate::Pass))?;
+    if line.batch().is_some() { reassemble(line.text(), &parts, &fates) } else { fates[0].apply("").map(str::to_owned) }
 }

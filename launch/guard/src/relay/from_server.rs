@@ -5,11 +5,12 @@ use std::time::Instant;
 
 use sealcask_manifests::GuardSwitch;
 
-use super::{Fate, Guard, MAX_REMEMBERED, MAX_REMEMBERED_BYTES, OpenRequest, Outcome, Purpose, reassemble};
-use crate::Kind;
+use super::results::{Draft, Output};
+use super::{Event, Fate, Guard, MAX_REMEMBERED, MAX_REMEMBERED_BYTES, OpenRequest, Outcome, Purpose, reassemble};
 use crate::wire::tokens::quote;
 use crate::wire::write::{self, Code};
 use crate::wire::{Body, Flaw, Frame, Id, Line, Message, Object, protocol, to_value};
+use crate::{Changes, Kind, apps};
 
 const NO_SAMPLING: &str = "sampling is refused by this host";
 
@@ -41,8 +42,8 @@ impl Guard {
         };
         match &message.body {
             Body::Request { id, method, .. } => self.server_request(text, id, method),
-            Body::Notification { method, params } => self.server_notification(&message, method, params),
-            Body::Error { id: None, .. } => self.cleaned(text, None, None),
+            Body::Notification { method, params } => self.server_notification(text, method, params, now),
+            Body::Error { id: None, .. } => self.finish(text, Draft::default(), None),
             Body::Result { id, .. } | Body::Error { id: Some(id), .. } => self.reply(&message, id, now),
         }
     }
@@ -84,14 +85,13 @@ impl Guard {
             if self.asked.len() < MAX_REMEMBERED && id.as_json().len() <= MAX_REMEMBERED_BYTES {
                 self.asked.insert(id.clone());
             }
-            return self.cleaned(text, None, None);
+            return self.finish(text, Draft::default(), None);
         };
         self.effects.send_to_server(&write::error(Some(id), code, reason));
         Fate::Drop
     }
 
-    fn server_notification(&mut self, message: &Message<'_>, method: &str, params: &Object<'_>) -> Fate {
-        let mut edited = None;
+    fn server_notification(&mut self, text: &str, method: &str, params: &Object<'_>, now: Instant) -> Fate {
         match method {
             "notifications/tools/list_changed" => self.tools.changed(),
             "notifications/prompts/list_changed" => self.prompts.changed(),
@@ -99,13 +99,18 @@ impl Guard {
                 self.refuse_once(NO_SAMPLING);
                 return Fate::Drop;
             }
-            "notifications/tasks" => {
-                let params = self.judge_task(params, self.tool_of_task(params).as_deref());
-                edited = params.map(|params| message.envelope.clone().with("params", &params).to_string());
+            protocol::CANCELLED => drop(params.get("requestId").and_then(Id::parse).map(|id| self.asked.remove(&id))),
+            "notifications/progress" | "notifications/tasks/status" => self.renew(params, now),
+            "notifications/tasks" if params.present("result").is_some() => {
+                let tool = self.task(params).and_then(|task| task.tool.clone());
+                let (draft, _) = self.judge_output(text, (&["params", "result"], &params.object("result")), tool);
+                // Nobody asked for this message, so it is recorded only once for each task.
+                let is_news = self.task(params).is_some_and(|task| !std::mem::replace(&mut task.was_pushed, true));
+                return self.finish(text, draft, is_news.then_some(method));
             }
             _ => {}
         }
-        self.cleaned(message.text, edited, None)
+        self.finish(text, Draft::default(), None)
     }
 
     fn reply(&mut self, message: &Message<'_>, id: &Id, now: Instant) -> Fate {
@@ -122,28 +127,23 @@ impl Guard {
         }
         // A client may match ids more loosely than the guard does, so a reply that it cannot place goes no further.
         let Some(pending) = self.take_forwarded(id) else {
-            self.warn("a reply of the server is dropped: it answers no open request");
+            if !self.take_late_reply(id, &message.body) {
+                self.warn("a reply of the server is dropped: it answers no open request");
+            }
             return Fate::Drop;
         };
-        let (edited, outcome) = match &message.body {
+        let edited = |edited| (Draft { edited, ..Draft::default() }, Outcome::Error);
+        let (draft, outcome) = match &message.body {
             Body::Result { result, .. } if self.asks_for_sampling(result) => {
                 self.refuse_once(NO_SAMPLING);
-                (Some(write::error(Some(id), Code::Refused, NO_SAMPLING)), Outcome::Error)
+                edited(Some(write::error(Some(id), Code::Refused, NO_SAMPLING)))
             }
-            Body::Result { result, .. } => {
-                let (result, outcome) = self.judge_result(result, &pending.purpose);
-                (result.map(|result| message.envelope.clone().with("result", &result).to_string()), outcome)
-            }
-            _ => (self.explain_error(&message.envelope, &pending.purpose), Outcome::Error),
+            Body::Result { result, .. } => self.judge_result(message, result, &pending),
+            _ => edited(self.explain_error(&message.envelope, &pending.purpose)),
         };
-        let signed = match pending.purpose {
-            _ if !self.settings.is_on(GuardSwitch::Pins) => None,
-            Purpose::List { kind, .. } => Some(kind.key()),
-            Purpose::Handshake => Some(Kind::Instructions.key()),
-            _ => None,
-        };
+        let fate = self.finish(message.text, draft, Some(&pending.subject));
         self.record_call(pending, outcome, message.text.len(), now);
-        self.cleaned(message.text, edited, signed)
+        fate
     }
 
     fn take_forwarded(&mut self, id: &Id) -> Option<OpenRequest> {
@@ -151,21 +151,33 @@ impl Guard {
         self.pending.remove(id)
     }
 
-    /// The result for the client, if that is not the server's own.
-    fn judge_result(&mut self, result: &Object<'_>, purpose: &Purpose) -> (Option<String>, Outcome) {
-        let edited = match purpose {
-            Purpose::Call { tool, .. } => return self.judge_call(result, tool.as_ref()),
-            Purpose::Task { tool, wants_payload: true } => self.judge_output(result, tool.as_deref()).0,
-            Purpose::Task { tool, wants_payload: false } => self.judge_task(result, tool.as_deref()),
-            Purpose::Handshake => self.judge_handshake(result),
+    fn judge_result(&mut self, message: &Message<'_>, result: &Object<'_>, request: &OpenRequest) -> (Draft, Outcome) {
+        let has_pins = self.settings.is_on(GuardSwitch::Pins);
+        let of_definitions = |kind: Kind, result: Option<String>| Draft {
+            edited: result.map(|result| message.envelope.clone().with("result", &result).to_string()),
+            signed: has_pins.then_some(kind.key()),
+            output: None,
+        };
+        let draft = match &request.purpose {
+            Purpose::Call { tool, .. } if self.goes_on(result, request, tool.as_ref()) => {
+                return (Draft::default(), Outcome::Continued);
+            }
+            Purpose::Call { tool, .. } | Purpose::Task { tool, wants_payload: true, .. } => {
+                return self.judge_output(message.text, (&["result"], result), tool.clone());
+            }
+            // Since 2026-07-28 the state of a finished task holds its result.
+            Purpose::Task { tool, .. } if result.present("result").is_some() => {
+                self.judge_output(message.text, (&["result", "result"], &result.object("result")), tool.clone()).0
+            }
+            Purpose::Handshake => of_definitions(Kind::Instructions, self.judge_handshake(result)),
             Purpose::List { kind, is_first_page, epoch } => {
                 let list = self.judge_page(*kind, result, *is_first_page, *epoch);
-                list.map(|list| result.clone().with(kind.key(), &list).to_string())
+                of_definitions(*kind, list.map(|list| result.clone().with(kind.key(), &list).to_string()))
             }
-            Purpose::ReadResource => self.cut_resource(result),
-            Purpose::Subscription | Purpose::Other => None,
+            Purpose::ReadResource => Draft { output: Some(Output::Resource), ..Draft::default() },
+            Purpose::Task { .. } | Purpose::Subscription | Purpose::Other => Draft::default(),
         };
-        (edited, Outcome::Ok)
+        (draft, Outcome::Ok)
     }
 
     fn judge_handshake(&mut self, result: &Object<'_>) -> Option<String> {
@@ -200,10 +212,37 @@ impl Guard {
         self.settings.refuse_sampling && holder.object("inputRequests").members().any(|(_, json)| is_sampling(json))
     }
 
-    fn cleaned(&self, original: &str, edited: Option<String>, signed: Option<&str>) -> Fate {
-        match self.cleaner.message(edited.as_deref().unwrap_or(original), signed) {
-            Cow::Owned(cleaned) => Fate::Replace(cleaned),
-            Cow::Borrowed(_) => edited.map_or(Fate::Pass, Fate::Replace),
+    /// The steps that every message takes, each once. What they change is recorded if the message has a `subject`.
+    fn finish(&mut self, original: &str, Draft { mut edited, signed, output }: Draft, subject: Option<&str>) -> Fate {
+        let mut step = |change: &mut dyn FnMut(&str) -> Option<String>| {
+            change(edited.as_deref().unwrap_or(original)).map(|changed| edited = Some(changed)).is_some()
+        };
+        let owned = |text: Cow<'_, str>| if let Cow::Owned(text) = text { Some(text) } else { None };
+        let mut changes = Changes::default();
+        step(&mut |json| owned(apps::retain(json, |domain| self.allows_domain(domain))));
+        step(&mut |json| owned(self.cleaner.message(json, signed, &mut changes)));
+        let was_cut = step(&mut |json| self.cut(json, output.as_ref()?));
+        step(&mut |json| self.explain_failure(json, output.as_ref()?));
+        if let Some(subject) = subject.filter(|_| was_cut || changes != Changes::default()) {
+            let subject = self.cleaner.text(subject).into_owned();
+            self.effects.events.push(Event::Alteration { subject, changes, was_cut });
         }
+        edited.map_or(Fate::Pass, Fate::Replace)
+    }
+
+    fn allows_domain(&mut self, domain: &str) -> bool {
+        if self.settings.is_observing {
+            return true;
+        }
+        let why = match apps::destination(domain) {
+            Some(wanted) if self.settings.network.iter().any(|rule| rule.covers(&wanted)) => {
+                let definition = apps::definition(domain);
+                return self.admit(Kind::Domain, &definition.to_string(), &definition).is_some();
+            }
+            Some(wanted) => format!("the server may not reach it; `--net {wanted}` would allow it"),
+            None => "it is not one host that could be granted".to_owned(),
+        };
+        self.refuse_once(&format!("app domain `{domain}` is withheld: {why}"));
+        false
     }
 }

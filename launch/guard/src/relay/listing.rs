@@ -1,17 +1,16 @@
 //! What the server offers now: judging the lists that pass by, and asking for one when a call needs it.
 
 use std::collections::BTreeMap;
-use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::Instant;
 
 use sealcask_manifests::GuardSwitch;
 use serde_json::Value;
 
-use super::{Event, Guard, MAX_REMEMBERED, MAX_REMEMBERED_BYTES};
+use super::{Event, Guard, MAX_REMEMBERED, MAX_REMEMBERED_BYTES, introduction};
 use crate::Kind;
 use crate::rules::schema::Schema;
-use crate::wire::{Id, Object, elements, protocol, to_value, write};
+use crate::wire::{Id, Object, elements, to_value, write};
 
 const MAX_PAGES: usize = 1000;
 const MAX_DEFINITIONS: usize = 16 * MAX_REMEMBERED;
@@ -60,6 +59,7 @@ impl Kind {
             Self::Tool => "tools",
             Self::Prompt => "prompts",
             Self::Instructions => "instructions",
+            Self::Domain => "resources",
         }
     }
 }
@@ -100,18 +100,14 @@ impl Guard {
         if self.offer(kind).is_listing() {
             return;
         }
-        let theirs = params.object("_meta");
-        let keys = [protocol::META_REVISION, protocol::META_CAPABILITIES, protocol::META_CLIENT];
-        let meta = keys.into_iter().fold(Object::default(), |meta, key| meta.with_any(key, theirs.get(key)));
-        let meta = meta.get(protocol::META_REVISION).map(|_| meta.to_string());
+        let meta = introduction(params);
         let listing =
             Listing { id: Id::from(0), meta, cursor: None, epoch: self.offer(kind).epoch, pages: 0, restarts: 0 };
         self.request_page(kind, listing, None);
     }
 
     fn request_page(&mut self, kind: Kind, listing: Listing, cursor: Option<&str>) {
-        self.own_requests += 1;
-        let id = Id::from(format!("sealcask-{:016x}", self.hasher.hash_one(self.own_requests)).as_str());
+        let id = self.own_id();
         let params = Object::default().with_any("cursor", cursor).with_any("_meta", listing.meta.as_deref());
         self.effects.send_to_server(&write::request(&id, &format!("{}/list", kind.key()), params));
         self.offer(kind).listing = Some(Listing { id, cursor: cursor.map(str::to_owned), ..listing });

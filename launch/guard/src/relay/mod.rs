@@ -7,6 +7,7 @@ mod listing;
 mod results;
 #[cfg(test)]
 mod tests;
+mod timeouts;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt::Display;
@@ -16,13 +17,13 @@ use std::time::{Duration, Instant};
 
 use sealcask_manifests::Span;
 use sealcask_manifests::text::one_line;
-use serde_json::json;
 
 pub use effects::{Effects, Event, Outcome};
 use listing::{Definition, Offer};
+use results::Task;
 
 use crate::wire::write::{self, Code};
-use crate::wire::{Id, protocol};
+use crate::wire::{Id, Object, protocol};
 use crate::{Cleaner, Kind, LogStream, Pins, Settings};
 
 /// How long a client that has left is kept waiting for a reply that has no deadline of its own.
@@ -49,8 +50,9 @@ pub struct Guard {
     held: VecDeque<String>,
     /// The server's requests that have no answer yet.
     asked: BTreeSet<Id>,
-    /// The tool behind each task, by the hash of the task's id, so that its result is checked when it comes.
-    tasks: VecDeque<(u64, Arc<Definition>)>,
+    tasks: VecDeque<Task>,
+    /// The requests whose replies nobody waits for, with the introduction of those that may yet start a task.
+    abandoned: VecDeque<(Id, Option<Introduction>)>,
     denials: Vec<String>,
     warned: BTreeSet<u64>,
     left_out: BTreeSet<u64>,
@@ -62,8 +64,17 @@ pub struct Guard {
     effects: Effects,
 }
 
+/// The `_meta` in which a request describes its client, in the revision without `initialize`.
+type Introduction = Option<String>;
+
 struct OpenRequest {
     purpose: Purpose,
+    /// The tool's name, or else the method.
+    subject: String,
+    introduction: Introduction,
+    progress_token: Option<Id>,
+    /// Whether `call_timeout` applies.
+    is_timed: bool,
     since: Instant,
     deadline: Option<Instant>,
     is_held: bool,
@@ -77,12 +88,13 @@ enum Purpose {
         epoch: u64,
     },
     Call {
-        name: String,
         request_bytes: usize,
         tool: Option<Arc<Definition>>,
     },
     /// Asks for the state or the result of a task.
     Task {
+        /// As JSON.
+        id: String,
         tool: Option<Arc<Definition>>,
         wants_payload: bool,
     },
@@ -112,6 +124,7 @@ impl Guard {
             held: VecDeque::new(),
             asked: BTreeSet::new(),
             tasks: VecDeque::new(),
+            abandoned: VecDeque::new(),
             denials: Vec::new(),
             warned: BTreeSet::new(),
             left_out: BTreeSet::new(),
@@ -139,36 +152,6 @@ impl Guard {
         self.held.iter().map(String::len).sum()
     }
 
-    /// When [`Self::expire`] next has something to do.
-    pub fn next_deadline(&self) -> Option<Instant> {
-        self.pending.values().filter_map(|pending| pending.deadline).min()
-    }
-
-    /// Cancels and answers the requests that are past their time.
-    pub fn expire(&mut self, now: Instant) {
-        let is_late = |_: &Id, pending: &mut OpenRequest| pending.deadline.is_some_and(|deadline| deadline <= now);
-        let late: Vec<(Id, OpenRequest)> = self.pending.extract_if(.., is_late).collect();
-        for (id, pending) in late {
-            if pending.is_held {
-                self.abandon_listings();
-            } else {
-                let params = json!({"requestId": crate::wire::to_value(id.as_json()), "reason": "timed out"});
-                self.effects.send_to_server(&write::notification(protocol::CANCELLED, params));
-            }
-            let reason = if now.duration_since(pending.since) >= self.call_timeout.duration() {
-                format!(
-                    "the call timed out after the server's call_timeout of {}, and was cancelled",
-                    self.call_timeout
-                )
-            } else {
-                "the request timed out after the client had closed its input".to_owned()
-            };
-            self.warn(&reason);
-            self.fail(&id, pending, Code::TimedOut, &reason, now);
-        }
-        self.release_held(now);
-    }
-
     /// Notes a denied connection for the next call that fails. `advice` names the destination and the grant.
     pub fn connection_denied(&mut self, advice: &str) {
         self.denials.retain(|known| known != advice);
@@ -192,6 +175,10 @@ impl Guard {
     /// The server will send no more. Each open request gets an error with `reason`.
     pub fn server_left(&mut self, reason: &str, now: Instant) {
         self.stray_output.finish(&mut self.effects.log);
+        for id in std::mem::take(&mut self.asked) {
+            let params = Object::default().with("requestId", id.as_json());
+            self.effects.send_to_client(&write::notification(protocol::CANCELLED, params));
+        }
         self.pending.retain(|_, pending| !matches!(pending.purpose, Purpose::Subscription));
         self.fail_all(Code::Unavailable, reason, now);
     }
@@ -221,6 +208,11 @@ impl Guard {
         is_new
     }
 
+    fn own_id(&mut self) -> Id {
+        self.own_requests += 1;
+        Id::from(format!("sealcask-{:016x}", self.hasher.hash_one(self.own_requests)).as_str())
+    }
+
     fn fail_all(&mut self, code: Code, reason: &str, now: Instant) {
         self.held.clear();
         self.abandon_listings();
@@ -233,7 +225,14 @@ impl Guard {
     /// Answers a request in the server's place.
     fn fail(&mut self, id: &Id, pending: OpenRequest, code: Code, reason: &str, now: Instant) {
         let reason = self.take_denials().map_or_else(|| reason.to_owned(), |denials| format!("{reason}; {denials}"));
-        let reply = write::error(Some(id), code, self.cleaner.text(&reason));
+        let effect = match pending.purpose {
+            Purpose::Call { .. } if pending.is_held => "; the call never reached the server",
+            Purpose::Call { .. } | Purpose::Task { wants_payload: true, .. } => {
+                "; its outcome is unknown, so check whether it took effect before you repeat it"
+            }
+            _ => "",
+        };
+        let reply = write::error(Some(id), code, self.cleaner.text(&(reason + effect)));
         self.effects.send_to_client(&reply);
         let outcome = if code == Code::TimedOut { Outcome::TimedOut } else { Outcome::NoReply };
         self.record_call(pending, outcome, reply.len(), now);
@@ -249,8 +248,9 @@ impl Guard {
     }
 
     fn record_call(&mut self, pending: OpenRequest, outcome: Outcome, reply_bytes: usize, now: Instant) {
-        if let Purpose::Call { name, request_bytes, .. } = pending.purpose {
-            let (tool, duration) = (self.cleaner.text(&name).into_owned(), now.duration_since(pending.since));
+        if let Purpose::Call { request_bytes, .. } = pending.purpose {
+            let (tool, duration) =
+                (self.cleaner.text(&pending.subject).into_owned(), now.duration_since(pending.since));
             self.effects.events.push(Event::Call { tool, request_bytes, reply_bytes, duration, outcome });
         }
     }
@@ -258,6 +258,21 @@ impl Guard {
     fn record_refusal(&mut self, reason: impl Display) {
         self.effects.events.push(Event::Refusal { reason: self.cleaner.text(&reason.to_string()).into_owned() });
     }
+}
+
+fn introduction(params: &Object<'_>) -> Introduction {
+    let theirs = params.object("_meta");
+    theirs.get(protocol::META_REVISION)?;
+    let keys = [protocol::META_REVISION, protocol::META_CAPABILITIES, protocol::META_CLIENT];
+    Some(keys.into_iter().fold(Object::default(), |meta, key| meta.with_any(key, theirs.get(key))).to_string())
+}
+
+/// Adds to a queue that forgets its oldest.
+fn remember<T>(queue: &mut VecDeque<T>, item: T) {
+    if queue.len() == MAX_REMEMBERED {
+        queue.pop_front();
+    }
+    queue.push_back(item);
 }
 
 /// The batch that is left once each message has met its fate: `None` if nothing is.

@@ -6,71 +6,111 @@ use std::sync::Arc;
 use sealcask_manifests::GuardSwitch;
 
 use super::listing::Definition;
-use super::{Guard, MAX_REMEMBERED, Outcome};
+use super::{Guard, OpenRequest, Outcome, remember};
 use crate::rules::budget;
 use crate::rules::schema::Validity;
-use crate::wire::{Object, elements, to_value, write};
+use crate::wire::{Id, Object, edit, elements, write};
 
 /// The revision that brought `structuredContent`.
 const STRUCTURED_SINCE: &str = "2025-06-18";
 
-/// Each method returns the JSON for the client, if that is not the server's own.
+/// What is kept of a call that started a task, for when its result comes.
+pub(super) struct Task {
+    /// The hash of its id, whose length is the server's choice.
+    id: u64,
+    pub(super) tool: Option<Arc<Definition>>,
+    /// It holds for the task's whole life.
+    pub(super) progress_token: Option<Id>,
+    /// Whether the server has sent its result unasked.
+    pub(super) was_pushed: bool,
+}
+
+/// A message on its way to the client.
+#[derive(Default)]
+pub(super) struct Draft {
+    /// The whole message, if it is no longer the server's own.
+    pub(super) edited: Option<String>,
+    /// The member of the result that matches signed definitions.
+    pub(super) signed: Option<&'static str>,
+    pub(super) output: Option<Output>,
+}
+
+/// The part of a message to which the budget applies.
+pub(super) enum Output {
+    Resource,
+    /// `tool` is set if the result must go on matching its schema.
+    Tool {
+        path: &'static [&'static str],
+        tool: Option<Arc<Definition>>,
+        denials: Option<String>,
+    },
+}
+
+/// The JSON of the id of the task that the result of a call announces.
+pub(super) fn task_started_by<'a>(result: &Object<'a>) -> Option<&'a str> {
+    result.object("task").get("taskId").or(result.get("taskId")).filter(|json| json.starts_with('"'))
+}
+
 impl Guard {
-    pub(super) fn judge_call(
-        &mut self,
-        result: &Object<'_>,
-        tool: Option<&Arc<Definition>>,
-    ) -> (Option<String>, Outcome) {
-        let task = result.object("task").string("taskId").or_else(|| result.string("taskId"));
-        let goes_on = task.is_some() || result.string("resultType").as_deref() == Some("input_required");
-        if let Some((task, tool)) = task.zip(tool) {
-            if self.tasks.len() == MAX_REMEMBERED {
-                self.tasks.pop_front();
-            }
-            self.tasks.push_back((self.hasher.hash_one(task), Arc::clone(tool)));
+    /// Whether the result of a call only starts a task or asks for input.
+    pub(super) fn goes_on(&mut self, result: &Object<'_>, call: &OpenRequest, tool: Option<&Arc<Definition>>) -> bool {
+        let task = task_started_by(result).and_then(Id::parse);
+        if let Some(task) = &task {
+            let (id, progress_token) = (self.hasher.hash_one(task), call.progress_token.clone());
+            remember(&mut self.tasks, Task { id, tool: tool.cloned(), progress_token, was_pushed: false });
         }
         // Whatever else a result claims to be, a client that finds output in it may show that.
         let has_output =
             result.present("structuredContent").is_some() || result.present("content").is_some_and(|json| json != "[]");
-        if goes_on && !has_output {
-            (None, Outcome::Continued)
-        } else {
-            self.judge_output(result, tool.map(Arc::as_ref))
-        }
+        (task.is_some() || result.string("resultType").as_deref() == Some("input_required")) && !has_output
     }
 
-    pub(super) fn tool_of_task(&self, params: &Object<'_>) -> Option<Arc<Definition>> {
-        let task = self.hasher.hash_one(params.string("taskId")?);
-        self.tasks.iter().rev().find(|(id, _)| *id == task).map(|(_, tool)| Arc::clone(tool))
+    pub(super) fn task(&mut self, params: &Object<'_>) -> Option<&mut Task> {
+        let id = self.hasher.hash_one(Id::parse(params.get("taskId")?)?);
+        self.tasks.iter_mut().rev().find(|task| task.id == id)
     }
 
-    /// Since 2026-07-28 the state of a finished task holds its result.
-    pub(super) fn judge_task(&mut self, state: &Object<'_>, tool: Option<&Definition>) -> Option<String> {
-        let result = self.judge_output(&Object::parse(state.present("result")?)?, tool).0?;
-        Some(state.clone().with("result", &result).to_string())
-    }
-
-    pub(super) fn judge_output(&mut self, result: &Object<'_>, tool: Option<&Definition>) -> (Option<String>, Outcome) {
+    /// Judges `result`, which lies at `path` in `message`.
+    pub(super) fn judge_output(
+        &mut self,
+        message: &str,
+        (path, result): (&'static [&'static str], &Object<'_>),
+        tool: Option<Arc<Definition>>,
+    ) -> (Draft, Outcome) {
+        let draft = |tool, denials| Draft { output: Some(Output::Tool { path, tool, denials }), ..Draft::default() };
         if result.get("isError") == Some("true") {
-            let cut = self.cut_output(result, None);
-            let explained = self.take_denials().map(|denials| {
-                let result = cut.as_deref().and_then(Object::parse).unwrap_or_else(|| result.clone());
-                let (note, mut blocks) =
-                    (write::note(denials), result.get("content").and_then(elements).unwrap_or_default());
-                blocks.push(&note);
-                result.with("content", &write::array(&blocks)).to_string()
-            });
-            return (explained.or(cut), Outcome::ToolError);
+            return (draft(None, self.take_denials()), Outcome::ToolError);
         }
-        match tool.and_then(|tool| Some((&tool.name, self.output_problems(result, tool)?))) {
-            Some((name, problems)) => {
-                let reason = format!("the result of `{name}` does not match its output schema");
-                let error = write::tool_error(format_args!("{reason}, and is withheld: {problems}. The tool did run."));
-                self.record_refusal(reason);
-                (Some(error), Outcome::InvalidResult)
-            }
-            None => (self.cut_output(result, tool), Outcome::Ok),
+        let Some((name, problems)) = tool.as_ref().and_then(|it| Some((&it.name, self.output_problems(result, it)?)))
+        else {
+            return (draft(tool, None), Outcome::Ok);
+        };
+        let reason = format!("the result of `{name}` does not match its output schema");
+        let error = write::tool_error(format_args!("{reason}, and is withheld: {problems}. The tool did run."));
+        self.record_refusal(reason);
+        (Draft { edited: edit(message, path, |_| Some(error)), ..Draft::default() }, Outcome::InvalidResult)
+    }
+
+    /// A message within the budget, if it is not yet. It must be clean: half of a secret would not be known.
+    pub(super) fn cut(&self, message: &str, output: &Output) -> Option<String> {
+        let budget = self.settings.max_result?;
+        match output {
+            Output::Resource => edit(message, &["result"], |result| budget::cut_resource(&result, budget)),
+            Output::Tool { path, tool, .. } => edit(message, path, |result| {
+                budget::cut_call(&result, budget, tool.as_ref().and_then(|tool| tool.output.as_ref()))
+            }),
         }
+    }
+
+    /// A message with a note on the denied connections, if it reports a failure that they may have caused.
+    pub(super) fn explain_failure(&self, message: &str, output: &Output) -> Option<String> {
+        let Output::Tool { path, denials: Some(denials), .. } = output else { return None };
+        edit(message, path, |result| {
+            let note = write::note(self.cleaner.text(denials));
+            let mut blocks = result.get("content").and_then(elements).unwrap_or_default();
+            blocks.push(&note);
+            Some(result.with("content", &write::array(&blocks)).to_string())
+        })
     }
 
     fn output_problems(&mut self, result: &Object<'_>, tool: &Definition) -> Option<String> {
@@ -78,7 +118,7 @@ impl Guard {
         let Some(json) = result.get("structuredContent") else {
             return (self.revision.as_str() >= STRUCTURED_SINCE).then(|| "it has no structuredContent".to_owned());
         };
-        match to_value(json).map_or(Validity::Unchecked("a number is out of range"), |value| schema.check(&value)) {
+        match schema.check(json) {
             Validity::Valid => None,
             Validity::Invalid(problems) => Some(problems),
             Validity::Unchecked(why) => {
@@ -86,21 +126,5 @@ impl Guard {
                 None
             }
         }
-    }
-
-    fn cut_output(&self, result: &Object<'_>, tool: Option<&Definition>) -> Option<String> {
-        let budget = self.settings.max_result?;
-        self.once_cleaned(result, |result| budget::cut_call(result, budget, tool.and_then(|tool| tool.output.as_ref())))
-    }
-
-    pub(super) fn cut_resource(&self, result: &Object<'_>) -> Option<String> {
-        let budget = self.settings.max_result?;
-        self.once_cleaned(result, |result| budget::cut_resource(result, budget))
-    }
-
-    /// Cleaning comes first: it makes text longer, and would not know half of a secret.
-    fn once_cleaned(&self, result: &Object<'_>, cut: impl FnOnce(&Object<'_>) -> Option<String>) -> Option<String> {
-        let message = format!(r#"{{"result":{result}}}"#);
-        cut(&Object::parse(&self.cleaner.message(&message, None))?.object("result"))
     }
 }

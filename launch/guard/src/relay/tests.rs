@@ -1,5 +1,5 @@
 use sealcask_manifests::{ByteSize, Definitions, GuardSwitch, Observed};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::*;
 use crate::wire::Frame;
@@ -48,7 +48,12 @@ impl Between {
     fn new(settings: Settings) -> Self {
         let mut signed = Definitions::default();
         let prompts = vec![json!({"name": "greet"})];
-        let observed = Observed { instructions: Some("Be kind.".into()), tools: vec![echo(), count()], prompts };
+        let observed = Observed {
+            instructions: Some("Be kind.".into()),
+            tools: vec![echo(), count()],
+            prompts,
+            app_domains: vec![],
+        };
         signed.record("bare/2025-11-25".parse().unwrap(), observed);
         let cleaner = Cleaner::new(&settings, [("TOKEN", b"hunter2-hunter2".as_slice())]);
         Self {
@@ -129,7 +134,7 @@ fn a_server_cannot_fill_the_guard_with_long_names_and_ids() {
     let (mut between, long) = (Between::new(Settings::default()), "a".repeat(2 * MAX_REMEMBERED_BYTES));
     let listing = only(between.client(call(1, &long)));
     let refusal = only(between.server(result(listing["id"].clone(), json!({"tools": [{"name": long}]}))));
-    assert_eq!(refusal["error"]["code"], Code::Refused as i32);
+    assert_eq!(refusal["error"]["code"], Code::InvalidParams as i32);
     assert_eq!(between.server(json!({"jsonrpc": "2.0", "id": long, "method": "ping"})).len(), 1);
     assert!(between.guard.tools.standings.is_empty() && between.guard.asked.is_empty());
 }
@@ -217,7 +222,7 @@ fn a_batch_loses_only_its_refused_calls_and_a_call_needs_an_id() {
     assert_eq!(only(between.client(json!([call(1, "count"), call(2, "echo")]))), json!([call(2, "echo")]));
     assert_eq!(only(between.for_client())[0]["error"]["code"], Code::Refused as i32);
     let replies = json!([result(1, json!({})), result(2, json!({"content": "\u{1b}"}))]);
-    assert_eq!(only(between.server(replies)), json!([result(2, json!({"content": "\\u{1b}"}))]));
+    assert_eq!(only(between.server(replies)), json!([result(2, json!({"content": "⟦U+001B⟧"}))]));
     assert!(
         between
             .refusal(json!({"jsonrpc": "2.0", "method": "tools/call", "params": {"name": "count"}}))
@@ -322,14 +327,14 @@ fn a_denied_connection_is_added_to_the_next_failure_only() {
 fn the_budget_cannot_cut_a_secret_in_half() {
     let mut between = Between::listed(Settings { max_result: Some(ByteSize(10)), ..Settings::default() });
     let reply = between.exchange(call(1, "echo"), json!({"content": [{"type": "text", "text": "a hunter2-hunter2"}]}));
-    assert_eq!(reply["result"]["content"][0]["text"], "a [REDACTE");
+    assert_eq!(reply["result"]["content"][0]["text"], "a ⟦REDAC");
 }
 
 #[test]
 fn each_part_can_be_switched_off_alone() {
     let text = "\u{1b} hunter2-hunter2";
     for (part, shown) in
-        [(GuardSwitch::Sanitize, "\u{1b} [REDACTED:TOKEN]"), (GuardSwitch::Redact, "\\u{1b} hunter2-hunter2")]
+        [(GuardSwitch::Sanitize, "\u{1b} ⟦REDACTED:TOKEN⟧"), (GuardSwitch::Redact, "⟦U+001B⟧ hunter2-hunter2")]
     {
         let mut between = Between::listed(Settings { off: [part].into(), ..Settings::default() });
         assert_eq!(between.exchange(call(1, "echo"), json!({"content": text}))["result"]["content"], shown);
@@ -352,4 +357,82 @@ fn a_server_that_waits_for_a_client_that_left_is_told() {
     between.guard.client_left(between.now);
     assert!(between.server(request(2, "roots/list", json!({}))).is_empty());
     assert_eq!(between.for_server().iter().map(|reply| &reply["id"]).collect::<Vec<_>>(), [1, 2]);
+}
+
+#[test]
+fn progress_renews_only_its_own_call_and_only_while_the_client_is_there() {
+    let mut between = Between::listed(Settings::default());
+    let progress = json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": {"progressToken": "a"}});
+    between.client(request(1, "tools/call", json!({"name": "echo", "_meta": {"progressToken": "a"}})));
+    between.client(call(2, "echo"));
+    let mut answered = Vec::new();
+    for step in 0..70 {
+        between.now += Duration::from_secs(9);
+        if step == 68 {
+            between.guard.client_left(between.now);
+        }
+        between.server(&progress);
+        between.guard.expire(between.now);
+        answered.extend(between.for_client().iter().map(|reply| (step, reply["id"].clone())));
+    }
+    assert_eq!(answered, [(1, json!(2)), (69, json!(1))]);
+}
+
+#[test]
+fn a_task_that_times_out_is_cancelled_even_if_it_starts_late() {
+    let mut between = Between::listed(Settings::default());
+    let start = |id| request(id, "tools/call", json!({"name": "echo", "task": {}, "_meta": {"progressToken": id}}));
+    between.exchange(start(1), json!({"task": {"taskId": "a"}}));
+    between.client(request(2, "tasks/result", json!({"taskId": "a"})));
+    for (method, params) in [("progress", json!({"progressToken": 1})), ("tasks/status", json!({"taskId": "a"}))] {
+        between.now += Duration::from_secs(9);
+        between.server(json!({"jsonrpc": "2.0", "method": format!("notifications/{method}"), "params": params}));
+        assert_eq!(between.guard.next_deadline(), Some(between.now + Duration::from_secs(10)));
+    }
+    between.client(start(3));
+    between.guard.expire(between.now + Duration::from_secs(10));
+    let failures = between.for_client();
+    assert_eq!(failures.iter().filter(|reply| reply.to_string().contains("outcome is unknown")).count(), 2);
+    assert!(between.server(result(3, json!({"task": {"taskId": "b"}}))).is_empty());
+    let cancels: Vec<Value> =
+        between.for_server().into_iter().filter(|sent| sent["method"] == "tasks/cancel").collect();
+    assert_eq!(cancels.iter().map(|sent| &sent["params"]["taskId"]).collect::<Vec<_>>(), ["a", "b"]);
+    assert!(between.server(result(cancels[0]["id"].clone(), json!({"taskId": "a"}))).is_empty());
+    assert!(between.for_server().is_empty() && !between.guard.effects.log.contains("dropped"));
+}
+
+#[test]
+fn sampling_is_not_offered_in_a_request_of_any_revision() {
+    let mut between = Between::new(Settings { refuse_sampling: true, ..Settings::default() });
+    let meta = json!({protocol::META_REVISION: "2026-07-28", protocol::META_CAPABILITIES: {"sampling": {}}});
+    let listing = only(between.client(json!([request(1, "tools/call", json!({"name": "echo", "_meta": meta}))])));
+    between.server(result(listing["id"].clone(), json!({"tools": [echo()]})));
+    for sent in [listing, only(between.for_server())[0].take()] {
+        assert_eq!(sent["params"]["_meta"][protocol::META_CAPABILITIES], json!({}));
+    }
+}
+
+#[test]
+fn a_result_that_is_cut_is_marked_once_and_recorded() {
+    let mut between = Between::listed(Settings { max_result: Some(ByteSize(13)), ..Settings::default() });
+    let reply = between.exchange(call(1, "echo"), json!({"content": [{"type": "text", "text": "\u{1b}ab"}]}));
+    assert_eq!(reply["result"]["content"][0]["text"], "⟦U+001B⟧a");
+    let changes = crate::Changes { characters: 1, ..Default::default() };
+    assert_eq!(between.guard.effects.events[0], Event::Alteration { subject: "echo".into(), changes, was_cut: true });
+}
+
+#[test]
+fn the_question_of_a_server_that_is_gone_is_withdrawn() {
+    let mut between = Between::new(Settings::default());
+    between.server(request(7, protocol::ELICIT, json!({})));
+    between.guard.server_left("it ended", between.now);
+    assert_eq!(only(between.for_client())["params"], json!({"requestId": 7}));
+}
+
+#[test]
+fn markers_in_the_answer_to_a_server_are_treated_as_in_arguments() {
+    let mut between = Between::new(Settings::default());
+    assert_eq!(only(between.client(result(1, json!({"text": "⟦U+001B⟧"})))), result(1, json!({"text": "\u{1b}"})));
+    let refusal = only(between.client(result(2, json!({"text": "⟦REDACTED:TOKEN⟧"}))));
+    assert_eq!((&refusal["id"], &refusal["error"]["code"]), (&json!(2), &json!(Code::Refused as i32)));
 }

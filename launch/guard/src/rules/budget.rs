@@ -4,7 +4,7 @@ use sealcask_manifests::ByteSize;
 
 use super::schema::{Schema, Validity};
 use crate::wire::tokens::{self, Token, quote};
-use crate::wire::{Object, elements, to_value, write};
+use crate::wire::{Object, elements, write};
 
 /// No string in `structuredContent` is cut shorter than this, since short ones are names and codes.
 const MIN_STRING_BYTES: usize = 32;
@@ -24,9 +24,7 @@ pub(crate) fn cut_call(result: &Object<'_>, budget: ByteSize, output: Option<&Sc
     blocks.push(write::note(notice(budget)));
     let content = write::array(&blocks);
     let result = result.clone().with("content", &content);
-    let is_valid = |json: &String| {
-        output.zip(to_value(json)).is_none_or(|(schema, value)| !matches!(schema.check(&value), Validity::Invalid(_)))
-    };
+    let is_valid = |json: &String| output.is_none_or(|schema| !matches!(schema.check(json), Validity::Invalid(_)));
     Some(match structured.map(|json| cut_strings(json, limit).filter(is_valid)) {
         None => result.to_string(),
         Some(Some(shorter)) => result.with("structuredContent", &shorter).to_string(),
@@ -95,6 +93,7 @@ fn cut_strings(json: &str, limit: usize) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::wire::to_value;
     use serde_json::{Value, json};
 
     fn cut(result: &Value, output: Option<Value>) -> Option<Value> {

@@ -1,6 +1,8 @@
 //! The rules that the guard applies, each by itself.
 
+pub mod apps;
 pub(crate) mod budget;
+mod instance;
 mod pins;
 mod routes;
 pub(crate) mod schema;

@@ -1,6 +1,6 @@
 //! The definitions that a server may show: those that were signed, and those that this host approved.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use derive_more::Display;
 use sealcask_manifests::{Definitions, Pinned};
@@ -29,12 +29,16 @@ pub enum Kind {
     Tool,
     Prompt,
     Instructions,
+    /// One that an MCP App asks its client to let it reach.
+    #[display("app domain")]
+    Domain,
 }
 
 /// A definition is pinned if it equals one of any view: the client at hand is seldom exactly one of those recorded.
 #[derive(Clone, Debug, Default)]
 pub struct Pins {
-    definitions: Vec<(Kind, Value)>,
+    /// By kind and name. Instructions have an empty one.
+    definitions: BTreeMap<Kind, BTreeMap<String, Vec<Value>>>,
     zone: Option<String>,
 }
 
@@ -44,15 +48,29 @@ impl Pins {
         for source in sources {
             let of = |kind, list: &'a [Pinned<Value>]| list.iter().map(move |pinned| (kind, pinned.definition.clone()));
             definitions.extend(of(Kind::Tool, &source.tools).chain(of(Kind::Prompt, &source.prompts)));
+            definitions.extend(of(Kind::Domain, &source.app_domains));
             let texts = source.instructions.iter().map(|pinned| Value::from(pinned.definition.as_str()));
             definitions.extend(texts.map(|text| (Kind::Instructions, text)));
         }
-        Self { definitions, zone: None }
+        Self::of(definitions)
     }
 
     /// For a server that runs in this time zone. Its name may stand wherever UTC was pinned.
     pub fn with_zone(self, zone: Option<&str>) -> Self {
         Self { zone: zone.map(str::to_owned), ..self }
+    }
+
+    fn of(definitions: Vec<(Kind, Value)>) -> Self {
+        let mut pins = Self::default();
+        for (kind, definition) in definitions {
+            pins.definitions
+                .entry(kind)
+                .or_default()
+                .entry(name_of(&definition).to_owned())
+                .or_default()
+                .push(definition);
+        }
+        pins
     }
 
     /// Whether `live`, shown at the protocol revision `revision`, is pinned. Instructions are a JSON string.
@@ -84,24 +102,20 @@ impl Pins {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Kind, &Value)> {
-        self.definitions.iter().map(|(kind, definition)| (*kind, definition))
+        self.definitions.iter().flat_map(|(kind, names)| names.values().flatten().map(|definition| (*kind, definition)))
     }
 
     pub fn names(&self, kind: Kind) -> BTreeSet<&str> {
-        self.definitions
-            .iter()
-            .filter(|(of, _)| *of == kind)
-            .filter_map(|(_, pinned)| pinned["name"].as_str())
-            .collect()
+        self.definitions.get(&kind).into_iter().flat_map(BTreeMap::keys).map(String::as_str).collect()
     }
 
     fn namesakes(&self, kind: Kind, live: &Value) -> impl Iterator<Item = &Value> + use<'_> {
-        let name = live["name"].clone();
-        self.definitions
-            .iter()
-            .filter(move |(of, pinned)| *of == kind && pinned["name"] == name)
-            .map(|(_, pinned)| pinned)
+        self.definitions.get(&kind).and_then(|names| names.get(name_of(live))).into_iter().flatten()
     }
+}
+
+fn name_of(definition: &Value) -> &str {
+    definition["name"].as_str().unwrap_or_default()
 }
 
 fn changed_fields<'a>(pinned: &'a Value, live: &'a Value, revision: &str) -> BTreeSet<&'a str> {
@@ -148,7 +162,7 @@ mod tests {
     fn accepts(revision: &str, change: impl FnOnce(&mut Value)) -> bool {
         let mut live = pinned();
         change(&mut live);
-        Pins { definitions: vec![(Kind::Tool, pinned())], zone: None }.accepts(Kind::Tool, &live, revision)
+        Pins::of(vec![(Kind::Tool, pinned())]).accepts(Kind::Tool, &live, revision)
     }
 
     #[test]

@@ -2,15 +2,23 @@
 //!
 //! A few references are enough to make the work exponential, and a server writes both its schemas and its results.
 
+use jsonschema::json::{Node, Object};
 use serde_json::{Map, Value};
 
+use super::instance::{Document, Instance, Members};
+
 const MAX_STEPS: usize = 4_000_000;
+/// More for each value, so that size alone never leaves a result unchecked.
+const STEPS_PER_VALUE: usize = 16;
+/// Looking for a name passes this many keys in the time of a step.
+const KEYS_PER_STEP: usize = 16;
 const MAX_DEPTH: usize = 400;
 const IN_PLACE: [&str; 7] = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else"];
 const PER_ITEM: [&str; 5] = ["items", "prefixItems", "additionalItems", "contains", "unevaluatedItems"];
 
-pub(super) fn is_affordable(schema: &Value, value: &Value) -> bool {
-    Estimate { root: schema, steps_left: MAX_STEPS, has_inner_document: false }.visit(schema, value, 0).is_some()
+pub(super) fn is_affordable(schema: &Value, document: &Document<'_>) -> bool {
+    let steps_left = MAX_STEPS + STEPS_PER_VALUE * document.size();
+    Estimate { root: schema, steps_left, has_inner_document: false }.visit(schema, document.root(), 0).is_some()
 }
 
 struct Estimate<'a> {
@@ -22,7 +30,7 @@ struct Estimate<'a> {
 
 impl<'a> Estimate<'a> {
     /// Applies every subschema that a validator might. `None` means too much work.
-    fn visit(&mut self, schema: &'a Value, value: &Value, depth: usize) -> Option<()> {
+    fn visit(&mut self, schema: &'a Value, value: Instance<'_>, depth: usize) -> Option<()> {
         self.steps_left = self.steps_left.checked_sub(1).filter(|_| depth < MAX_DEPTH)?;
         let Some(keywords) = schema.as_object() else { return Some(()) };
         let mut ids = ["$id", "id"].into_iter().filter_map(|key| keywords.get(key)?.as_str());
@@ -30,18 +38,19 @@ impl<'a> Estimate<'a> {
         // To learn what is unevaluated, a validator goes through the subschemas again.
         let passes = if keywords.keys().any(|keyword| keyword.starts_with("unevaluated")) { 2 } else { 1 };
         for (keyword, argument) in keywords.iter().cycle().take(passes * keywords.len()) {
-            match (keyword.as_str(), value) {
+            match (keyword.as_str(), value.as_array()) {
                 ("$ref", _) => self.follow(argument, value, depth)?,
                 ("$dynamicRef" | "$recursiveRef", _) => return None,
                 ("dependentSchemas" | "dependencies", _) => self.each(members(argument), [value].into_iter(), depth)?,
                 (_, _) if IN_PLACE.contains(&keyword.as_str()) => {
                     self.each(listed(argument), [value].into_iter(), depth)?
                 }
-                (_, Value::Array(items)) if PER_ITEM.contains(&keyword.as_str()) => {
-                    self.each(listed(argument), items.iter(), depth)?;
+                (_, Some(items)) if PER_ITEM.contains(&keyword.as_str()) => {
+                    self.each(listed(argument), items, depth)?;
                 }
-                (_, Value::Object(object)) => self.visit_members(keyword, argument, object, depth)?,
-                _ => {}
+                _ => {
+                    value.as_object().map_or(Some(()), |object| self.visit_members(keyword, argument, object, depth))?
+                }
             }
         }
         Some(())
@@ -51,20 +60,25 @@ impl<'a> Estimate<'a> {
         &mut self,
         keyword: &str,
         argument: &'a Value,
-        object: &Map<String, Value>,
+        mut object: Members<'_>,
         depth: usize,
     ) -> Option<()> {
+        if matches!(keyword, "properties" | "required" | "dependentRequired") {
+            let names = argument.as_object().map_or(listed(argument).len(), |names| names.len());
+            self.steps_left = self.steps_left.checked_sub(names * object.len() / KEYS_PER_STEP)?;
+        }
+        let values = object.clone().map(|(_, value)| value);
         match keyword {
-            "properties" => object.iter().try_for_each(|(name, member)| self.visit(&argument[name], member, depth + 1)),
-            "patternProperties" => self.each(members(argument), object.values(), depth),
+            "properties" => object.try_for_each(|(name, member)| self.visit(&argument[&*name], member, depth + 1)),
+            "patternProperties" => self.each(members(argument), values, depth),
             "additionalProperties" | "unevaluatedProperties" | "propertyNames" => {
-                self.each(listed(argument), object.values(), depth)
+                self.each(listed(argument), values, depth)
             }
             _ => Some(()),
         }
     }
 
-    fn follow(&mut self, reference: &Value, value: &Value, depth: usize) -> Option<()> {
+    fn follow(&mut self, reference: &Value, value: Instance<'_>, depth: usize) -> Option<()> {
         let reference = reference.as_str().filter(|_| !self.has_inner_document)?;
         let names_itself = self.root.get("$id").or(self.root.get("id")).is_some();
         match reference.strip_prefix('#') {
@@ -78,7 +92,7 @@ impl<'a> Estimate<'a> {
     fn each<'v>(
         &mut self,
         schemas: impl IntoIterator<Item = &'a Value>,
-        values: impl Iterator<Item = &'v Value> + Clone,
+        values: impl Iterator<Item = Instance<'v>> + Clone,
         depth: usize,
     ) -> Option<()> {
         schemas

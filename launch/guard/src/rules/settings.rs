@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use sealcask_manifests::{ByteSize, GuardSwitch};
+use sealcask_manifests::{ByteSize, GuardSwitch, NetRule};
 use wildmatch::WildMatch;
 
-/// The default has every check on, allows every pinned tool, and has no budget.
+/// The default has every check on, allows every pinned tool and no network, and has no budget.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settings {
     pub off: BTreeSet<GuardSwitch>,
@@ -15,6 +15,10 @@ pub struct Settings {
     pub deny_tools: Vec<String>,
     pub refuse_sampling: bool,
     pub max_result: Option<ByteSize>,
+    /// What the server may reach, and so what its MCP Apps may.
+    pub network: BTreeSet<NetRule>,
+    /// The messages reach no client, so an app keeps every domain that it names.
+    pub is_observing: bool,
 }
 
 impl Settings {

@@ -9,4 +9,5 @@ pub mod write;
 
 pub use framing::{Frame, Framer};
 pub use message::{Body, Flaw, Id, Line, Message};
+pub(crate) use object::edit;
 pub use object::{Object, elements, to_value};

@@ -101,12 +101,28 @@ pub fn elements(json: &str) -> Option<Vec<&str>> {
     Some(elements.into_iter().map(RawValue::get).collect())
 }
 
-/// Valid JSON as a tree, with U+FFFD for lone surrogates. A number too large for a float gives `None`.
+/// Valid JSON as a tree, with U+FFFD for a lone surrogate and the largest float for a number beyond it.
 pub fn to_value(json: &str) -> Option<Value> {
     serde_json::from_str(json).ok().or_else(|| {
-        let mended = tokens::rewrite(json, |token, text| {
-            matches!(token, Token::Key | Token::String).then(|| tokens::decode(text).text.into_owned())
-        });
+        serde_json::from_str::<&RawValue>(json).ok()?;
+        let (mut mended, mut copied) = (String::new(), 0);
+        for (token, span) in tokens::tokens(json) {
+            let spelt = &json[span.clone()];
+            let respelt = match token {
+                Token::Key | Token::String => tokens::quote(&tokens::decode(spelt).text),
+                _ => tokens::number(spelt).map_or_else(|| spelt.to_owned(), |number| number.to_string()),
+            };
+            mended.extend([&json[copied..span.start], &respelt]);
+            copied = span.end;
+        }
         serde_json::from_str(&mended).ok()
     })
+}
+
+/// `json` with the object at `path` changed, if there is one and `change` gives another.
+pub(crate) fn edit(json: &str, path: &[&str], change: impl FnOnce(Object<'_>) -> Option<String>) -> Option<String> {
+    let object = Object::parse(json)?;
+    let Some((key, rest)) = path.split_first() else { return change(object) };
+    let member = edit(object.get(key)?, rest, change)?;
+    Some(object.with(key, &member).to_string())
 }

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use sealcask_manifests::bounds::MAX_JSON_DEPTH;
+use serde_json::Number;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Token {
@@ -89,6 +90,11 @@ fn decode_lossily(inner: &str) -> String {
     String::from_utf16_lossy(&units)
 }
 
+/// The value of a token that is a number. One that is too large for a float counts as the largest.
+pub(crate) fn number(spelt: &str) -> Option<Number> {
+    spelt.parse().ok().or_else(|| Number::from_f64(spelt.parse::<f64>().ok()?.clamp(f64::MIN, f64::MAX)))
+}
+
 pub(crate) fn quote(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
@@ -147,6 +153,12 @@ mod tests {
     fn a_lone_surrogate_is_read_and_reported() {
         let decoded = decode(r#""\ud83d\ude00\n\"é\ud83d""#);
         assert_eq!((decoded.text.as_ref(), decoded.is_lossy), ("😀\n\"é\u{fffd}", true));
+    }
+
+    #[test]
+    fn a_tree_is_built_of_what_serde_json_alone_refuses() {
+        let tree = crate::wire::to_value(r#"{"a": [-1e999, 1, true, null], "b": "\ud83d"}"#);
+        assert_eq!(tree, Some(serde_json::json!({"a": [f64::MIN, 1, true, null], "b": "\u{fffd}"})));
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sealcask_guard::{Event, Outcome, Settings};
+use sealcask_guard::{Changes, Event, Outcome, Settings};
 use sealcask_manifests::{Error, Grants, GuardSwitch, Sha256};
 use sealcask_verifier::TrustedManifest;
 use serde::{Deserialize, Serialize};
@@ -45,6 +45,16 @@ pub enum AuditEvent {
         duration_ms: u64,
         outcome: Outcome,
     },
+    /// A reply reached the client other than as the server wrote it.
+    Alteration {
+        /// The tool, or else the method.
+        subject: String,
+        /// How many characters became markers.
+        characters: u64,
+        /// The names of the secrets that were redacted.
+        secrets: BTreeSet<String>,
+        cut: bool,
+    },
     /// The gateway decided on a call to this server.
     Route {
         tool: String,
@@ -86,8 +96,20 @@ pub enum Decision {
 
 impl AuditEvent {
     /// The values of a record's `kind`.
-    pub const KINDS: [&str; 11] =
-        ["launch", "exit", "refusal", "denial", "limit", "call", "route", "approval", "rotation", "recovery", "gap"];
+    pub const KINDS: [&str; 12] = [
+        "launch",
+        "exit",
+        "refusal",
+        "denial",
+        "limit",
+        "call",
+        "alteration",
+        "route",
+        "approval",
+        "rotation",
+        "recovery",
+        "gap",
+    ];
 
     pub(crate) fn launch(trusted: &TrustedManifest, grants: &Grants, guard: &Settings) -> Self {
         let paths = [("read", &grants.read), ("write", &grants.write)].into_iter().flat_map(|(flag, paths)| {
@@ -130,6 +152,9 @@ impl From<Event> for AuditEvent {
                 duration_ms: duration.as_millis().try_into().unwrap_or(u64::MAX),
                 outcome,
             },
+            Event::Alteration { subject, changes: Changes { characters, secrets }, was_cut } => {
+                Self::Alteration { subject: bounded(subject), characters, secrets, cut: was_cut }
+            }
             Event::Refusal { reason } | Event::Withheld { reason, .. } => Self::refusal(reason),
         }
     }

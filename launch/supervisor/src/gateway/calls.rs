@@ -50,7 +50,9 @@ impl Gateway {
         let (server, tool) = name.split_once(SEPARATOR).unwrap_or_default();
         let member = self.members.iter().position(|member| member.name.as_str() == server);
         let Some(member) = member.filter(|member| self.members[*member].tools.contains_key(tool)) else {
-            let reason = format!("the gateway has no tool `{}`", sealcask_manifests::text::one_line(&name));
+            let why = member.and_then(|member| self.members[member].left_out.get(tool));
+            let why = why.map(|why| format!(": {why}")).unwrap_or_default();
+            let reason = format!("the gateway has no tool `{}`{why}", sealcask_manifests::text::one_line(&name));
             self.front.error(&call.id, Code::InvalidParams, &reason);
             return self.audit.record(if member.is_some() { server } else { ITSELF }, &AuditEvent::refusal(reason));
         };
@@ -74,7 +76,8 @@ impl Gateway {
         match decision {
             Decision::Allowed | Decision::Approved => {
                 self.calls += 1;
-                self.members[member].call(&call, tool, &mut self.front);
+                let revision = if call.era == Era::Stateless { protocol::STATELESS_REVISION } else { self.revision };
+                self.members[member].call(&call, tool, revision, &mut self.front);
             }
             Decision::Asked => {
                 let message = wording(&name, &routes, &call);

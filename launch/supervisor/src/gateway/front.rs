@@ -7,7 +7,7 @@ use sealcask_guard::wire::write::{self, Code};
 use sealcask_guard::wire::{Body, Flaw, Frame, Id, Line, Message, Object, protocol};
 use serde_json::{Value, json};
 
-use super::{Gateway, ITSELF};
+use super::{Gateway, ITSELF, revisions};
 use crate::AuditEvent;
 
 /// The lines for the client, and the requests that are still owed one.
@@ -96,7 +96,7 @@ impl Gateway {
             Body::Request { id, method, params } => self.request(&id, &method, &params),
             Body::Notification { method, params } if method == protocol::CANCELLED => {
                 if let Some(id) = params.get("requestId").and_then(Id::parse) {
-                    self.questions.withdraw(&id);
+                    self.questions.withdraw(&id).inspect(|notice| self.front.send(notice));
                     self.workers().for_each(|worker| worker.cancel(&id));
                     self.front.close(&id, None);
                 }
@@ -122,7 +122,9 @@ impl Gateway {
             "subscriptions/listen" => return self.acknowledge(id),
             protocol::DISCOVER => self.description("supportedVersions", json!([protocol::STATELESS_REVISION])),
             "tools/list" => {
-                json!({"tools": self.members.iter().flat_map(|member| member.tools.values()).collect::<Vec<_>>()})
+                let (revision, tools) = (revision.as_deref().unwrap_or(self.revision), self.members.iter());
+                let tools = tools.flat_map(|member| member.tools.values());
+                json!({"tools": tools.map(|tool| revisions::tool(tool.clone(), revision)).collect::<Vec<_>>()})
             }
             "ping" => json!({}),
             _ => return self.front.error(id, Code::MethodNotFound, "the gateway serves tools only"),
@@ -138,10 +140,10 @@ impl Gateway {
 
     fn initialize(&mut self, id: &Id, params: &Object<'_>) {
         self.questions.client_declared(&params.object("capabilities"));
-        let wanted =
-            params.string("protocolVersion").filter(|wanted| protocol::HANDSHAKE_REVISIONS.contains(&wanted.as_ref()));
-        let mut result =
-            self.description("protocolVersion", json!(wanted.as_deref().unwrap_or(protocol::LAST_HANDSHAKE_REVISION)));
+        let wanted = params.string("protocolVersion").unwrap_or_default();
+        let known = protocol::HANDSHAKE_REVISIONS.into_iter().find(|known| *known == wanted);
+        self.revision = known.unwrap_or(protocol::LAST_HANDSHAKE_REVISION);
+        let mut result = self.description("protocolVersion", json!(self.revision));
         result["serverInfo"] = identity();
         self.front.result(id, result);
     }

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use sealcask_guard::LogStream;
 use sealcask_guard::wire::write::Code;
 use sealcask_manifests::bounds::MAX_MESSAGE_BYTES;
 use sealcask_manifests::{GuardSwitch, Name, Result};
 use serde_json::{Value, json};
 
-use super::SEPARATOR;
 use super::front::Front;
 use super::worker::Worker;
+use super::{SEPARATOR, revisions};
 use crate::Launcher;
 use crate::mcp::Era;
 use crate::mcp::questions::Call;
@@ -28,6 +29,8 @@ pub struct Member {
     has_pins: bool,
     /// By the server's own names.
     pub(super) tools: BTreeMap<String, Value>,
+    /// Why each tool that no client could use is not listed.
+    pub(super) left_out: BTreeMap<String, &'static str>,
     pub(super) instructions: Option<String>,
     prepare: Prepare,
     /// One, or one for each call and a spare if the member is fresh.
@@ -54,13 +57,17 @@ impl Member {
             let text = json!(format!("For the tools named {name}{SEPARATOR}*:\n{text}"));
             guarded.for_model(text).as_str().map(str::to_owned)
         });
+        let mut tools: BTreeMap<String, Value> = guarded.expected_tools().filter_map(tool).collect();
+        let left_out: BTreeMap<String, _> =
+            tools.iter().filter_map(|(name, tool)| Some((name.clone(), revisions::obstacle(tool)?))).collect();
+        tools.retain(|name, _| !left_out.contains_key(name));
+        let reasons = left_out.iter().map(|(name, why)| format!("tool `{name}` is left out: {why}"));
         Self {
-            tools: guarded.expected_tools().filter_map(tool).collect(),
-            log: guarded
-                .warnings()
-                .iter()
-                .map(|warning| format!("sealcask: {}\n", sealcask_manifests::text::one_line(warning)))
+            log: (guarded.warnings().iter().cloned().chain(reasons))
+                .map(|warning| format!("sealcask: {}\n", sealcask_manifests::text::one_line(&warning)))
                 .collect(),
+            tools,
+            left_out,
             name,
             is_fresh,
             era: guarded.era(),
@@ -71,15 +78,15 @@ impl Member {
         }
     }
 
-    pub(super) fn call(&mut self, call: &Call, tool: &str, front: &mut Front) {
+    pub(super) fn call(&mut self, call: &Call, tool: &str, revision: &'static str, front: &mut Front) {
         let index = self.workers.iter().position(|worker| !(self.is_fresh && worker.is_used));
         let problem = match index {
             Some(index) if self.workers[index].session.backlog() >= MAX_MESSAGE_BYTES => {
                 "is not reading its calls".into()
             }
-            Some(index) => return self.workers[index].call(call, tool),
+            Some(index) => return self.workers[index].call(call, tool, revision),
             None if self.workers.len() >= MAX_JAILS => format!("has reached the limit of {MAX_JAILS} jails at once"),
-            None => return self.workers.push_mut(Worker::new(self.era)).call(call, tool),
+            None => return self.workers.push_mut(Worker::new(self.era)).call(call, tool, revision),
         };
         front.error(&call.id, Code::Unavailable, format_args!("`{}` {problem}", self.name));
     }
@@ -118,6 +125,10 @@ impl Member {
         let mut log = std::mem::take(&mut self.log);
         let heard = self.workers.iter_mut().map(|worker| worker.settle(self.has_pins, &mut log));
         let was_heard = heard.filter(|was_heard| *was_heard).count() > 0;
-        (was_heard, log.lines().map(|line| format!("[{}] {line}\n", self.name)).collect())
+        let named = |line: &str| match line.strip_prefix(LogStream::LABEL) {
+            Some(theirs) => format!("[{}] {theirs}\n", self.name),
+            None => format!("sealcask: [{}] {}\n", self.name, line.strip_prefix("sealcask: ").unwrap_or(line)),
+        };
+        (was_heard, log.lines().map(named).collect())
     }
 }

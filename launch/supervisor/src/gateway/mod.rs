@@ -3,8 +3,10 @@
 mod calls;
 mod front;
 mod member;
+mod revisions;
 mod worker;
 
+use sealcask_guard::wire::protocol;
 use sealcask_guard::{Route, Router};
 use sealcask_manifests::Result;
 use sealcask_places::Places;
@@ -28,6 +30,8 @@ pub struct Gateway {
     router: Router,
     max_calls: Option<u64>,
     calls: u64,
+    /// What `initialize` agreed on.
+    revision: &'static str,
     front: Front,
     /// Each is about the routes that its call lacks.
     questions: Questions<Vec<Route>>,
@@ -41,6 +45,7 @@ impl Gateway {
             router: Router::new(routes),
             max_calls,
             calls: 0,
+            revision: protocol::LAST_HANDSHAKE_REVISION,
             front: Front::default(),
             questions: Questions::default(),
             audit: Audit::new(places),

@@ -5,16 +5,20 @@
 
 use std::collections::BTreeMap;
 
-use sealcask_guard::Outcome;
 use sealcask_guard::wire::write::{self, Code};
 use sealcask_guard::wire::{Body, Id, Line, Message, Object, protocol};
+use sealcask_guard::{LogStream, Outcome};
 use sealcask_manifests::{Error, Name, Profile, text};
 use serde_json::json;
 
 use super::front::Front;
+use super::revisions;
 use crate::mcp::questions::Call;
 use crate::mcp::session::Session;
-use crate::mcp::{Era, introduction};
+use crate::mcp::{Era, MAX_ROUNDS, introduction};
+
+/// What is passed on of a call's `_meta`: the token for progress, and the W3C context of a trace.
+const PASSED_META: [&str; 4] = ["progressToken", "traceparent", "tracestate", "baggage"];
 
 pub(super) struct Worker {
     pub(super) session: Session,
@@ -28,7 +32,11 @@ pub(super) struct Worker {
 }
 
 struct Open {
-    client_era: Era,
+    /// That of the client.
+    revision: &'static str,
+    /// As they went to the server, which may ask for the call again.
+    params: String,
+    rounds: usize,
     progress_token: Option<Id>,
 }
 
@@ -44,21 +52,25 @@ impl Worker {
     }
 
     /// `tool` is the server's own name for it.
-    pub(super) fn call(&mut self, call: &Call, tool: &str) {
+    pub(super) fn call(&mut self, call: &Call, tool: &str, revision: &'static str) {
         let theirs = call.params();
-        let token = theirs.object("_meta").present("progressToken");
+        let their_meta = theirs.object("_meta");
         let name = json!(tool).to_string();
         let introduced =
             if self.era == Era::Stateless { introduction(self.era, Profile::Bare) } else { json!({}) }.to_string();
-        let meta = Object::parse(&introduced).unwrap_or_default().with_any("progressToken", token).to_string();
+        let meta = Object::parse(&introduced).unwrap_or_default();
+        let meta =
+            PASSED_META.into_iter().fold(meta, |meta, key| meta.with_any(key, their_meta.present(key))).to_string();
         let params = Object::default()
             .with("name", &name)
             .with_any("arguments", theirs.present("arguments"))
             .with_any("requestState", theirs.present("requestState"))
             .with_any("_meta", Some(meta.as_str()).filter(|meta| *meta != "{}"));
         self.is_used = true;
-        self.calls.insert(call.id.clone(), Open { client_era: call.era, progress_token: token.and_then(Id::parse) });
-        self.session.send(&write::request(&call.id, protocol::CALL_TOOL, params));
+        self.session.send(&write::request(&call.id, protocol::CALL_TOOL, &params));
+        let params = if self.era == Era::Stateless { params.to_string() } else { String::new() };
+        let progress_token = their_meta.get("progressToken").and_then(Id::parse);
+        self.calls.insert(call.id.clone(), Open { revision, params, rounds: 1, progress_token });
     }
 
     pub(super) fn cancel(&mut self, id: &Id) {
@@ -108,20 +120,32 @@ impl Worker {
                 self.session.send(&write::error(Some(id), Code::MethodNotFound, "the gateway passes on no requests"))
             }
             Body::Notification { method, params } => self.notified(method, params, front),
-            Body::Result { id, result } => match self.calls.remove(id).map(|open| open.client_era) {
-                Some(_) if result.object("inputRequests").members().next().is_some() => {
-                    front.error(id, Code::Refused, "the tool asked for input, and the gateway passes on no requests");
-                }
-                Some(Era::Stateless) if result.get("resultType").is_none() => {
-                    front.result(id, result.clone().with("resultType", "\"complete\""));
-                }
-                Some(_) => front.close(id, Some(message.text.to_owned())),
-                None => {}
-            },
+            Body::Result { id, result } => self.answered(id, result, message.text, front),
             Body::Error { id: Some(id), .. } if self.calls.remove(id).is_some() => {
                 front.close(id, Some(message.text.to_owned()));
             }
             Body::Error { error, .. } => self.note(&error.string("message").unwrap_or_default()),
+        }
+    }
+
+    /// The gateway makes a call's further rounds itself: it stays one call, with one consent, for any client.
+    fn answered(&mut self, id: &Id, result: &Object<'_>, text: &str, front: &mut Front) {
+        let Some(open) = self.calls.remove(id) else { return };
+        let kind = result.string("resultType").filter(|kind| kind != "complete");
+        let state = result.present("requestState").filter(|_| kind.as_deref() == Some("input_required"));
+        if result.object("inputRequests").members().next().is_some() {
+            front.error(id, Code::Refused, "the tool asked for input, and the gateway passes on no requests");
+        } else if let Some((state, params)) =
+            state.zip(Object::parse(&open.params)).filter(|_| open.rounds < MAX_ROUNDS)
+        {
+            self.session.send(&write::request(id, protocol::CALL_TOOL, params.with("requestState", state)));
+            self.calls.insert(id.clone(), Open { rounds: open.rounds + 1, ..open });
+        } else if kind.is_some() && (state.is_none() || open.revision != protocol::STATELESS_REVISION) {
+            let reason = "the tool has not finished, and the gateway cannot follow it further; its outcome is unknown";
+            front.error(id, Code::Refused, reason);
+        } else {
+            let translated = revisions::result(result, open.revision);
+            front.close(id, Some(translated.map_or_else(|| text.to_owned(), |result| write::result(id, result))));
         }
     }
 
@@ -148,6 +172,6 @@ impl Worker {
     }
 
     fn note(&mut self, text: &str) {
-        self.log.extend([&text::one_line(text), "\n"]);
+        self.log.extend([LogStream::LABEL, &text::one_line(text), "\n"]);
     }
 }

@@ -3,11 +3,12 @@
 //! A process serves one `initialize`, so the bare and the capable client need one each. The second process is first
 //! asked for the revision without `initialize`; only a server that speaks it, or dies of the question, needs a third.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use sealcask_guard::wire::{Object, protocol, to_value};
-use sealcask_guard::{Cleaner, Kind};
+use sealcask_guard::{Cleaner, Kind, apps};
 use sealcask_manifests::{Check, CheckCall, Definitions, Error, ErrorKind, Observed, Profile, Result, View, bounds};
 use serde_json::Value;
 
@@ -20,6 +21,9 @@ use crate::Server;
 const GRACE: Duration = Duration::from_secs(3);
 const MAX_PAGES: usize = 1000;
 const MAX_LISTINGS: usize = 3;
+const MAX_APPS: usize = 256;
+/// Where a tool names its MCP App.
+const APP_POINTERS: [&str; 3] = ["/_meta/ui/resourceUri", "/_meta/ui~1resourceUri", "/_meta/openai~1outputTemplate"];
 
 /// Starts the server two or three times, in the way that `start` says, and returns the definitions to pin.
 pub fn check_startup(start: &dyn Fn() -> Result<Server>, check: &Check) -> Result<Definitions> {
@@ -139,6 +143,7 @@ impl<'a> Survey<'a> {
                 break;
             }
         }
+        observed.app_domains = app_domains(client, &observed.tools)?;
         self.call.take().map_or(Ok(()), |call| try_call(client, call, &observed.tools))?;
         Ok(observed)
     }
@@ -163,7 +168,11 @@ fn speaks_stateless(server: &Value) -> bool {
 }
 
 fn pages(client: &mut Client, kind: Kind, patience: Duration) -> Result<Vec<Value>> {
-    let method = if kind == Kind::Tool { "tools/list" } else { "prompts/list" };
+    let method = match kind {
+        Kind::Tool => "tools/list",
+        Kind::Domain => "resources/list",
+        _ => "prompts/list",
+    };
     let (mut definitions, mut cursor, mut bytes) = (Vec::new(), None::<String>, 0);
     for _ in 0..MAX_PAGES {
         let params = Object::default().with_any("cursor", cursor.as_deref());
@@ -185,6 +194,29 @@ fn pages(client: &mut Client, kind: Kind, patience: Duration) -> Result<Vec<Valu
         }
     }
     Err(Error::other(format!("its list of {} goes on past {MAX_PAGES} pages", kind.key())))
+}
+
+/// What the tools' apps name. A policy may stand in the tool, in the list of resources, or in the app itself.
+fn app_domains(client: &mut Client, tools: &[Value]) -> Result<Vec<Value>> {
+    let uris = tools.iter().flat_map(|tool| APP_POINTERS.iter().filter_map(|pointer| tool.pointer(pointer)?.as_str()));
+    let uris: BTreeSet<&str> = uris.collect();
+    if uris.len() > MAX_APPS {
+        return Err(Error::other(format!("its tools name more than the limit of {MAX_APPS} apps")));
+    }
+    let mut domains = apps::domains(&Value::from(tools).to_string());
+    for uri in (!uris.is_empty()).then_some(None).into_iter().chain(uris.into_iter().map(Some)) {
+        let json = match uri.map(|uri| Value::from(uri).to_string()) {
+            None => pages(client, Kind::Domain, PATIENCE).map(|listed| Value::from(listed).to_string()),
+            Some(uri) => client.request("resources/read", Object::default().with("uri", &uri), PATIENCE),
+        };
+        match json {
+            Ok(json) => domains.extend(apps::domains(&json)),
+            // What it names later is withheld until it is approved.
+            Err(_) if client.was_refused => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(domains)
 }
 
 fn try_call(client: &mut Client, call: &CheckCall, tools: &[Value]) -> Result<()> {

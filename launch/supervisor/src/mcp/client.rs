@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use sealcask_guard::wire::write::{self, Code};
 use sealcask_guard::wire::{Body, Id, Line, Message, Object, protocol, to_value};
-use sealcask_guard::{Cleaner, Outcome};
+use sealcask_guard::{Cleaner, LogStream, Outcome};
 use sealcask_manifests::{Error, ErrorKind, Profile, Result};
 use serde_json::{Value, json};
 
@@ -17,7 +17,7 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 const KEPT_LOG_BYTES: usize = 16 << 10;
 const SHOWN_LOG_LINES: usize = 40;
 /// A server that has nothing to ask of us may still want a call repeated with its `requestState`.
-const MAX_ROUNDS: usize = 16;
+pub(crate) const MAX_ROUNDS: usize = 16;
 
 /// How a client introduces itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -162,7 +162,8 @@ impl Client {
 
     /// `error` with the end of the server's stderr.
     pub(super) fn with_log(&self, error: Error) -> Error {
-        let lines: Vec<&str> = self.log.lines().filter(|line| !line.trim().is_empty()).collect();
+        let lines = self.log.lines().map(|line| line.strip_prefix(LogStream::LABEL).unwrap_or(line));
+        let lines: Vec<&str> = lines.filter(|line| !line.trim().is_empty()).collect();
         match &lines[lines.len().saturating_sub(SHOWN_LOG_LINES)..] {
             [] => error,
             tail => error.with("stderr", tail.join("\n")),
@@ -172,7 +173,11 @@ impl Client {
     fn ask(&mut self, method: &'static str, params: Object<'_>) -> Asked {
         self.requests += 1;
         (self.reply, self.was_refused) = (None, false);
-        let params = params.with_any("_meta", self.meta.as_deref());
+        // Without a token, a server could not report the progress that keeps a long call alive.
+        let token = (method == protocol::CALL_TOOL).then(|| self.requests.to_string());
+        let meta = self.meta.as_deref().and_then(Object::parse).unwrap_or_default();
+        let meta = meta.with_any("progressToken", token.as_deref()).to_string();
+        let params = params.with_any("_meta", Some(meta.as_str()).filter(|meta| *meta != "{}"));
         let request = write::request(&Id::from(self.requests), method, params);
         self.session.send(&request);
         Asked(method)

@@ -67,6 +67,8 @@ impl Console {
         // A client may write several long requests before it reads, so only a far longer backlog stops it.
         if has_room && self.ending().is_none() && self.output.backlog() < 2 * MAX_MESSAGE_BYTES {
             self.input.watch(wait);
+        } else if self.ending().is_none() {
+            self.input.watch_for_end(wait);
         }
         if self.interrupted.is_none() {
             wait.for_input(self.signals.as_fd());

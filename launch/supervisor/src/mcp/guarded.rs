@@ -97,7 +97,7 @@ impl Guarded {
     pub(super) fn observing() -> Self {
         let off = [GuardSwitch::Pins, GuardSwitch::Schemas, GuardSwitch::Sanitize, GuardSwitch::Redact].into();
         Self {
-            settings: Settings { off, ..Settings::default() },
+            settings: Settings { off, is_observing: true, ..Settings::default() },
             log_settings: Settings::default(),
             pins: Arc::default(),
             expected: Definitions::default(),

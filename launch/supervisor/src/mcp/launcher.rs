@@ -36,14 +36,16 @@ impl Launcher {
         launch: &LaunchOptions,
         approvals: Box<dyn ApprovalStore>,
     ) -> Result<Self> {
+        let plan = Plan::new(places, &bundle.trusted, launch)?;
         let settings = Settings {
             off: launch.guard_off.iter().copied().collect(),
             allow_tools: launch.allow_tools.clone(),
             deny_tools: launch.deny_tools.clone(),
             refuse_sampling: launch.no_sampling,
             max_result: launch.max_result,
+            network: plan.jail.network.clone(),
+            is_observing: false,
         };
-        let plan = Plan::new(places, &bundle.trusted, launch)?;
         Ok(Self {
             source: Arc::clone(&bundle.source),
             record: AuditEvent::launch(&bundle.trusted, &launch.grants(), &settings),

@@ -13,7 +13,7 @@ mod serve;
 pub(crate) mod session;
 
 pub use check::check_startup;
-pub(crate) use client::{Era, PATIENCE, introduction};
+pub(crate) use client::{Era, MAX_ROUNDS, PATIENCE, introduction};
 pub use guarded::ApprovalStore;
 pub(crate) use guarded::Guarded;
 pub use launcher::{Launcher, TrustedBundle};

@@ -85,6 +85,15 @@ impl Source {
         self.fd.iter().for_each(|fd| wait.for_input(fd.as_fd()));
     }
 
+    /// Notices only that the writer has gone. What it has left is no more than a pipe holds.
+    pub(crate) fn watch_for_end<'a>(&'a self, wait: &mut Wait<'a>) {
+        wait.fds.extend(self.fd.iter().map(|fd| PollFd::new(fd, PollFlags::RDHUP)));
+    }
+
+    pub(crate) fn unread(&self) -> usize {
+        unread(self.fd.as_ref())
+    }
+
     pub(crate) fn is_ready(&self, ready: &Ready) -> bool {
         self.fd.as_ref().is_some_and(|fd| ready.has(fd))
     }
@@ -130,6 +139,11 @@ impl Sink {
 
     pub(crate) fn backlog(&self) -> usize {
         self.backlog
+    }
+
+    /// How much is written and not yet read.
+    pub(crate) fn unread(&self) -> usize {
+        unread(self.fd.as_ref())
     }
 
     pub(crate) fn close(&mut self) {
@@ -178,6 +192,10 @@ impl Sink {
             }
         }
     }
+}
+
+fn unread(pipe: Option<&OwnedFd>) -> usize {
+    pipe.and_then(|pipe| rustix::io::ioctl_fionread(pipe).ok()).unwrap_or(0) as usize
 }
 
 /// How a write is kept from blocking.

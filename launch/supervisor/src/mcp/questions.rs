@@ -10,6 +10,9 @@ use serde_json::{Value, json};
 use super::Era;
 
 const INPUT_KEY: &str = "sealcask-route";
+/// The form's one field, and the value that means yes. Some clients accept a form with no fields without showing it.
+const CHOICE: &str = "decision";
+const YES: &str = "allow";
 /// A client without a handshake never says that it has dropped a question, so the oldest are forgotten.
 const MAX_STATELESS: usize = 256;
 
@@ -73,7 +76,9 @@ impl<T> Questions<T> {
     pub(crate) fn ask(&mut self, question: Question<T>, message: &str) -> Asking {
         self.asked += 1;
         let token = format!("{INPUT_KEY}-{:016x}", self.hasher.hash_one(self.asked));
-        let form = json!({"message": text::one_line(message), "requestedSchema": {"type": "object", "properties": {}}});
+        let choice = json!({"type": "string", "title": "Allow this call?", "enum": ["deny", YES]});
+        let schema = json!({"type": "object", "properties": {CHOICE: choice}, "required": [CHOICE]});
+        let form = json!({"message": text::one_line(message), "requestedSchema": schema});
         let (id, Call { id: call, era, .. }) = (Id::from(token.as_str()), &question.call);
         let asking = if *era == Era::Handshake {
             Asking::Request(write::request(&id, protocol::ELICIT, form))
@@ -97,14 +102,18 @@ impl<T> Questions<T> {
 
     /// If `call` repeats one that was asked about: the subject, and whether the user said yes.
     ///
-    /// The answer is taken out of `call`, and cannot be used again.
+    /// The answer is taken out of `call`, and cannot be used again. The server's own `requestState` is put back.
     pub(crate) fn redeem(&mut self, call: &mut Call) -> Option<(T, bool)> {
         let params = call.params();
         let state = Id::from(params.string("requestState").filter(|state| state.starts_with(INPUT_KEY))?.as_ref());
         let is_yes = is_yes(&params.object("inputResponses").object(INPUT_KEY));
         call.params = params.without("requestState").without("inputResponses").to_string();
         let (_, asked) = self.take(|token, question| *token == state && question.call.era == Era::Stateless)?;
-        (asked.call.name_and_arguments() == call.name_and_arguments()).then_some((asked.subject, is_yes))
+        if asked.call.name_and_arguments() != call.name_and_arguments() {
+            return None;
+        }
+        call.params = call.params().with_any("requestState", asked.call.params().present("requestState")).to_string();
+        Some((asked.subject, is_yes))
     }
 
     /// The client has closed its input. Gives the next call that is still waiting for its answer.
@@ -112,9 +121,10 @@ impl<T> Questions<T> {
         self.take(|_, question| question.call.era == Era::Handshake).map(|(_, question)| question.call)
     }
 
-    /// The call with this id was cancelled.
-    pub(crate) fn withdraw(&mut self, call: &Id) {
-        self.take(|_, question| question.call.id == *call && question.call.era == Era::Handshake);
+    /// The call with this id was cancelled. Gives the message that takes its question off the user's screen.
+    pub(crate) fn withdraw(&mut self, call: &Id) -> Option<String> {
+        let (id, _) = self.take(|_, question| question.call.id == *call && question.call.era == Era::Handshake)?;
+        Some(write::notification(protocol::CANCELLED, Object::default().with("requestId", id.as_json())))
     }
 
     fn take(&mut self, is_wanted: impl Fn(&Id, &Question<T>) -> bool) -> Option<(Id, Question<T>)> {
@@ -124,6 +134,7 @@ impl<T> Questions<T> {
 
 fn is_yes(answer: &Object<'_>) -> bool {
     answer.string("action").as_deref() == Some("accept")
+        && answer.object("content").string(CHOICE).as_deref() == Some(YES)
 }
 
 /// An empty `elicitation` means forms.

@@ -30,6 +30,7 @@ pub fn diff(old: &Snapshot<'_>, new: &Snapshot<'_>) -> Diff {
         changes.push(Change::of_value(ChangeKind::Entry, "variable", before, after).named(name));
     }
     changes.extend(permissions::compare(old.permissions, new.permissions));
+    changes.extend(permissions::compare_apps(old.definitions, new.definitions));
     changes.extend(permissions::compare_limits(old.limits, new.limits));
     changes.extend(definitions::compare(old.definitions, new.definitions));
     changes.sort_by_key(|change| change.kind);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use sealcask_manifests::{Limits, Permissions};
+use sealcask_manifests::{Definitions, Limits, Permissions, Pinned};
 
 use crate::ChangeKind;
 use crate::change::{Action, Change};
@@ -17,6 +17,12 @@ pub(super) fn compare(old: &Permissions, new: &Permissions) -> Vec<Change> {
         compare_sets("writable path", &old.writable, &new.writable, |_| false),
     ]
     .concat()
+}
+
+/// An MCP App reaches these from the client.
+pub(super) fn compare_apps(old: &Definitions, new: &Definitions) -> Vec<Change> {
+    let [old, new] = [old, new].map(|definitions| definitions.app_domains.iter().map(Pinned::name).collect());
+    compare_sets("app domain", &old, &new, |_| false)
 }
 
 fn compare_sets<T: Ord + Display>(

@@ -5,6 +5,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use rustix::pipe::PIPE_BUF;
 use sealcask_guard::wire::write::{self, Code};
 use sealcask_guard::wire::{Body, Frame, Framer, Line, Message, protocol};
 use sealcask_guard::{Cleaner, Guard, LogStream, Outcome};
@@ -14,8 +15,8 @@ use sealcask_manifests::{Error, GuardSwitch, IoContext, Result};
 use crate::audit::LeftOut;
 use crate::events::Event;
 use crate::launch::GrantChange;
-use crate::mcp::Guarded;
 use crate::mcp::pipes::{BACKLOG_BYTES, Ready, Room, Sink, Source, Wait};
+use crate::mcp::{Guarded, PATIENCE};
 use crate::{AuditEvent, Server};
 
 /// From the end of its input, a server has this long to exit by itself.
@@ -24,6 +25,8 @@ const KILL_AFTER: Duration = Duration::from_secs(4);
 const KILL_AFTER_SIGNAL: Duration = Duration::from_secs(3);
 /// TERM goes by way of the jail's init. If the input ended at once, the exit status would depend on which came first.
 const CLOSE_AFTER_SIGNAL: Duration = Duration::from_secs(1);
+/// Calls that wait for a listing count as unread input from the size of a pipe on.
+const PIPE_BYTES: usize = 64 << 10;
 /// Bounds what one launch can add to the audit log by trying ever new destinations.
 const MAX_DESTINATIONS: usize = 256;
 /// Past this many, a destination that is tried again is counted again.
@@ -74,6 +77,8 @@ pub(crate) struct Running {
     has_spoken: bool,
     is_outdated: bool,
     ending: Option<Ending>,
+    /// From when a server that reads nothing counts as stuck: its last read, or the end of the time that a start has.
+    stuck_from: Instant,
     open_until: Option<Instant>,
     term_at: Option<Instant>,
     kill_at: Option<Instant>,
@@ -93,11 +98,10 @@ impl Running {
         for warning in guarded.warnings() {
             guard.warn(warning);
         }
-        let is_too_short = |value: &[u8]| (1..Cleaner::MIN_SECRET_BYTES).contains(&value.trim_ascii().len());
         for (name, _) in
-            secrets().filter(|(_, value)| is_too_short(value) && guarded.settings().is_on(GuardSwitch::Redact))
+            secrets().filter(|(_, it)| Cleaner::is_common(it) && guarded.settings().is_on(GuardSwitch::Redact))
         {
-            guard.warn(format_args!("the secret {name} is too short to be redacted"));
+            guard.warn(format_args!("{name} is a short word, so it is redacted only where it stands as a credential"));
         }
         Ok(Self {
             input: Sink::own(non_blocking(pipes.stdin)?),
@@ -114,6 +118,7 @@ impl Running {
             has_spoken: false,
             is_outdated: false,
             ending: None,
+            stuck_from: Instant::now() + PATIENCE,
             open_until: None,
             term_at: None,
             kill_at: None,
@@ -197,6 +202,7 @@ impl Running {
         }
         let now = Instant::now();
         self.ending = Some(ending);
+        self.stuck_from = self.stuck_from.max(now);
         self.guard.client_left(now);
         self.feed_server();
         if ending == Ending::Interrupted {
@@ -220,7 +226,7 @@ impl Running {
             self.input.watch(wait);
         }
         let next_kill = self.kill_at.filter(|at| *at > Instant::now());
-        [self.guard.next_deadline(), self.open_until, self.term_at, next_kill]
+        [self.guard.next_deadline(), self.open_until, self.term_at, next_kill, self.give_up_at()]
             .into_iter()
             .for_each(|at| wait.until(at));
     }
@@ -232,7 +238,11 @@ impl Running {
         }
         // First, so that a denial is known by the time of the failure that it caused.
         self.take_server_events();
+        let backlog = self.input.backlog();
         self.input.advance(ready);
+        if self.input.backlog() < backlog {
+            self.stuck_from = now;
+        }
         if self.output.is_ready(ready) {
             self.read_output(now);
         }
@@ -268,7 +278,7 @@ impl Running {
                         self.guard.warn(self.guarded.how_to_accept());
                     }
                 }
-                sealcask_guard::Event::Refusal { .. } => {}
+                sealcask_guard::Event::Refusal { .. } | sealcask_guard::Event::Alteration { .. } => {}
             }
             self.guarded.record(&event.into());
         }
@@ -295,7 +305,9 @@ impl Running {
         self.check_grants();
         let bytes = self.output.read();
         self.framer.push(bytes, |frame| self.guard.server_sent(frame, now));
-        self.has_spoken |= !self.guard.effects().to_client.is_empty();
+        if !self.has_spoken && !self.guard.effects().to_client.is_empty() {
+            (self.has_spoken, self.stuck_from) = (true, now);
+        }
         !bytes.is_empty()
     }
 
@@ -340,8 +352,23 @@ impl Running {
         }
     }
 
+    /// When to stop waiting for the replies to requests that the server has not even read.
+    fn give_up_at(&self) -> Option<Instant> {
+        let is_waiting = || self.input.backlog() > 0 || (self.backlog() >= PIPE_BYTES && self.input.unread() > 0);
+        (self.is_ending() && self.kill_at.is_none() && is_waiting()).then(|| self.stuck_from + TERM_AFTER)
+    }
+
     /// SDKs drop the requests in hand when their input ends, so it stays open until every reply is in.
     fn wind_down(&mut self, now: Instant) {
+        if self.give_up_at().is_some_and(|at| at <= now) {
+            // A server that waits for our reader is not stuck.
+            if self.output.unread().max(self.errors.unread()) >= PIPE_BUF {
+                self.stuck_from = now;
+            } else {
+                self.guard.warn("the client has left, and the server does not read its input; it is stopped");
+                (self.term_at, self.kill_at) = (Some(now), Some(now + KILL_AFTER - TERM_AFTER));
+            }
+        }
         let is_drained = self.ending.is_some_and(|ending| ending > Ending::Drained || !self.guard.is_busy());
         if self.kill_at.is_none() && (is_drained || !self.output.is_open()) {
             self.server.watch().check_now();
