@@ -4,16 +4,21 @@ mod commands;
 mod help;
 mod output;
 mod password;
+mod permits;
 mod spec_args;
 mod terminal;
 
 use std::process::ExitCode;
 
+use sealcask_manifests::text::one_line;
+use sealcask_places::FileLock;
+
 fn main() -> ExitCode {
     sealcask_host::run_helper_if_asked();
     sealcask_places::spare_owner_from_umask();
+    FileLock::report_waits_to(|text| output::note(one_line(text)));
     commands::run().unwrap_or_else(|error| {
-        output::error(&error);
+        output::last_error(&error);
         output::exit_code(Some(error.kind()))
     })
 }

@@ -4,13 +4,17 @@ use std::fmt::Display;
 use std::io::{self, BufRead, IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use sealcask_adopt::Outcomes;
 use sealcask_manifests::text::{one_line, visible};
 use sealcask_manifests::{Error, ErrorKind, IoContext, Result, json};
 use serde::Serialize;
+use serde_json::json;
 
 /// Whether `--json` was given. Stdout then holds one JSON value and nothing else.
 pub(crate) static JSON: OnceLock<bool> = OnceLock::new();
+static HAS_REPORTED: AtomicBool = AtomicBool::new(false);
 
 pub(crate) fn is_json() -> bool {
     JSON.get() == Some(&true)
@@ -31,6 +35,7 @@ pub(crate) fn report_json(value: &impl Serialize) -> Result<()> {
 }
 
 pub(crate) fn write_stdout(bytes: &[u8]) -> Result<()> {
+    HAS_REPORTED.store(true, Ordering::Relaxed);
     let mut stdout = io::stdout().lock();
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         // The reader, such as `head`, has seen enough.
@@ -47,8 +52,28 @@ pub(crate) fn warning(text: impl Display) {
     note(format_args!("warning: {}", one_line(&text.to_string())));
 }
 
+/// A failure after which the command goes on, or one that follows a report.
 pub(crate) fn error(error: &Error) {
-    write_stderr(&format!("error: {error}\n"));
+    match is_json() {
+        true => write_stderr(&format!("{}\n", json::escape_hidden(json!({"error": error}).to_string()))),
+        false => write_stderr(&format!("error: {error}\n")),
+    }
+}
+
+/// The failure that ends the command. With `--json` it is the report, unless there has been one.
+pub(crate) fn last_error(failure: &Error) {
+    if is_json() && !HAS_REPORTED.load(Ordering::Relaxed) && report_json(&json!({"error": failure})).is_ok() {
+        write_stderr(&format!("error: {failure}\n"));
+    } else {
+        error(failure);
+    }
+}
+
+/// Ends a command of several jobs.
+pub(crate) fn conclude(key: &str, Outcomes { done, failure }: &Outcomes<impl Serialize>) -> Result<ExitCode> {
+    let mut report = json!({key: done});
+    failure.iter().for_each(|error| report["error"] = json!(error));
+    data(&report).map(|()| exit_code(failure.as_ref().map(Error::kind)))
 }
 
 pub(crate) fn exit_code(failure: Option<ErrorKind>) -> ExitCode {
@@ -57,8 +82,7 @@ pub(crate) fn exit_code(failure: Option<ErrorKind>) -> ExitCode {
 
 /// Asks a yes-or-no question and reads the answer from stdin. With no answer to read, it is an error.
 pub(crate) fn confirm(question: impl Display) -> Result<bool> {
-    let question = for_terminal(question);
-    write_stderr(&format!("{question} [y/N] "));
+    write_stderr(&format!("{} [y/N] ", one_line(&question.to_string())));
     let mut answer = String::new();
     let length = io::stdin().lock().read_line(&mut answer).cannot("read", "standard input")?;
     if length == 0 || !io::stdin().is_terminal() {

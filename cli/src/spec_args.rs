@@ -1,12 +1,10 @@
 //! The source and the spec's common keys, as `init` and `add` take them.
 
 use sealcask_manifests::{
-    ByteSize, Checksum, CutOff, Error, ErrorKind, Name, NetRule, Permissions, Platform, Result, Source, Span, Spec,
-    VariableName, WritablePath, catalog,
+    ByteSize, Checksum, CutOff, Error, ErrorKind, Name, NetRule, Platform, Result, Source, Span, Spec, VariableName,
+    WritablePath,
 };
 use sealcask_sealer::spec_for;
-
-use crate::output;
 
 #[derive(clap::Args)]
 pub(crate) struct SpecArgs {
@@ -139,33 +137,4 @@ impl Keys {
 fn assignment(text: &str) -> Result<(VariableName, Option<String>)> {
     let (name, value) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value.to_owned())));
     Ok((name.parse()?, value))
-}
-
-/// Shows what the spec permits, and what the catalog has to say of its server.
-pub(crate) fn introduce(spec: &Spec) {
-    fn joined(items: impl IntoIterator<Item = impl ToString>) -> String {
-        items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
-    }
-    let entry = catalog::find(&spec.source);
-    let Permissions { network, env, secrets, writable } = &spec.permissions;
-    let rows = [
-        ("network", joined(network)),
-        ("secrets", joined(secrets)),
-        ("env", joined(env)),
-        ("writable", joined(writable)),
-        ("programs", joined(&spec.programs)),
-        ("build_scripts", joined(&spec.build_scripts)),
-    ];
-    let rows: String = rows
-        .iter()
-        .filter(|(_, list)| !list.is_empty())
-        .map(|(key, list)| format!("\n  {:15}{list}", format!("{key}:")))
-        .collect();
-    let origin = if entry.is_some() { ", from the catalog," } else { "" };
-    let permits = if rows.is_empty() { " no network and no variable of yours".to_owned() } else { format!(":{rows}") };
-    output::note(format_args!("The spec of `{}`{origin} permits{permits}", spec.name));
-    if let Some(entry) = entry {
-        entry.note.into_iter().for_each(output::note);
-        entry.limit.into_iter().for_each(output::warning);
-    }
 }

@@ -1,6 +1,7 @@
 //! The person at the terminal: one line that says what is being done, a bar while bytes move, and the questions.
 
 use std::collections::HashSet;
+use std::io::IsTerminal;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -114,6 +115,10 @@ impl Dialogue for Terminal {
 
     fn always_agrees(&self) -> bool {
         self.yes
+    }
+
+    fn has_terminal(&self) -> bool {
+        std::io::stdin().is_terminal()
     }
 
     fn set_working(&self, is_working: bool) {

@@ -33,7 +33,8 @@ impl KeyPairPaths {
         self.check_unused()?;
         let private = draft(&self.private, &key.to_encrypted_pem(password)?, Access::Private)?;
         let public = draft(&self.public, &key.public_key().to_pem(), Access::Shared)?;
-        for (file, path) in [(private, &self.private), (public, &self.public)] {
+        // A kill in between must not leave a private key whose public half is nowhere.
+        for (file, path) in [(public, &self.public), (private, &self.private)] {
             if !file.commit_if_absent()? {
                 return Err(already_exists(path));
             }

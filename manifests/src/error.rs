@@ -4,12 +4,15 @@ use std::fmt::{self, Display};
 use std::io;
 use std::path::Path;
 
+use serde_json::json;
+
 use crate::text::one_line;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The class of a failure. Each has its own exit code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum ErrorKind {
     Other,
@@ -172,6 +175,15 @@ impl Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+impl serde::Serialize for Error {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let Self { kind, message, help, .. } = self;
+        let evidence: Vec<_> = self.evidence().map(|(label, text)| json!({"label": label, "text": text})).collect();
+        json!({"kind": kind, "exit_code": kind.exit_code(), "message": message, "evidence": evidence, "help": help})
+            .serialize(to)
+    }
+}
 
 /// Turns an I/O failure into an [`Error`] that names the action and the file.
 pub trait IoContext<T> {

@@ -30,6 +30,7 @@ mod policy_editor;
 mod public_key;
 mod release;
 mod revocation;
+pub mod shell;
 mod source;
 mod spec;
 pub mod text;

@@ -1,12 +1,12 @@
 //! `sealcask add`
 
-use sealcask_adopt::ClientEntry;
+use sealcask_adopt::{ClientEntry, own_command};
 use sealcask_manifests::Result;
 use serde_json::json;
 
-use crate::output;
-use crate::spec_args::{SpecArgs, introduce};
+use crate::spec_args::SpecArgs;
 use crate::terminal::Terminal;
+use crate::{output, permits};
 
 #[derive(clap::Args)]
 pub(crate) struct AddArgs {
@@ -19,8 +19,9 @@ pub(crate) struct AddArgs {
 
 impl AddArgs {
     pub(super) fn run(self) -> Result<()> {
-        let image = Terminal::new(self.yes).sealer(false)?.add(self.spec.into_spec()?, introduce)?;
-        let (manifest, digest, entry) = (image.manifest(), image.digest(), ClientEntry::new(&image)?);
+        let command = own_command()?;
+        let image = Terminal::new(self.yes).sealer(false)?.add(self.spec.into_spec()?, permits::show_spec)?;
+        let (manifest, digest, entry) = (image.manifest(), image.digest(), ClientEntry::new(command, &image));
         let (name, version, tools) = (&manifest.name, &manifest.version, manifest.definitions.tool_names());
         if output::is_json() {
             return output::data(

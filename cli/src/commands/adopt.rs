@@ -4,10 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Args;
-use sealcask_adopt::{AdoptOptions, Outcomes, SummaryRow, adopt, undo};
-use sealcask_clients::GrantChange;
-use sealcask_manifests::{Error, ErrorKind, Result};
-use serde_json::json;
+use sealcask_adopt::{AdoptOptions, SummaryRow, adopt, undo};
+use sealcask_manifests::Result;
 
 use crate::output;
 use crate::terminal::Terminal;
@@ -16,7 +14,7 @@ use crate::terminal::Terminal;
 pub(crate) struct AdoptArgs {
     /// The config [default: every one found, of this user and of the project in this folder]
     config: Option<PathBuf>,
-    /// Ask nothing
+    /// Ask nothing. What a checkout's config grants beyond the checkout must be named with --grant
     #[arg(short, long)]
     yes: bool,
     /// Show what would change, and download, start and write nothing
@@ -29,7 +27,7 @@ pub(crate) struct AdoptArgs {
     #[arg(long, requires = "config")]
     shared: bool,
     /// Change what an entry is granted, as in `files=read:~/notes`, `api=net:api.example.com:443` or `api=no-env:X`
-    #[arg(long, value_name = "ENTRY=GRANT")]
+    #[arg(long, value_name = "ENTRY=GRANT", allow_hyphen_values = true)]
     grant: Vec<String>,
 }
 
@@ -38,25 +36,17 @@ impl AdoptArgs {
         let Self { config, dry_run, shared, .. } = self;
         let sealer = Terminal::new(self.yes).sealer(false)?;
         if self.undo {
-            return Ok(output::exit_code(
-                undo(sealer.host(), config.as_deref(), dry_run, &**sealer.dialogue())?.failure,
-            ));
+            return output::conclude(
+                "restored",
+                &undo(sealer.host(), config.as_deref(), dry_run, &**sealer.dialogue())?,
+            );
         }
-        let grants = self.grant.iter().map(|grant| parse_grant(grant)).collect::<Result<_>>()?;
-        let Outcomes { done: rows, failure } = adopt(&sealer, &AdoptOptions { config, dry_run, shared, grants })?;
+        let rows = adopt(&sealer, &AdoptOptions { config, dry_run, shared, grants: self.grant })?;
         let cells = |it: &SummaryRow| {
             [format!("{}:{}", it.config, it.line), it.entry.clone(), it.status.into(), it.detail.clone()]
         };
-        output::data(&json!({"entries": rows}))?;
-        let table = output::table(["CONFIG", "ENTRY", "STATUS", "DETAIL"], rows.iter().map(cells));
-        output::report(if rows.is_empty() { "no server entries" } else { &table })?;
-        Ok(output::exit_code(failure))
+        let table = output::table(["CONFIG", "ENTRY", "STATUS", "DETAIL"], rows.done.iter().map(cells));
+        output::report(if rows.done.is_empty() { "no server entries" } else { &table })?;
+        output::conclude("entries", &rows)
     }
-}
-
-fn parse_grant(text: &str) -> Result<(String, GrantChange)> {
-    let no_entry = || Error::usage("`--grant` names no entry").help("write ENTRY=GRANT, as in `files=read:~/notes`");
-    let (entry, grant) = text.split_once('=').ok_or_else(no_entry)?;
-    let change = grant.parse().map_err(|error: Error| error.with_kind(ErrorKind::Usage))?;
-    Ok((entry.to_owned(), change))
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use sealcask_manifests::{Platform, Result};
+use sealcask_manifests::{Platform, Result, shell};
 use sealcask_sealer::{Locked, Project};
 use serde_json::json;
 
@@ -30,7 +30,10 @@ impl BuildArgs {
             Terminal::default().sealer(self.offline)?.build_project(&locked, self.platform, &file)?;
         let (name, version, file) = (&locked.lock.name, &locked.lock.server.version, file.display().to_string());
         output::data(&json!({"name": name, "version": version, "platform": platform, "digest": digest, "file": file}))?;
-        output::note(format_args!("Built {name} {version} for {platform}. Next: sealcask sign {file} --key KEY"));
+        output::note(format_args!(
+            "Built {name} {version} for {platform}. Next: sealcask sign {} --key KEY",
+            shell::file(&file)
+        ));
         output::report(digest)
     }
 }

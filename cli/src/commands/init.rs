@@ -2,9 +2,10 @@
 
 use sealcask_manifests::{Result, Spec};
 use sealcask_sealer::Project;
+use serde_json::json;
 
-use crate::output;
-use crate::spec_args::{SpecArgs, introduce};
+use crate::spec_args::SpecArgs;
+use crate::{output, permits};
 
 #[derive(clap::Args)]
 pub(crate) struct InitArgs {
@@ -16,8 +17,8 @@ impl InitArgs {
     pub(super) fn run(self) -> Result<()> {
         let spec = self.spec.into_spec()?;
         Project::create_here(&spec)?;
-        introduce(&spec);
+        permits::show_spec(&spec);
         output::note(format_args!("Wrote {}. Next: sealcask lock", Spec::FILE_NAME));
-        Ok(())
+        output::data(&json!({"name": spec.name, "file": Spec::FILE_NAME, "permissions": spec.permissions}))
     }
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use sealcask_keys::{Algorithm, KeyPairPaths, PrivateKey};
 use sealcask_manifests::{Error, Result};
+use serde_json::json;
 
 use crate::output;
 use crate::password;
@@ -32,6 +33,8 @@ impl KeygenArgs {
         paths.create(&key, &password::for_new_key()?)?;
         let (private, public) = (paths.private.display(), paths.public.display());
         output::note(format!("wrote {private}, to keep secret, and {public}, to hand out ({})", key.public_key().id()));
-        Ok(())
+        output::data(
+            &json!({"private": private.to_string(), "public": public.to_string(), "key": key.public_key().id()}),
+        )
     }
 }

@@ -34,7 +34,7 @@ mod verify_file;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, arg};
-use sealcask_manifests::Result;
+use sealcask_manifests::{Error, Result};
 
 use crate::{help, output};
 
@@ -109,7 +109,7 @@ enum Command {
 
 pub(crate) fn run() -> Result<ExitCode> {
     let grammar = || help::grouped(Command::command().arg(arg!(--json "Report as JSON").global(true)));
-    let mut words = grammar().get_matches();
+    let mut words = grammar().try_get_matches().map_err(usage_error)?;
     output::JSON.get_or_init(|| words.get_flag("json"));
     match Command::from_arg_matches_mut(&mut words).unwrap_or_else(|error| error.exit()) {
         Command::Adopt(args) => return args.run(),
@@ -144,4 +144,13 @@ pub(crate) fn run() -> Result<ExitCode> {
         Command::Man(args) => args.run(grammar()),
     }
     .map(|()| ExitCode::SUCCESS)
+}
+
+/// clap words its own errors, and its help, unless JSON was asked for.
+fn usage_error(cause: clap::Error) -> Error {
+    let wants_json = std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json");
+    if !cause.use_stderr() || !*output::JSON.get_or_init(|| wants_json) {
+        cause.exit();
+    }
+    Error::usage(cause.kind().as_str().unwrap_or("wrong usage")).with("cause", cause.render())
 }

@@ -28,6 +28,6 @@ impl OutdatedArgs {
         } else if failure.is_none() {
             output::note("nothing could move");
         }
-        Ok(output::exit_code(failure))
+        Ok(output::exit_code(failure.map(|error| error.kind())))
     }
 }

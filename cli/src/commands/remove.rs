@@ -24,11 +24,11 @@ impl RemoveArgs {
         if removal.uninstalled {
             output::note(format!("removed `{name}` and freed {}", ByteSize(removal.freed_bytes).rounded()));
         }
-        for (digests, reason) in [(&removal.in_use, "it is running"), (&removal.pinned, "an adopted config pins it")] {
+        for (digests, reason) in [(&removal.in_use, "it is running"), (&removal.pinned, "a client's config pins it")] {
             for digest in digests {
                 output::note(format!("kept {name}@{digest}: {reason}; `sealcask gc` deletes it after that"));
             }
         }
-        Ok(())
+        output::data(&removal)
     }
 }

@@ -17,6 +17,6 @@ pub(crate) struct RollbackArgs {
 
 impl RollbackArgs {
     pub(super) fn run(self) -> Result<ExitCode> {
-        Ok(output::exit_code(roll_back(&Terminal::default().sealer(false)?, &self.name)?.failure))
+        output::conclude("bundles", &roll_back(&Terminal::default().sealer(false)?, &self.name)?)
     }
 }

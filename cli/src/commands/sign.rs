@@ -6,6 +6,7 @@ use clap::Args;
 use sealcask_host::BundleRef;
 use sealcask_keys::PrivateKey;
 use sealcask_manifests::Result;
+use serde_json::json;
 
 use crate::terminal::Terminal;
 use crate::{output, password};
@@ -25,6 +26,7 @@ impl SignArgs {
         let key = PrivateKey::read(&self.key, password::for_key(&self.key))?;
         let signed = sealcask_sealer::sign(&self.bundle, &key, &Terminal::default().dialogue())?;
         signed.iter().for_each(|pin| output::note(format!("signed {pin} with {}", key.public_key().id())));
-        Ok(())
+        let signed: Vec<_> = signed.iter().map(|pin| json!({"name": pin.name, "digest": pin.digest})).collect();
+        output::data(&json!({"signed": signed, "key": key.public_key().id()}))
     }
 }

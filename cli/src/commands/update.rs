@@ -27,6 +27,6 @@ pub(crate) struct UpdateArgs {
 impl UpdateArgs {
     pub(super) fn run(self) -> Result<ExitCode> {
         let options = UpdateOptions { name: self.name, latest: self.latest, dry_run: self.dry_run };
-        Ok(output::exit_code(update(&Terminal::new(self.yes).sealer(false)?, &options)?.failure))
+        output::conclude("bundles", &update(&Terminal::new(self.yes).sealer(false)?, &options)?)
     }
 }

@@ -115,6 +115,7 @@ pub(super) fn summary(trusted: &TrustedManifest) -> Value {
         "digest": trusted.digest(),
         "platform": manifest.platform,
         "signers": trusted.signers(),
+        "permissions": manifest.permissions,
     })
 }
 

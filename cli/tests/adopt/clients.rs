@@ -3,7 +3,7 @@
 use std::fs;
 
 use sealcask_manifests::text::decode;
-use sealcask_testkit::{repository, write_file};
+use sealcask_testkit::{Run, repository, write_file};
 
 use crate::SEALCASK;
 use crate::desk::Desk;
@@ -42,7 +42,12 @@ fn every_clients_config_is_found_converted_and_restored() {
         }
     };
 
-    let report = desk.sealcask(&["adopt", "--yes", "--json"]).succeeds().never_shows("hunter2").json();
+    let report = desk
+        .command(&["adopt", "--json"])
+        .run_with_input(&b"y\n".repeat(FIXTURES.len()))
+        .succeeds()
+        .never_shows("hunter2")
+        .json();
     assert_all_are("after");
     let count =
         |status: &str| report["entries"].as_array().unwrap().iter().filter(|row| row["status"] == status).count();

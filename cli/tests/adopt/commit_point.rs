@@ -77,3 +77,12 @@ fn a_purge_leaves_no_spec_and_no_own_seal() {
     assert_eq!(desk.sealcask(&["trust", "list", "--json"]).succeeds().json()["own_seals"], json!([]));
     assert_eq!(desk.files_holding(&first), []);
 }
+
+#[test]
+fn edits_to_the_kept_spec_outlive_a_rollback() {
+    let desk = Desk::with_notes_installed();
+    desk.sealcask(&["add", "npm:notes-server@1", "--name", "notes"]).succeeds().never_shows("had edited");
+    write_file(&desk.path(SPEC), "name = 'notes'\nsource = 'npm:notes-server'\nargs = ['my-own-edit']\n");
+    desk.sealcask(&["rollback", "notes"]).succeeds().says("had edited");
+    assert_eq!(desk.files_holding("my-own-edit").len(), 1);
+}

@@ -96,6 +96,11 @@ impl Desk {
         command
     }
 
+    /// Runs a line of shell in the project, as if it were pasted, with this sealcask on `PATH`.
+    pub(crate) fn paste(&self, line: &str) -> Outcome {
+        self.program(&tool("bash"), &["-c", &format!("sealcask() {{ \"$0\" \"$@\"; }}; {line}"), SEALCASK]).run()
+    }
+
     pub(crate) fn sealcask(&self, args: &[&str]) -> Outcome {
         self.command(args).run()
     }

@@ -2,11 +2,14 @@
 #![allow(clippy::unwrap_used)]
 
 mod check;
+mod checkouts;
 mod clients;
 mod commit_point;
 mod converting;
 mod desk;
 mod files;
+mod odd_input;
+mod pasted;
 mod pins;
 mod sharing;
 

@@ -14,6 +14,12 @@ if (require("./package.json").needsFolder && args.length === 0) {
   process.exit(2);
 }
 
+if (process.env.NOTES_CONFIG) {
+  if (fs.existsSync(`${os.homedir()}/.config/x/config.json`)) console.error("it has settings");
+  fs.readFile(`${os.homedir()}/.x/notes.json`, () => {});
+  fs.readFile(`${os.homedir()}/.never-made/a.json`, () => {});
+}
+
 const tools = {
   about: () => JSON.stringify({ version, args, env: process.env }),
   read: ({ path }) => fs.readFileSync(path.replace(/^~/, os.homedir()), "utf8"),

@@ -4,7 +4,7 @@ use sealcask_manifests::Manifest;
 use sealcask_testkit::Run;
 
 use crate::support::registry::Registry;
-use crate::support::{command, isolated, publish, sealcask, signed};
+use crate::support::{command, isolated, key_pair, publish, sealcask, signed};
 
 fn release(version: &str) -> impl FnOnce(&mut Manifest) {
     move |manifest| {
@@ -46,9 +46,26 @@ fn an_update_pulls_the_origin_again_and_takes_only_a_trusted_later_release() {
         sealcask(user, "rollback demo").succeeds();
         assert_eq!(installed(), first);
 
-        sealcask(user, "install next.cask").succeeds();
+        sealcask(user, "install next.cask --yes").succeeds();
         sealcask(user, "list --json").succeeds().never_shows(&url);
         sealcask(user, "rollback demo").succeeds();
         sealcask(user, "list --json").succeeds().prints(&url);
+    });
+}
+
+#[test]
+fn an_update_fetches_new_signatures_for_the_bundle_that_it_has() {
+    isolated(|user| {
+        let registry = Registry::start();
+        let url = registry.url("demo:stable");
+        publish(user, &url);
+        key_pair(user, "next");
+        let steps =
+            ["trust add release.pub", &format!("install {url}"), "trust add next.pub", "trust remove release.pub"];
+        steps.iter().for_each(|step| drop(sealcask(user, step).succeeds()));
+        sealcask(user, &format!("sign {url} --key next.key")).succeeds();
+        sealcask(user, "verify demo").exits(111);
+        sealcask(user, "update demo").succeeds().prints("up to date");
+        sealcask(user, "verify demo").succeeds();
     });
 }

@@ -12,6 +12,7 @@ mod own_seals;
 mod policy;
 mod policy_files;
 mod properties;
+mod reporting;
 mod revocations;
 mod signatures;
 mod store;

@@ -93,6 +93,6 @@ impl User {
         }
         let cask = cask.to_str().unwrap();
         self.sealcask(&["sign", cask, "--key", "test.key"]).succeeds();
-        self.sealcask(&["install", cask, "--allow-downgrade"]).succeeds();
+        self.sealcask(&["install", cask, "--allow-downgrade", "--yes"]).succeeds();
     }
 }

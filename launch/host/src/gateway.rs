@@ -17,7 +17,7 @@ use crate::host::Host;
 impl Host {
     /// Checks each bundle once, however many servers use it, and on all cores. It starts nothing.
     pub fn gateway(&self, path: &Path, warn: fn(&str)) -> Result<Gateway> {
-        let file = GatewayFile::read(path)?;
+        let file = GatewayFile::read_any(path)?;
         let mut by_bundle: BTreeMap<&str, Vec<(&Name, &LaunchOptions)>> = BTreeMap::new();
         file.members().for_each(|(name, bundle, options)| by_bundle.entry(bundle).or_default().push((name, options)));
         let checked: Vec<Result<Vec<Member>>> =

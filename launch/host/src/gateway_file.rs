@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use sealcask_guard::Route;
 use sealcask_manifests::{Error, IoContext, Name, Result, text, toml_file};
 use sealcask_options::LaunchOptions;
-use sealcask_places::read_bounded;
+use sealcask_places::{read_bounded, read_file};
 use serde::Deserialize;
 
 const VERSION: u32 = 1;
@@ -33,10 +33,20 @@ struct Written {
 }
 
 impl GatewayFile {
+    /// The file that a config names.
     pub fn read(path: &Path) -> Result<Self> {
+        Self::of(path, &read_file(path, MAX_BYTES)?)
+    }
+
+    /// The file that the user names, which may be a pipe.
+    pub(crate) fn read_any(path: &Path) -> Result<Self> {
+        Self::of(path, &read_bounded(path, MAX_BYTES)?)
+    }
+
+    pub fn of(path: &Path, bytes: &[u8]) -> Result<Self> {
         let absolute = std::path::absolute(path).cannot("find", path)?;
         let folder = absolute.parent().map(Path::to_owned).unwrap_or_default();
-        let mut file = Self::parse(&read_bounded(path, MAX_BYTES)?, folder).map_err(|error| error.in_file(path))?;
+        let mut file = Self::parse(bytes, folder).map_err(|error| error.in_file(path))?;
         file.servers.values_mut().for_each(|options| options.context.stated_in = Some(absolute.clone()));
         Ok(file)
     }

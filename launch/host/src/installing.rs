@@ -18,19 +18,33 @@ pub struct InstallOptions {
 
 impl Host {
     /// Verifies a bundle under this host's policies, stores it, and makes its name stand for it.
-    pub fn install(&self, bundle: &Opened, options: InstallOptions) -> Result<TrustedManifest> {
+    ///
+    /// `accept` is given the bundle and the digest that it would replace, before anything is written.
+    pub fn install(
+        &self,
+        bundle: &Opened,
+        options: InstallOptions,
+        accept: impl Fn(&TrustedManifest, Option<Sha256>) -> Result<()>,
+    ) -> Result<TrustedManifest> {
         let (trusted, names) = (bundle.trust(&self.policies()?)?, self.names());
         if let Some(origin) = &options.origin {
             self.check_origin_keeps_its_name(origin, &trusted.manifest().name)?;
         }
-        let check_order =
-            || if options.allow_downgrade { Ok(()) } else { names.check_no_downgrade(trusted.manifest()) };
-        check_order()?;
-        let _spared_by_gc = self.store().install(&trusted, &*bundle.source)?;
-        let turn = names.turn()?;
-        // Another install may have come in between.
-        check_order()?;
-        turn.bind(trusted.image(), options.origin).map(|()| trusted)
+        let current = || Ok::<_, Error>(names.get(&trusted.manifest().name)?.map(|binding| binding.digest));
+        // Another install may come in between, and then this one is judged against that.
+        loop {
+            let replaced = current()?;
+            if !options.allow_downgrade {
+                names.check_no_downgrade(trusted.manifest())?;
+            }
+            accept(&trusted, replaced)?;
+            let _spared_by_gc = self.store().install(&trusted, &*bundle.source)?;
+            let turn = names.turn()?;
+            if [replaced, Some(trusted.digest())].contains(&current()?) {
+                turn.bind(trusted.image(), options.origin)?;
+                return Ok(trusted);
+            }
+        }
     }
 
     /// Deletes each idle bundle but those that a name stands for, those before them, and those in `also_wanted`.

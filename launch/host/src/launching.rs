@@ -1,6 +1,6 @@
 //! From a bundle's name to a server that is ready to start.
 
-use sealcask_manifests::{ErrorKind, Result};
+use sealcask_manifests::{ErrorKind, Result, shell};
 use sealcask_options::LaunchOptions;
 use sealcask_supervisor::{Audit, AuditEvent, Launcher, TrustedBundle};
 
@@ -21,7 +21,7 @@ impl Host {
         };
         let opened = self.audited(&name, self.open(bundle))?;
         let trusted = self.audited(&name, self.policies().and_then(|policies| opened.trust(&policies)))?;
-        Ok(TrustedBundle { trusted, source: opened.source, reference: bundle.to_string() })
+        Ok(TrustedBundle { trusted, source: opened.source, reference: shell::file(bundle) })
     }
 
     pub(crate) fn launcher_of(&self, bundle: &TrustedBundle, options: &LaunchOptions) -> Result<Launcher> {

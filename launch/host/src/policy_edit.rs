@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use sealcask_manifests::{IoContext, PolicyEditor, Result};
-use sealcask_places::{Access, AtomicFile, Places, ensure_private_folder, read_if_present};
+use sealcask_places::{Access, AtomicFile, FileLock, Places, ensure_private_folder, read_if_present};
 
 use crate::host::Host;
 use crate::other_writers;
@@ -46,7 +46,7 @@ pub fn edit_policy<T>(path: &Path, change: impl FnOnce(&mut PolicyEditor) -> Res
     let folder = path.parent().unwrap_or(&path);
     DirBuilder::new().recursive(true).mode(0o755).create(folder).cannot("write", &path)?;
     // Editors take turns by the folder that it really is in, since the file itself is replaced.
-    let _turn = File::open(folder).and_then(|open| open.lock().map(|()| open)).cannot("lock", folder)?;
+    let _turn = FileLock::on(File::open(folder).cannot("lock", folder)?, folder)?;
     let existing = read_if_present(&path, MAX_POLICY_BYTES)?;
     if existing.is_some() {
         other_writers::check_mode_alone(&path)?;

@@ -36,6 +36,10 @@ impl Flag {
         Self::names().find(|known| *known == name).map(Self)
     }
 
+    pub fn name(self) -> &'static str {
+        self.0
+    }
+
     pub fn takes_value(self) -> bool {
         self.action().is_some_and(ArgAction::takes_values)
     }

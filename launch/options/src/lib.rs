@@ -111,7 +111,11 @@ pub struct LaunchContext {
     pub stated_in: Option<PathBuf>,
     /// Host variables to use ahead of this process's own.
     pub variables: BTreeMap<String, String>,
+    /// For a trial, which may be slower: it is given each path that the server looks for below its home.
+    pub sought_in_home: Option<SoughtPaths>,
 }
+
+pub type SoughtPaths = std::sync::mpsc::Sender<String>;
 
 impl LaunchOptions {
     /// The part that a policy's ceiling bounds.

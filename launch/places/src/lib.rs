@@ -11,4 +11,4 @@ pub use atomic::{Access, AtomicFile, write_atomically};
 pub use file_lock::FileLock;
 pub use folders::{Places, ensure_private_folder, expand_tilde, spare_owner_from_umask};
 pub use host_path::HostPath;
-pub use read::{list_folder, read_bounded, read_if_present};
+pub use read::{list_folder, read_bounded, read_file, read_if_present};

@@ -2,8 +2,11 @@
 
 use std::fs::File;
 use std::io::{ErrorKind, Read};
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
 use sealcask_manifests::{ByteSize, Error, IoContext, Result};
 
 /// Reads all of `path`, and refuses one longer than `limit` bytes.
@@ -11,12 +14,23 @@ pub fn read_bounded(path: &Path, limit: u64) -> Result<Vec<u8>> {
     read_open(File::open(path).cannot("read", path)?, path, limit)
 }
 
-/// Like [`read_bounded`], with `None` if nothing is there. A dangling link or any other failure is an error.
+/// Like [`read_bounded`], for a file that the user has not named. `None` if nothing is there.
+///
+/// A dangling link is an error. So is a pipe, which could keep us waiting for ever.
 pub fn read_if_present(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
-    match File::open(path) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound && !path.is_symlink() => Ok(None),
-        opened => read_open(opened.cannot("read", path)?, path, limit).map(Some),
+    let file = match rustix::fs::open(path, OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty()) {
+        Err(Errno::NOENT) if !path.is_symlink() => return Ok(None),
+        opened => File::from(opened.cannot("read", path)?),
+    };
+    if file.metadata().cannot("read", path)?.file_type().is_fifo() {
+        return Err(Error::other(format!("{} is a pipe, not a file", path.display())).help("save its text in a file"));
     }
+    read_open(file, path, limit).map(Some)
+}
+
+/// Like [`read_if_present`], for a file that must be there.
+pub fn read_file(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    read_if_present(path, limit)?.ok_or(Errno::NOENT).cannot("read", path)
 }
 
 /// A folder that is not there is empty.

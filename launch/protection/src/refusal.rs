@@ -13,6 +13,8 @@ pub enum Reason {
     StatesLaunch,
     /// A git hook that was asked for.
     HookCannotRun,
+    /// It was looked for in the server's own home, which has none of the user's files. The call went ahead.
+    SoughtInHome,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -33,6 +33,8 @@ pub struct Rules {
     hooks: BTreeSet<OsString>,
     home: OsString,
     users_hook_folders: Vec<OsString>,
+    /// For a trial: each path that the server looks for in its home is reported.
+    pub watches_home: bool,
 }
 
 impl Rules {
@@ -71,6 +73,7 @@ impl Rules {
             hooks,
             home: home.into(),
             users_hook_folders: users_hook_folders.into_iter().map(Into::into).collect(),
+            watches_home: false,
         }
     }
 

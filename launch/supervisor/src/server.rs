@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use sealcask_jail::{Jail, JailPlan, Pipes, Prepared, Program, Scratch};
 use sealcask_manifests::{Limits, Permissions, Result, VariableName};
+use sealcask_options::SoughtPaths;
+use sealcask_protection::{Reason, Refusal};
 use sealcask_verifier::BlobSource;
 
 use crate::events::{Event, Events};
@@ -35,6 +37,7 @@ pub struct Server {
     secrets: Vec<Secret>,
     /// `None` if it has no grant that the jail could refuse it a part of.
     mounted: Option<MountedGrants>,
+    sought_in_home: Option<SoughtPaths>,
     limits: Limits,
     relay: Option<Relay>,
     _home_in_use: Option<std::fs::File>,
@@ -56,6 +59,7 @@ impl Server {
         let mut server = Self::tended(prepared.start(verified)?, &plan.jail, home)?;
         server._home_in_use = home_in_use;
         server.mounted = Some(mounted).filter(|_| !plan.mounted.is_empty());
+        server.sought_in_home.clone_from(&plan.sought_in_home);
         server.secrets.clone_from(&plan.secrets);
         Ok(server)
     }
@@ -86,6 +90,7 @@ impl Server {
             events,
             secrets: Vec::new(),
             mounted: None,
+            sought_in_home: None,
             limits,
             relay,
             _home_in_use: None,
@@ -116,9 +121,20 @@ impl Server {
     /// A path that was refused is among them before the call that it failed has a reply.
     pub(crate) fn take_events(&self) -> Vec<Event> {
         const MAX_AT_ONCE: usize = 256;
-        let refusals = std::iter::from_fn(|| self.mounted.as_ref().and_then(|_| self.jail.take_refusal()));
+        let refusals = std::iter::from_fn(|| self.next_refusal());
         let denied = refusals.take(MAX_AT_ONCE).map(|refusal| Event::PathDenied(explain_refusal(&refusal)));
         denied.chain(self.events.take()).collect()
+    }
+
+    fn next_refusal(&self) -> Option<Refusal> {
+        loop {
+            let refusal =
+                (self.mounted.is_some() || self.sought_in_home.is_some()).then(|| self.jail.take_refusal())??;
+            match self.sought_in_home.as_ref().filter(|_| refusal.reason == Reason::SoughtInHome) {
+                Some(sought) => drop(sought.send(refusal.path)),
+                None => return Some(refusal),
+            }
+        }
     }
 
     pub(crate) fn grant_change(&self) -> Option<GrantChange> {
@@ -158,5 +174,6 @@ impl Drop for Server {
         // A watching thread may hold the jail too.
         self.kill();
         let _ = self.jail.wait();
+        while self.sought_in_home.is_some() && self.next_refusal().is_some() {}
     }
 }

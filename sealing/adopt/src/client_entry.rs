@@ -14,6 +14,7 @@ const PLACE_VARIABLES: [&str; 4] = ["SEALCASK_HOME", "XDG_CONFIG_HOME", "XDG_DAT
 pub struct ClientEntry {
     /// Absolute, since some clients have next to no `PATH`.
     command: String,
+    /// By name, so that an update reaches the entry wherever it was pasted.
     args: [String; 2],
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     env: BTreeMap<&'static str, String>,
@@ -22,19 +23,19 @@ pub struct ClientEntry {
 }
 
 impl ClientEntry {
-    pub fn new(image: &Image) -> Result<Self> {
+    pub fn new(command: String, image: &Image) -> Self {
         let place =
             |name: &'static str| Some((name, std::path::absolute(std::env::var_os(name)?).ok()?.display().to_string()));
         let mut env: BTreeMap<_, _> = PLACE_VARIABLES.into_iter().filter_map(place).collect();
         if env.contains_key(PLACE_VARIABLES[0]) {
             env.retain(|name, _| *name == PLACE_VARIABLES[0]);
         }
-        Ok(Self {
-            command: own_command()?,
-            args: ["run".to_owned(), format!("{}@{}", image.manifest().name, image.digest())],
+        Self {
+            command,
+            args: ["run".to_owned(), image.manifest().name.to_string()],
             env,
             secrets: image.manifest().permissions.secrets.iter().map(ToString::to_string).collect(),
-        })
+        }
     }
 
     pub fn advice(&self) -> Vec<String> {
@@ -43,6 +44,9 @@ impl ClientEntry {
              the server's own arguments follow \"--\"."
                 .to_owned(),
         ];
+        advice.push(
+            "It runs whatever you install or update under that name. `sealcask adopt` pins it to a digest.".to_owned(),
+        );
         if !self.secrets.is_empty() {
             advice.push(format!("Give it {} in the entry's \"env\".", self.secrets.join(", ")));
         }
@@ -57,9 +61,12 @@ impl ClientEntry {
     }
 }
 
-/// This program's absolute path, for a client's config.
-pub(crate) fn own_command() -> Result<String> {
+/// This program's absolute path, for a client's config. Ask before any long work: an upgrade may move the file aside.
+pub fn own_command() -> Result<String> {
     let binary = std::env::current_exe().cannot("find", "the sealcask binary")?;
+    // The kernel says so of a file that an upgrade has replaced.
+    let replaced = binary.to_str().and_then(|path| path.strip_suffix(" (deleted)")).filter(|_| !binary.exists());
+    let binary = replaced.map_or(binary.clone(), PathBuf::from);
     Ok(on_path(&binary).unwrap_or(binary).display().to_string())
 }
 

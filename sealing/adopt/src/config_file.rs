@@ -1,12 +1,13 @@
 //! A client's config on this machine: reading it, what surrounds its entries, and the one way that it is written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use sealcask_clients::{Config, Entry, Folders, Local, Location, Surroundings, Unparsable, parse_env_file};
+use sealcask_clients::{Config, Entry, EnvFile, Folders, Local, Location, Surroundings, Unparsable};
+use sealcask_manifests::text::one_line;
 use sealcask_manifests::{Error, IoContext, Name, Result};
-use sealcask_places::{Access, AtomicFile, read_bounded, read_if_present};
+use sealcask_places::{Access, AtomicFile, read_file, read_if_present};
 use sealcask_sealer::SPECS_FOLDER;
 use similar::TextDiff;
 
@@ -24,7 +25,7 @@ pub(crate) struct ConfigFile {
     folders: Folders,
 }
 
-pub(crate) fn this_users_folders() -> Result<Folders> {
+fn this_users_folders() -> Result<Folders> {
     let real = |folder: PathBuf| folder.canonicalize().unwrap_or(folder);
     let home = std::env::home_dir().filter(|home| home.is_absolute());
     let home = home.ok_or_else(|| Error::other("cannot tell where this user's home is").help("set HOME"))?;
@@ -35,6 +36,13 @@ pub(crate) fn this_users_folders() -> Result<Folders> {
     })
 }
 
+/// The configs that exist where clients look, for this user and in this folder. One with several paths comes once.
+pub(crate) fn discover() -> Result<Vec<PathBuf>> {
+    let (mut seen, mut found) = (BTreeSet::new(), this_users_folders()?.candidates());
+    found.retain(|path| path.canonicalize().is_ok_and(|real| seen.insert(real)));
+    Ok(found)
+}
+
 impl ConfigFile {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         Self::read(path).map_err(|unparsable| unparsable.error)
@@ -43,7 +51,7 @@ impl ConfigFile {
     /// Like [`Self::open`], with the line of any mistake.
     pub(crate) fn read(path: &Path) -> Result<Self, Unparsable> {
         let whole_file = |error| Unparsable { line: 1, error };
-        let config = Config::parse(path, &read_bounded(path, MAX_CONFIG_BYTES).map_err(whole_file)?)?;
+        let config = Config::parse(path, &read_file(path, MAX_CONFIG_BYTES).map_err(whole_file)?)?;
         let folders = this_users_folders().map_err(whole_file)?;
         let (path, location) = locate(path, &folders).map_err(whole_file)?;
         Ok(Self { path, config, is_shared: location.project.is_some(), location, folders })
@@ -51,12 +59,24 @@ impl ConfigFile {
 
     /// The path as short as it can be shown.
     pub(crate) fn label(&self) -> String {
-        let (path, Folders { home, current, .. }) = (&self.path, &self.folders);
-        match (path.strip_prefix(current), path.strip_prefix(home)) {
+        self.shorten(&self.path)
+    }
+
+    pub(crate) fn shorten(&self, path: &Path) -> String {
+        let Folders { home, current, .. } = &self.folders;
+        let short = match (path.strip_prefix(current), path.strip_prefix(home)) {
             (Ok(relative), _) if !home.starts_with(current) => relative.display().to_string(),
             (_, Ok(below_home)) => format!("~/{}", below_home.display()),
             _ => path.display().to_string(),
-        }
+        };
+        one_line(&short).into_owned()
+    }
+
+    /// The folder that the config came with, if whoever can commit there has a say in it.
+    pub(crate) fn checkout(&self) -> Option<PathBuf> {
+        let is_shared = self.is_shared || self.path.with_file_name(SPECS_FOLDER).exists();
+        let folder = self.location.project.as_deref().or(self.path.parent().filter(|_| is_shared))?;
+        folder.canonicalize().ok().filter(|folder| *folder != self.folders.home)
     }
 
     pub(crate) fn spec_folder(&self, name: &Name) -> PathBuf {
@@ -65,7 +85,7 @@ impl ConfigFile {
 
     /// As they would be if the client were started from this shell.
     pub(crate) fn surroundings(&self, entry: &Entry) -> Surroundings {
-        let beside = || self.path.parent().filter(|_| self.is_shared).map(Path::to_owned);
+        let beside = || self.path.parent().filter(|_| self.is_shared || self.checkout().is_some()).map(Path::to_owned);
         let project = entry.project().map(PathBuf::from).or_else(|| self.location.project.clone()).or_else(beside);
         let mut surroundings = Surroundings {
             dialect: self.location.dialect,
@@ -81,7 +101,7 @@ impl ConfigFile {
     }
 
     /// The variables of the entry's `envFile`. `None` if it has none, or the file is not on this machine.
-    pub(crate) fn env_file(&self, local: &Local, surroundings: &Surroundings) -> Result<Option<Vec<(String, String)>>> {
+    pub(crate) fn env_file(&self, local: &Local, surroundings: &Surroundings) -> Result<Option<EnvFile>> {
         let Some(spelling) = &local.env_file else { return Ok(None) };
         let workspace = surroundings.workspace.clone().unwrap_or_else(|| self.folders.current.clone());
         let from_workspace =
@@ -90,7 +110,7 @@ impl ConfigFile {
         let path =
             path.ok_or_else(|| Error::other(format!("cannot tell which file its `envFile`, `{spelling}`, is")))?;
         let bytes = read_if_present(&path, MAX_SIDE_FILE_BYTES)?;
-        bytes.map(|bytes| parse_env_file(&bytes).map_err(|error| error.in_file(&path))).transpose()
+        bytes.map(|bytes| EnvFile::parse(&bytes).map_err(|error| error.in_file(&path))).transpose()
     }
 
     /// How `new` differs, with no secret in it. `changed` are the entries that do.
@@ -121,7 +141,7 @@ impl ConfigFile {
     }
 
     pub(crate) fn parse_version(&self, path: &Path) -> Result<Config> {
-        let bytes = read_bounded(path, MAX_CONFIG_BYTES)?;
+        let bytes = read_file(path, MAX_CONFIG_BYTES)?;
         Config::parse(&self.path, &bytes).map_err(|unparsable| unparsable.error.with("copy", path.display()))
     }
 }

@@ -4,6 +4,7 @@
 
 mod backup;
 mod check;
+mod checkout;
 mod client_entry;
 mod config_file;
 mod convert;
@@ -15,9 +16,9 @@ mod trial;
 mod undo;
 
 pub use check::Gate;
-pub use client_entry::ClientEntry;
+pub use client_entry::{ClientEntry, own_command};
 pub use convert::{AdoptOptions, SummaryRow, adopt};
 pub use jobs::Outcomes;
-pub use pins::{OutdatedRow, UpdateOptions, outdated, roll_back, update};
+pub use pins::{Move, OutdatedRow, UpdateOptions, outdated, roll_back, update};
 pub use record::pinned_digests;
 pub use undo::undo;

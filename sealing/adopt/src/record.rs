@@ -9,7 +9,7 @@ use sealcask_manifests::{Name, Result, Sha256, json};
 use sealcask_places::{Access, FileLock, ensure_private_folder, read_if_present, write_atomically};
 use serde::{Deserialize, Serialize};
 
-use crate::config_file::{ConfigFile, MAX_SIDE_FILE_BYTES};
+use crate::config_file::{ConfigFile, MAX_SIDE_FILE_BYTES, discover};
 use crate::sealed_entry::needed_digests;
 
 const FORMAT: u32 = 1;
@@ -47,16 +47,17 @@ pub(crate) struct Record {
     configs: Vec<Adopted>,
 }
 
-/// The bundles that `gc` must keep, because an adopted config pins them or could be rolled back to them.
+/// The bundles that `gc` must keep, because a config pins them or could be rolled back to them.
 pub fn pinned_digests(host: &Host) -> Result<BTreeSet<Sha256>> {
-    let mut digests = BTreeSet::new();
-    for adopted in Record::read(host)?.configs {
-        match adopted.open() {
-            Ok(file) => digests.extend(needed_digests(&file)?),
+    let (record, mut digests) = (Record::read(host)?, BTreeSet::new());
+    for known in record.with_discovered() {
+        match known.open().map(|file| needed_digests(&file)) {
+            Ok(Ok(needed)) => digests.extend(needed),
+            Ok(Err(error)) if record.find(&known.path).is_some() => return Err(error),
             // It may be half edited, or on a branch that is not checked out.
-            Err(_) => digests.extend(&adopted.pins),
+            _ => digests.extend(&known.pins),
         }
-        digests.extend(adopted.previous.values());
+        digests.extend(known.previous.values());
     }
     Ok(digests)
 }
@@ -94,6 +95,12 @@ impl Record {
 
     pub(crate) fn configs(&self) -> &[Adopted] {
         &self.configs
+    }
+
+    /// The adopted configs, and any other where clients look: a pin may have been pasted into one.
+    pub(crate) fn with_discovered(&self) -> Vec<Adopted> {
+        let others = discover().unwrap_or_default().into_iter().filter(|path| self.find(path).is_none());
+        self.configs.iter().cloned().chain(others.map(|path| Adopted { path, ..Adopted::default() })).collect()
     }
 
     /// What is recorded about `file`, or else a blank entry for it.

@@ -64,17 +64,22 @@ pub(crate) fn pins_of(config: &Config) -> impl Iterator<Item = (usize, Pin)> {
     config.entries().iter().enumerate().filter_map(move |(index, entry)| Some((index, pin_of(entry)?)))
 }
 
+/// Each gateway file that is there, with the index of the entry that names it.
+pub(crate) fn gateways_of(file: &ConfigFile) -> impl Iterator<Item = (usize, PathBuf)> {
+    let named_by = |entry: &Entry| match SealedEntry::parse(&entry.local()?.command_line)? {
+        SealedEntry::Gateway { file: gateway } => file.surroundings(entry).resolve_path(gateway.to_str()?),
+        _ => None,
+    };
+    let entries = file.config.entries().iter().enumerate();
+    entries.filter_map(move |(index, entry)| Some((index, named_by(entry).filter(|path| path.exists())?)))
+}
+
 /// Every bundle that the config's entries may start: also through a gateway, or by words that only a client can expand.
 pub(crate) fn needed_digests(file: &ConfigFile) -> Result<BTreeSet<Sha256>> {
-    let mut words = Vec::new();
-    for (entry, local) in file.config.entries().iter().filter_map(|entry| Some((entry, entry.local()?))) {
-        words.extend(local.command_line.args.iter().cloned());
-        if let Some(SealedEntry::Gateway { file: gateway }) = SealedEntry::parse(&local.command_line)
-            && let Some(path) = gateway.to_str().and_then(|path| file.surroundings(entry).resolve_path(path))
-            && path.exists()
-        {
-            words.extend(GatewayFile::read(&path)?.members().map(|(_, bundle, _)| bundle.to_owned()));
-        }
+    let locals = file.config.entries().iter().filter_map(Entry::local);
+    let mut words: Vec<String> = locals.flat_map(|local| local.command_line.args.iter().cloned()).collect();
+    for (_, path) in gateways_of(file) {
+        words.extend(GatewayFile::read(&path)?.members().map(|(_, bundle, _)| bundle.to_owned()));
     }
     Ok(words.iter().filter_map(|word| word.parse::<BundleRef>().ok()?.pin()).map(|pin| pin.digest).collect())
 }

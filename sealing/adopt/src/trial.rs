@@ -1,11 +1,13 @@
 //! Starting a server as its entry would, before the config comes to depend on it.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use sealcask_clients::{Entry, Surroundings, is_secret_variable, mask, secrets_in_args};
-use sealcask_host::{DefinitionReview, Host};
+use sealcask_host::{BundleRef, DefinitionReview, Host, Pin};
+use sealcask_manifests::text::one_line;
 use sealcask_manifests::{Error, IoContext, Result};
-use sealcask_options::{LaunchContext, LaunchOptions};
+use sealcask_options::{LaunchContext, LaunchOptions, SoughtPaths};
 use sealcask_sealer::Dialogue;
 
 use crate::config_file::ConfigFile;
@@ -24,38 +26,48 @@ pub(crate) struct Trial {
 
 impl Trial {
     /// Starts the local `entry` with `args` for sealcask, with a home that is thrown away, and lists what it offers.
-    pub(crate) fn run(host: &Host, file: &ConfigFile, entry: &Entry, args: &[String]) -> Result<Self> {
-        let mut surroundings = file.surroundings(entry);
-        let guessed_args = args.iter().any(|arg| surroundings.expand(arg).is_none());
-        let variables = variables_of(file, entry, &surroundings)?;
-        // A user's config serves whichever project is open, so the current folder stands for it.
-        let (current, empty) = (std::env::current_dir(), tempfile::tempdir().cannot("make", "a temporary folder")?);
-        let current = current.ok().filter(|current| !surroundings.home.starts_with(current));
-        surroundings.workspace = surroundings.workspace.or(current).or_else(|| Some(empty.path().to_owned()));
-        let variables: BTreeMap<String, String> =
-            variables.into_iter().map(|(name, value)| (name, surroundings.expand_or(&value, STAND_IN))).collect();
+    pub(crate) fn run(
+        host: &Host,
+        file: &ConfigFile,
+        entry: &Entry,
+        args: &[String],
+        sought_in_home: Option<SoughtPaths>,
+    ) -> Result<Self> {
+        let guessed_args = args.iter().any(|arg| file.surroundings(entry).expand(arg).is_none());
+        let empty = tempfile::tempdir().cannot("make", "a temporary folder")?;
+        let (surroundings, variables) = as_by_the_client(file, entry, empty.path())?;
         let args: Vec<String> = args.iter().map(|arg| surroundings.expand_or(arg, STAND_IN)).collect();
         let (bundle, options) = match SealedEntry::from_args(&args) {
             SealedEntry::Run { bundle, options } => (bundle, options),
             SealedEntry::Gateway { .. } => return Err(Error::other("a gateway cannot be tried")),
             SealedEntry::Other(why) => return Err(Error::other(why)),
         };
-        let base_folder = surroundings.resolve_path(".");
-        let context = LaunchContext { base_folder, stated_in: None, variables };
-        let launch = LaunchOptions { ephemeral: true, context, ..*options };
-        let review = host.review(&bundle).and_then(|review| review.of_server(&launch));
-        Ok(Self { review: review.map_err(|error| without_secrets(&error, &launch))?, guessed_args })
+        let context =
+            LaunchContext { base_folder: surroundings.resolve_path("."), stated_in: None, variables, sought_in_home };
+        Ok(Self { review: review(host, &bundle, LaunchOptions { context, ..*options })?, guessed_args })
+    }
+
+    /// Starts one server of the gateway that `entry` starts.
+    pub(crate) fn of_member(
+        host: &Host,
+        file: &ConfigFile,
+        entry: &Entry,
+        pin: &Pin,
+        mut options: LaunchOptions,
+    ) -> Result<Self> {
+        options.context.variables = as_by_the_client(file, entry, Path::new("/"))?.1;
+        Ok(Self { review: review(host, &pin.bundle(), options)?, guessed_args: false })
     }
 
     /// Has the user approve the definitions that differ from the signed ones, if any do.
-    pub(crate) fn approve(&self, entry: &Entry, dialogue: &dyn Dialogue) -> Result<()> {
+    pub(crate) fn approve(&self, name: &str, dialogue: &dyn Dialogue) -> Result<()> {
         if self.review.is_empty() {
             return Ok(());
         }
         let caveat =
             "\nIts arguments depend on the client. If tools are missing there, run `sealcask approve --withheld`.";
         let caveat = if self.guessed_args { caveat } else { "" };
-        dialogue.show(&format!("With the settings of `{}`, {}{caveat}", entry.name, self.review))?;
+        dialogue.show(&format!("With the settings of `{}`, {}{caveat}", one_line(name), self.review))?;
         if !dialogue.confirm("Approve them?")? {
             return Err(Error::other("its definitions were not approved"));
         }
@@ -63,10 +75,27 @@ impl Trial {
     }
 }
 
-/// Unexpanded. An entry's `env` wins over its `envFile`.
-fn variables_of(file: &ConfigFile, entry: &Entry, surroundings: &Surroundings) -> Result<Vec<(String, String)>> {
-    let Some(local) = entry.local() else { return Ok(Vec::new()) };
-    Ok([file.env_file(local, surroundings)?.unwrap_or_default(), local.env.clone()].concat())
+fn review(host: &Host, bundle: &BundleRef, options: LaunchOptions) -> Result<DefinitionReview> {
+    let launch = LaunchOptions { ephemeral: true, ..options };
+    host.review(bundle).and_then(|review| review.of_server(&launch)).map_err(|error| without_secrets(&error, &launch))
+}
+
+/// The entry's surroundings and variables. `empty` stands for the project where there is none.
+fn as_by_the_client(
+    file: &ConfigFile,
+    entry: &Entry,
+    empty: &Path,
+) -> Result<(Surroundings, BTreeMap<String, String>)> {
+    let mut surroundings = file.surroundings(entry);
+    let Some(local) = entry.local() else { return Ok((surroundings, BTreeMap::new())) };
+    let from_file = file.env_file(local, &surroundings)?.unwrap_or_default().variables;
+    // A user's config serves whichever project is open, so the current folder stands for it.
+    let current = std::env::current_dir().ok().filter(|current| !surroundings.home.starts_with(current));
+    surroundings.workspace = surroundings.workspace.or(current).or_else(|| Some(empty.to_owned()));
+    // An entry's `env` wins over its `envFile`.
+    let variables = from_file.iter().chain(&local.env);
+    let variables = variables.map(|(name, value)| (name.clone(), surroundings.expand_or(value, STAND_IN))).collect();
+    Ok((surroundings, variables))
 }
 
 /// A server that fails often prints its settings, and parts of them such as the password of a URL.

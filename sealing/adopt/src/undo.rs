@@ -1,6 +1,6 @@
 //! Putting configs back as they were before they were adopted.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use sealcask_host::Host;
 use sealcask_manifests::{Error, IoContext, Result};
@@ -35,7 +35,7 @@ fn backed_up(record: &Record, config: Option<&Path>) -> Result<Vec<(Result<Confi
 }
 
 /// Gives the configs that were restored or, in a `dry_run`, would be.
-pub fn undo(host: &Host, config: Option<&Path>, dry_run: bool, dialogue: &dyn Dialogue) -> Result<Outcomes<PathBuf>> {
+pub fn undo(host: &Host, config: Option<&Path>, dry_run: bool, dialogue: &dyn Dialogue) -> Result<Outcomes<String>> {
     let undo_all = |record: &mut Record| {
         let found = backed_up(record, config)?;
         let undo_one = |(file, backup): (Result<ConfigFile>, Backup)| {
@@ -44,7 +44,7 @@ pub fn undo(host: &Host, config: Option<&Path>, dry_run: bool, dialogue: &dyn Di
                 true => dialogue.show(&diff(&file, &restore(record, &file, &backup)?)),
                 false => put_back(record, &file, &backup, dialogue),
             }
-            .map(|()| file.path)
+            .map(|()| file.path.display().to_string())
         };
         Ok(carry_on(dialogue, found.into_iter().map(undo_one)))
     };

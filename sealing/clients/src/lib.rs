@@ -22,7 +22,7 @@ pub use config::Config;
 pub use credential::{is_secret_variable, mask, mask_args, secrets_in_args};
 pub use document::Unparsable;
 pub use entry::{CommandLine, Entry, EntryKind, Local};
-pub use env_file::parse_env_file;
+pub use env_file::EnvFile;
 pub use infer::{Disk, Evidence, Inferred, names_a_registry};
 pub use launcher::{PackageLaunch, Reason};
 pub use placeholder::{Dialect, Surroundings};

@@ -32,7 +32,7 @@ enum Piece<'a> {
 }
 
 impl Surroundings {
-    pub(crate) fn has_placeholder(&self, text: &str) -> bool {
+    pub fn has_placeholder(&self, text: &str) -> bool {
         self.pieces(text).iter().any(|piece| matches!(piece, Piece::Placeholder(_)))
     }
 

@@ -27,6 +27,7 @@ pub fn spec_for(source: Source, name: Option<Name>) -> Result<Spec> {
 impl Sealer {
     /// `introduce` shows what the spec permits, once it is known that this host would allow it.
     pub fn add(&self, mut spec: Spec, introduce: impl FnOnce(&Spec)) -> Result<Image> {
+        crate::no_secrets::check(&spec)?;
         let (folder, name) = (working_folder()?, spec.name.clone());
         spec.source = from_anywhere(spec.source, &folder)?;
         self.host().policies()?.ceiling().check_permissions(&spec.permissions)?;

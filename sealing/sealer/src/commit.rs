@@ -27,6 +27,9 @@ impl Sealer {
         if let Some(locked) = built_from {
             ensure_private_folder(&kept.editable)?;
             locked.save_in(&kept.of_bundle(image.digest()))?;
+            if let Some(copy) = kept.set_edits_aside(&locked.spec)? {
+                self.dialogue().note(&format!("the spec that you had edited is kept as {}", copy.display()));
+            }
         }
         turn.bind(image, origin)?;
         built_from.map_or(Ok(()), |locked| locked.save_in(&kept.editable))

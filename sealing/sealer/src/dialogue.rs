@@ -13,6 +13,8 @@ pub trait Dialogue: Progress {
     fn confirm(&self, question: &str) -> Result<bool>;
     /// Whether every question gets a yes that no person has weighed.
     fn always_agrees(&self) -> bool;
+    /// Whether a person can answer, as against a pipe.
+    fn has_terminal(&self) -> bool;
     /// Long work begins, or ends. Nothing is asked in between.
     fn set_working(&self, is_working: bool);
     /// So many bytes are about to be packed. They are counted off by [`Progress::received_bytes`].

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use sealcask_host::Host;
 use sealcask_manifests::{Lock, Name, Result, Sha256, Spec};
-use sealcask_places::list_folder;
+use sealcask_places::{Access, list_folder, write_atomically};
 
 pub struct KeptSpecs {
     pub editable: PathBuf,
@@ -34,6 +34,20 @@ impl KeptSpecs {
         let lags = !is_copy_of(digest) && self.digests()?.into_iter().any(is_copy_of);
         let folders = [Some(self.editable.clone()).filter(|_| !lags), Some(self.of_bundle(digest))];
         Ok(folders.into_iter().flatten().find(|folder| folder.join(Spec::FILE_NAME).exists()))
+    }
+
+    /// Copies the editable spec, if no bundle was built from it and `next` is about to take its place.
+    pub(crate) fn set_edits_aside(&self, next: &Spec) -> Result<Option<PathBuf>> {
+        let spec_in = |folder: &Path| Spec::parse(&fs::read(folder.join(Spec::FILE_NAME)).ok()?).ok();
+        let Ok(bytes) = fs::read(self.editable.join(Spec::FILE_NAME)) else { return Ok(None) };
+        let (edited, built) = (spec_in(&self.editable), self.digests()?);
+        if edited.is_some()
+            && (edited.as_ref() == Some(next) || built.iter().any(|it| spec_in(&self.of_bundle(*it)) == edited))
+        {
+            return Ok(None);
+        }
+        let copy = self.editable.join(format!("edited-{}.toml", &Sha256::of(&bytes).hex()[..8]));
+        write_atomically(&copy, &bytes, Access::Private).map(|()| Some(copy))
     }
 
     pub(crate) fn digests(&self) -> Result<BTreeSet<Sha256>> {

@@ -31,6 +31,7 @@ pub(crate) fn unless_only_later(lock: Lock, previous: Option<&Lock>) -> Lock {
 impl Project {
     /// Writes a new spec into the working folder.
     pub fn create_here(spec: &Spec) -> Result<()> {
+        crate::no_secrets::check(spec)?;
         let path = working_folder()?.join(Spec::FILE_NAME);
         let mut file = AtomicFile::create(&path, Access::Shared)?;
         file.write_all(spec.to_text()?.as_bytes()).cannot("write", &path)?;

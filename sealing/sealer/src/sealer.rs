@@ -17,7 +17,7 @@ use sealcask_tree::Tree;
 
 use crate::dialogue::Dialogue;
 use crate::locked::Locked;
-use crate::remedies;
+use crate::{no_secrets, remedies};
 
 pub struct Sealer {
     host: Host,
@@ -81,6 +81,7 @@ impl Sealer {
 
     /// Resolves the spec in `folder`, keeping the pins of `previous`, and runs the start-up check. Writes nothing.
     pub fn lock(&self, spec: &Spec, folder: &Path, previous: Option<&Lock>) -> Result<Lock, LockError> {
+        no_secrets::check(spec)?;
         sealcask_jail::probe()?;
         let _working = self.work();
         let mut lock = self.sources()?.resolve(spec, folder, previous)?;

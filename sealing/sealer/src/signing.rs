@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use sealcask_host::{BundleRef, Host, Opened, Pin};
 use sealcask_keys::PrivateKey;
 use sealcask_manifests::{IoContext, Result};
+use sealcask_places::FileLock;
 use sealcask_registry::Access;
 use sealcask_verifier::{Image, Signature};
 
@@ -19,7 +20,7 @@ use crate::dialogue::Dialogue;
 pub fn sign(bundle: &BundleRef, key: &PrivateKey, dialogue: &Arc<dyn Dialogue>) -> Result<Vec<Pin>> {
     let bundle = anywhere::resolve(bundle)?;
     let _turn = match &bundle {
-        BundleRef::File(path) if path.is_file() => Some(take_turn(path)?),
+        BundleRef::File(path) if path.is_file() => take_turn(path)?,
         _ => None,
     };
     let sign_one = |Opened { image, source }: &Opened| {
@@ -45,16 +46,15 @@ pub(crate) fn signature_by(key: &PrivateKey, image: &Image) -> Result<Signature>
 }
 
 /// Locks the file, so that signers who work at once keep each other's signatures.
-fn take_turn(path: &Path) -> Result<File> {
+fn take_turn(path: &Path) -> Result<Option<FileLock>> {
     loop {
         let file = File::open(path).cannot("read", path)?;
+        let inode = file.metadata().cannot("read", path)?.ino();
         // On a file system without locks, signing alone must still work.
-        if file.lock().is_err() {
-            return Ok(file);
-        }
-        // The signer before us has put a new file in this one's place.
-        if file.metadata().cannot("read", path)?.ino() == path.metadata().cannot("read", path)?.ino() {
-            return Ok(file);
+        let turn = FileLock::on(file, path).ok();
+        // The signer before us may have put a new file in this one's place.
+        if inode == path.metadata().cannot("read", path)?.ino() {
+            return Ok(turn);
         }
     }
 }

@@ -48,6 +48,9 @@ impl Confinement {
             Network::Host | Network::Closed => None,
         };
         let mut watched = setup.protection.as_ref().map_or_else(Vec::new, |_| deputy::watched_calls());
+        if setup.protection.as_ref().is_some_and(|rules| rules.watches_home) {
+            watched = deputy::also_looking(watched);
+        }
         watched.extend(relay_sockets.as_ref().map(|_| (libc::SYS_connect, Vec::new())));
         let watch = (!watched.is_empty()).then(|| Watch::compile(watched)).transpose().during(Stage::Seccomp)?;
         Ok(Self { rules, deputys_rules, filters, watch, relay_sockets })

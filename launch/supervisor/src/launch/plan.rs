@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use sealcask_jail::{Home, JailPlan, MAX_PORTS, PathGrant, Program};
 use sealcask_manifests::{ByteSize, Ceiling, Error, Grants, Manifest, NetRule, Permissions, Result, layout};
-use sealcask_options::LaunchOptions;
+use sealcask_options::{LaunchOptions, SoughtPaths};
 use sealcask_places::{HostPath, Places};
 use sealcask_protection::Rules;
 use sealcask_verifier::TrustedManifest;
@@ -22,6 +22,7 @@ use crate::state::KeptHome;
 pub struct Plan {
     pub(crate) trusted: TrustedManifest,
     pub(crate) jail: JailPlan,
+    pub(crate) sought_in_home: Option<SoughtPaths>,
     /// The grants that a granted folder shows, and that have no mount.
     pub(super) unmounted: Vec<PathGrant>,
     /// The grants that only a mount of their own shows.
@@ -41,6 +42,9 @@ impl Plan {
         let host = Host::look_up(places, trusted, launch)?;
         let (mut jail, secrets) = decide(trusted.manifest(), trusted.ceiling(), launch, &host)?;
         jail.protection = protection(&jail.grants, launch, &host);
+        if launch.context.sought_in_home.is_some() {
+            jail.protection.get_or_insert_default().watches_home = true;
+        }
         let zone = host.region.zone.filter(|_| !jail.program.env.contains_key(OsStr::new("TZ")));
         let has_default_zone = zone.is_some();
         jail.program.env.extend(zone.map(|zone| ("TZ".into(), zone)));
@@ -53,6 +57,7 @@ impl Plan {
         let read_only = |(inside, host)| PathGrant { host, inside, writable: false, connectable: false };
         Ok(Self {
             trusted: trusted.clone(),
+            sought_in_home: launch.context.sought_in_home.clone(),
             jail,
             unmounted: unmounted.collect(),
             mounted: mounted.map(|grant| grant.path.clone()).collect(),

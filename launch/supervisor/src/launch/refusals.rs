@@ -1,5 +1,6 @@
 //! What a user is told of a path that the jail refused.
 
+use sealcask_manifests::shell;
 use sealcask_protection::{Reason, Refusal};
 
 pub(crate) fn explain_refusal(Refusal { path, reason, is_change }: &Refusal) -> String {
@@ -8,6 +9,7 @@ pub(crate) fn explain_refusal(Refusal { path, reason, is_change }: &Refusal) -> 
         Reason::RunsCode => "is read-only to the server, since your own tools run what it holds",
         Reason::GrantedToRead => "is granted only for reading",
         Reason::StatesLaunch => "is read-only to the server, since it holds the server's grants",
+        Reason::SoughtInHome => "is not in the server's own home",
         Reason::HookCannotRun => {
             return format!(
                 "the git hook {path} cannot run in the jail, and git is not let go on without it; run that git \
@@ -16,5 +18,5 @@ pub(crate) fn explain_refusal(Refusal { path, reason, is_change }: &Refusal) -> 
         }
     };
     let flag = if *is_change { "--write" } else { "--read" };
-    format!("{path} {why}; to allow it, add `{flag} {}`", shlex::try_quote(path).unwrap_or_default())
+    format!("{path} {why}; to allow it, add `{flag} {}`", shell::word(path))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use sealcask_manifests::{Error, IoContext, Result};
+use sealcask_manifests::{Error, IoContext, Result, shell};
 use sealcask_places::{HostPath, Places, client_configs};
 
 /// Relative to the user's home.
@@ -137,7 +137,10 @@ impl SensitivePaths {
         let narrower = match relation {
             _ if kind.may_be_read() => "grant a narrower path, or only `--read` on this one".to_owned(),
             "is" | "lies inside" => "grant a narrower path elsewhere, or one file with `--secret NAME=FILE`".to_owned(),
-            _ => format!("grant a narrower path, such as `{flag} {}`", grant.spelling.join("project").display()),
+            _ => format!(
+                "grant a narrower path, such as `{flag} {}`",
+                shell::word(grant.spelling.join("project").display())
+            ),
         };
         Err(Error::refused(format!("the grant `{flag} {path}` is refused"))
             .with("cause", format!("it {relation} {}, {}", sensitive.spelling.display(), kind.description()))

@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Display};
 
-use sealcask_manifests::NetRule;
 use sealcask_manifests::text::one_line;
+use sealcask_manifests::{NetRule, shell};
 
 /// A lookup or connection that was denied. It displays as one line that is safe for a terminal.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -32,11 +32,6 @@ impl Denial {
 impl Display for Denial {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "denied a connection to {}: {}", self.destination, self.reason)?;
-        match self.rule.as_ref().map(NetRule::to_string) {
-            // A shell would read an IPv6 address's brackets as a pattern.
-            Some(rule) if rule.starts_with('[') => write!(out, "; allow it with `--net '{rule}'`"),
-            Some(rule) => write!(out, "; allow it with `--net {rule}`"),
-            None => Ok(()),
-        }
+        self.rule.iter().try_for_each(|rule| write!(out, "; allow it with `--net {}`", shell::word(rule)))
     }
 }

@@ -95,7 +95,7 @@ fn uri(path: &str) -> String {
     format!("{scheme}{}", utf8_percent_encode(path.trim_start_matches("./"), ESCAPED))
 }
 
-/// In a SARIF message, brackets make links and braces stand for arguments.
+/// In a SARIF message, brackets make links, a backslash escapes the next of them, and braces stand for arguments.
 fn plain_text(text: &str) -> String {
-    one_line(text).replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}")
+    one_line(text).replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}")
 }

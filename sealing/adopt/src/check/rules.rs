@@ -138,7 +138,7 @@ fn as_at_launch(spelling: &Path, surroundings: &Surroundings) -> PathBuf {
 
 fn of_variables(file: &ConfigFile, local: &Local, surroundings: &Surroundings) -> Vec<Fault> {
     let from_file = match file.env_file(local, surroundings) {
-        Ok(variables) => variables.unwrap_or_default(),
+        Ok(file) => file.map(|file| [file.variables, file.within_values].concat()).unwrap_or_default(),
         Err(error) => return vec![(Rule::Unreadable, error.summary())],
     };
     let our_command =

@@ -7,15 +7,17 @@ use sealcask_clients::{
 };
 use sealcask_host::{BundleRef, Host, Pin};
 use sealcask_manifests::catalog::{self, CatalogEntry, PathUse};
-use sealcask_manifests::{Error, Name, Source, Spec};
+use sealcask_manifests::{Error, Name, Permissions, Source, Spec, shell};
 use sealcask_options::Flag;
 use sealcask_sealer::{KeptSpecs, Locked, spec_for};
 use sealcask_supervisor::SensitivePaths;
 
 use super::earlier_state::{self, StateFile};
+use super::grants;
 use super::naming::Namer;
 use super::summary::Outcome;
 use crate::check::{Gate, redirecting_variable};
+use crate::checkout;
 use crate::config_file::ConfigFile;
 use crate::record::Adopted;
 use crate::sealed_entry::SealedEntry;
@@ -46,6 +48,10 @@ pub(super) struct Planner<'a> {
     /// How the config is to name this program.
     pub command: &'a str,
     pub grant_changes: &'a [(String, GrantChange)],
+    /// No person will look at what the entries reach.
+    pub is_unattended: bool,
+    /// The user has said that the config is theirs to share, and so are the launchers in it.
+    pub is_authors: bool,
     pub sensitive: SensitivePaths,
 }
 
@@ -78,7 +84,7 @@ impl Planner<'_> {
             return Err("it runs the project's own copy; name a version, or use `sealcask add path:…`".to_owned());
         }
         let env_file = self.file.env_file(local, &surroundings).map_err(|error| error.summary())?;
-        let from_file = env_file.as_deref().unwrap_or_default();
+        let from_file = env_file.as_ref().map_or(&[][..], |file| &file.variables);
         let variables: Vec<&(String, String)> = local.env.iter().chain(from_file).chain(&launch.assignments).collect();
         self.check_variables(&variables, &surroundings)?;
         let path_use = known.as_ref().map_or(PathUse::Read, |known| known.paths);
@@ -104,6 +110,10 @@ impl Planner<'_> {
         }
         self.changes_for(entry).for_each(|change| words.apply(change));
         self.check_paths(entry, &words, &surroundings)?;
+        self.check_missing(entry, &inferred.missing, &words, &surroundings)?;
+        if !self.is_authors {
+            self.check_reach(entry, &words, &spec.permissions)?;
+        }
         notes.extend(known.as_ref().and_then(|known| advice(known, &words)));
         let has_network = words.grants().any(|(kind, _)| kind == Flag::NET);
         let is_decided = has_network
@@ -134,11 +144,20 @@ impl Planner<'_> {
         let current = || self.host.names().require(name).map(|binding| binding.digest);
         let pin = Pin { name: name.clone(), digest: digest.map_or_else(current, Ok).map_err(Outcome::Unavailable)? };
         let mut words = RunWords::from_words(&local.command_line.args);
-        self.changes_for(entry).for_each(|change| words.apply(change));
         let bundle = self.find_bundle(pin.clone()).map_err(Outcome::Unavailable)?;
+        let asked = match &bundle {
+            Bundle::Locked(locked, _) => locked.lock.permissions.clone(),
+            _ => Permissions::default(),
+        };
+        // Naming what the lock asks for accepts it, and is no reason to edit a file that others share.
+        let is_asked = |change: &GrantChange| {
+            checkout::requests(&asked).any(|(flag, value)| *change == GrantChange::Add(flag, value))
+        };
+        self.changes_for(entry).filter(|change| !is_asked(change)).for_each(|change| words.apply(change));
         if matches!(bundle, Bundle::Installed(_)) && digest.is_some() && words.to_words() == local.command_line.args {
             return Err(outcome_of_sealed(self.file, entry, pin.short()));
         }
+        self.check_reach(entry, &words, &asked).map_err(|why| Outcome::Unavailable(Error::refused(why)))?;
         Ok(Change {
             index,
             bundle,
@@ -168,6 +187,51 @@ impl Planner<'_> {
         self.grant_changes.iter().filter(|(name, _)| *name == entry.name).map(|(_, change)| change)
     }
 
+    fn check_reach(&self, entry: &Entry, words: &RunWords, asked: &Permissions) -> Result<(), String> {
+        let mut reach = checkout::reach(self.file, entry, words, asked);
+        reach.retain(|(flag, value)| {
+            !self.changes_for(entry).any(|change| *change == GrantChange::Add(*flag, value.clone()))
+        });
+        if reach.is_empty() || !self.is_unattended {
+            return Ok(());
+        }
+        let flags: Vec<String> = reach.iter().map(|(flag, value)| grants::spell(&entry.name, *flag, value)).collect();
+        Err(format!(
+            "it reaches beyond its checkout, which `--yes` does not accept; answer the question, or pass `{}`",
+            flags.join(" ")
+        ))
+    }
+
+    /// Unless the user has had a say in such a path, the server would write to one that only the jail has.
+    fn check_missing(
+        &self,
+        entry: &Entry,
+        missing: &[String],
+        words: &RunWords,
+        surroundings: &Surroundings,
+    ) -> Result<(), String> {
+        let place =
+            |spelling: &str| surroundings.resolve_path(spelling).unwrap_or_else(|| Path::new(".").join(spelling));
+        let granted: Vec<_> = words
+            .grants()
+            .filter(|(flag, _)| matches!(*flag, Flag::READ | Flag::WRITE))
+            .map(|it| place(it.1))
+            .collect();
+        let is_settled = |spelling: &&String| {
+            granted.iter().any(|folder| place(spelling).starts_with(folder))
+                || self
+                    .changes_for(entry)
+                    .any(|change| *change == GrantChange::Remove(Flag::WRITE, (*spelling).clone()))
+        };
+        let Some(spelling) = missing.iter().find(|it| !is_settled(it)) else { return Ok(()) };
+        Err(format!(
+            "`{spelling}` does not exist yet, so what the server wrote there would stay in the jail; make it and pass \
+             `{}`, or if it is no path, `--grant {}`",
+            grants::spell(&entry.name, Flag::WRITE, spelling),
+            shell::word(format_args!("{}=no-write:{spelling}", entry.name))
+        ))
+    }
+
     fn check_variables(&self, variables: &[&(String, String)], surroundings: &Surroundings) -> Result<(), String> {
         for (name, value) in variables {
             if redirecting_variable(name, self.command) {
@@ -194,8 +258,8 @@ impl Planner<'_> {
             };
             refusal.map_err(|_| {
                 format!(
-                    "`{spelling}` is or holds a sensitive path; name a narrower one, or pass `--grant {}=allow-sensitive`",
-                    entry.name
+                    "`{spelling}` is or holds a sensitive path; name a narrower one, or pass `{}`",
+                    grants::spell(&entry.name, Flag::ALLOW_SENSITIVE, "")
                 )
             })?;
         }

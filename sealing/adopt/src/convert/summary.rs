@@ -1,7 +1,7 @@
 //! The table that accounts for every entry.
 
 use sealcask_clients::Entry;
-use sealcask_manifests::{Error, ErrorKind};
+use sealcask_manifests::Error;
 use serde::Serialize;
 
 use crate::config_file::ConfigFile;
@@ -43,11 +43,11 @@ impl SummaryRow {
 }
 
 /// An entry that is left as it was still works, so that is a failure only if no entry at all is sealed.
-pub(super) fn failure_among(rows: &[SummaryRow]) -> Option<ErrorKind> {
+pub(super) fn failure_among(rows: &[SummaryRow]) -> Option<Error> {
     let none_is_sealed = !rows.iter().any(|row| matches!(row.outcome, Outcome::Sealed(_)));
     rows.iter().find_map(|row| match &row.outcome {
-        Outcome::Unavailable(error) => Some(error.kind()),
-        Outcome::Failed(_) if none_is_sealed => Some(ErrorKind::Other),
+        Outcome::Unavailable(error) => Some(error.clone()),
+        Outcome::Failed(why) if none_is_sealed => Some(Error::other(why)),
         _ => None,
     })
 }

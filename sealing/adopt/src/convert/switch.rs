@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use sealcask_clients::{Config, GrantChange};
 use sealcask_host::{Host, Opened};
-use sealcask_manifests::{Error, Name, Result, Sha256};
+use sealcask_manifests::{Error, Name, Result, Sha256, catalog};
 use sealcask_options::Flag;
 use sealcask_sealer::{Dialogue, Sealer};
 use sealcask_supervisor::{SensitivePaths, State};
@@ -15,6 +15,7 @@ use super::plan::{Bundle, Change, Planner, outcome_of_sealed};
 use super::proposal::Proposal;
 use super::sealing::{Sealed, Sealing};
 use super::summary::{Outcome, SummaryRow};
+use super::{grants, own_files};
 use crate::backup::write_undoably;
 use crate::client_entry::own_command;
 use crate::config_file::ConfigFile;
@@ -30,8 +31,8 @@ pub struct AdoptOptions {
     pub dry_run: bool,
     /// Others use the config too.
     pub shared: bool,
-    /// Each with the name of its entry.
-    pub grants: Vec<(String, GrantChange)>,
+    /// Each is `ENTRY=GRANT`.
+    pub grants: Vec<String>,
 }
 
 pub(super) struct Adoption<'a> {
@@ -39,6 +40,7 @@ pub(super) struct Adoption<'a> {
     host: &'a Host,
     dialogue: &'a dyn Dialogue,
     options: &'a AdoptOptions,
+    grants: Vec<(String, GrantChange)>,
     own_path: String,
     namer: Namer<'a>,
     sealing: Sealing<'a>,
@@ -46,10 +48,14 @@ pub(super) struct Adoption<'a> {
 }
 
 impl<'a> Adoption<'a> {
-    pub(super) fn new(sealer: &'a Sealer, options: &'a AdoptOptions) -> Result<Self> {
+    pub(super) fn new(
+        sealer: &'a Sealer,
+        options: &'a AdoptOptions,
+        grants: Vec<(String, GrantChange)>,
+    ) -> Result<Self> {
         let (host, dialogue, own_path) = (sealer.host(), &**sealer.dialogue(), own_command()?);
         let (namer, sealing) = (Namer::new(host), Sealing::new(sealer));
-        Ok(Self { sealer, host, dialogue, options, own_path, namer, sealing, rows: Vec::new() })
+        Ok(Self { sealer, host, dialogue, options, grants, own_path, namer, sealing, rows: Vec::new() })
     }
 
     /// Every entry is accounted for, whether or not this succeeds.
@@ -100,7 +106,9 @@ impl<'a> Adoption<'a> {
             file,
             adopted: Record::read(self.host)?.about(file),
             command: if file.is_shared { PROGRAM } else { &self.own_path },
-            grant_changes: &self.options.grants,
+            grant_changes: &self.grants,
+            is_unattended: self.dialogue.always_agrees(),
+            is_authors: self.options.shared,
             sensitive: SensitivePaths::of_this_user(self.host.places()),
         };
         let mut changes = Vec::new();
@@ -124,8 +132,8 @@ impl<'a> Adoption<'a> {
         let problem = format!("has a credential ({}) but no known network", change.stranded_credentials.join(", "));
         let can_ask = !self.dialogue.always_agrees() && !self.options.dry_run;
         let is_accepted = can_ask && self.dialogue.confirm(&format!("`{entry}` {problem}. Seal it with none?"))?;
-        Ok((!is_accepted)
-            .then(|| format!("it {problem}; pass `--grant {entry}=net:HOST:443`, `net:public` or `net:none`")))
+        let [host, public, none] = ["HOST:443", "public", "none"].map(|value| grants::spell(entry, Flag::NET, value));
+        Ok((!is_accepted).then(|| format!("it {problem}; pass `{host}`, `{public}` or `{none}`")))
     }
 
     /// A bundle that comes with a lock is built only after the user has seen what it permits.
@@ -155,31 +163,29 @@ impl<'a> Adoption<'a> {
     fn present(&self, file: &ConfigFile, proposals: &[Proposal]) -> Result<()> {
         for proposal in proposals {
             self.dialogue.show(&proposal.describe(&file.config.entries()[proposal.change.index]))?;
-            self.warn_of_a_shared_home(proposal)?;
         }
         let changed: Vec<usize> = proposals.iter().map(|proposal| proposal.change.index).collect();
         let diff = file.diff(&rewritten(file, proposals.iter())?, &changed);
         if diff.is_empty() { Ok(()) } else { self.dialogue.show(&format!("\n{diff}\n")) }
     }
 
-    /// A shared config fixes its bundles' names, and homes go by name.
-    fn warn_of_a_shared_home(&self, proposal: &Proposal) -> Result<()> {
-        let Bundle::Locked(locked, pin) = &proposal.change.bundle else { return Ok(()) };
-        let installed = self.host.names().get(&pin.name)?;
-        if installed.is_some_and(|binding| binding.digest != pin.digest) {
-            let (name, server) = (&pin.name, locked.lock.server.label());
-            self.dialogue.warning(&format!("another bundle is installed as `{name}`, and {server} can share its home"));
-        }
-        Ok(())
-    }
-
     /// Installs the bundle by its digest, starts it as the entry would, and has any unsigned definition approved.
     fn prove(&self, file: &ConfigFile, proposal: &Proposal) -> Result<Option<Opened>> {
         let bundle = proposal.sealed.as_ref().map(|sealed| self.sealing.store(sealed)).transpose()?;
         let entry = &file.config.entries()[proposal.change.index];
-        Trial::run(self.host, file, entry, &proposal.command_line().args)?
-            .approve(entry, self.dialogue)
-            .map(|()| bundle)
+        // The catalog knows what its servers keep, and an entry that is sealed already has nothing to lose.
+        let unknown = match &proposal.change.bundle {
+            Bundle::Unresolved(spec) => Some(&spec.source).filter(|source| catalog::find(source).is_none()),
+            Bundle::Locked(..) | Bundle::Installed(_) => None,
+        };
+        let (noticing, noticed) = std::sync::mpsc::channel();
+        let trial = Trial::run(self.host, file, entry, &proposal.command_line().args, unknown.map(|_| noticing));
+        let sought: Vec<String> =
+            noticed.try_iter().chain(unknown.into_iter().flat_map(own_files::named_after)).collect();
+        let home = file.surroundings(entry).home;
+        // It comes first, since it may be why the server did not start.
+        own_files::check(&sought, &home, (&entry.name, &proposal.change.words), &self.grants).map_err(Error::other)?;
+        trial?.approve(&entry.name, self.dialogue).map(|()| bundle)
     }
 
     /// The config is written last, so that all it depends on is in place whenever this is cut short.

@@ -1,20 +1,20 @@
 //! Returning a name, and the configs that pin it, to the bundle before.
 
-use sealcask_host::Pin;
 use sealcask_manifests::text::one_line;
 use sealcask_manifests::{Error, Name, Result, Sha256};
 use sealcask_sealer::{KeptSpecs, Locked, Sealer};
 
+use super::moved::{Move, Status};
 use super::subject::{self, Subject};
 use crate::jobs::{Outcomes, carry_on};
 use crate::record::Record;
 
-/// Gives what the name has returned to. A shared config may have gone its own way, so there can be several.
-pub fn roll_back(sealer: &Sealer, name: &Name) -> Result<Outcomes<Pin>> {
+/// A shared config may have gone its own way, so there can be several moves.
+pub fn roll_back(sealer: &Sealer, name: &Name) -> Result<Outcomes<Move>> {
     Record::edit(sealer.host(), |record| {
         let mut moves = Vec::new();
         for subject in subject::find(sealer, Some(name))? {
-            moves.extend(previous_of(sealer, record, &subject)?.map(|previous| (subject, previous)));
+            moves.extend(previous_of(record, &subject)?.map(|previous| (subject, previous)));
         }
         if moves.is_empty() {
             return Err(Error::other(format!("`{name}` has no earlier bundle to return to"))
@@ -24,31 +24,29 @@ pub fn roll_back(sealer: &Sealer, name: &Name) -> Result<Outcomes<Pin>> {
     })
 }
 
-fn previous_of(sealer: &Sealer, record: &Record, subject: &Subject) -> Result<Option<Sha256>> {
+fn previous_of(record: &Record, subject: &Subject) -> Result<Option<Sha256>> {
     if let Some(binding) = &subject.binding {
         return Ok(binding.previous);
     }
-    let pinnings = subject.pinnings(sealer.host(), record)?;
+    let pinnings = subject.pinnings(record, |pin| *pin == subject.pin)?;
     Ok(pinnings.iter().find_map(|pinning| record.about(&pinning.file).previous.get(&subject.pin.name).copied()))
 }
 
 /// The name moves last, so that running this again finishes a rollback that was cut short.
-fn return_to(sealer: &Sealer, record: &mut Record, subject: &Subject, previous: Sha256) -> Result<Pin> {
+fn return_to(sealer: &Sealer, record: &mut Record, subject: &Subject, previous: Sha256) -> Result<Move> {
     let (host, dialogue, pin) = (sealer.host(), &**sealer.dialogue(), subject.pin.with_digest(previous));
     let trusted = host.trusted(&pin).map_err(|error| error.context(format!("cannot return to {pin}")))?;
     let earlier = Locked::read(&KeptSpecs::of(host, &pin.name).of_bundle(previous)).ok();
     if earlier.is_none() && !subject.beside.is_empty() {
         dialogue.warning("the earlier spec and lock are not on this machine; restore them from version control");
     }
-    let pinnings = subject.pinnings(host, record)?;
+    let pinnings = subject.pinnings(record, |pinned| *pinned == subject.pin)?;
     subject.replace_specs_beside(host, earlier.as_ref())?;
-    for mut pinning in pinnings {
-        pinning.entries.retain(|(_, pinned)| *pinned == subject.pin);
-        pinning.write(record, previous, dialogue)?;
-    }
+    pinnings.iter().try_for_each(|pinning| pinning.write(record, previous, dialogue))?;
     if let Some(binding) = &subject.binding {
         let origin = binding.previous_origin.clone();
         sealer.commit(trusted.image(), earlier.as_ref(), origin, || subject.check_name_unmoved(host).map(|()| true))?;
     }
-    dialogue.show(&format!("returned to {} as {pin}", one_line(&trusted.manifest().server.label()))).map(|()| pin)
+    dialogue.show(&format!("returned to {} as {pin}", one_line(&trusted.manifest().server.label())))?;
+    Ok(Move::new(Status::Moved, subject.pin.digest, trusted.image(), &pinnings))
 }

@@ -2,15 +2,13 @@
 
 use std::path::PathBuf;
 
-use sealcask_clients::Config;
 use sealcask_host::{Binding, Host, Pin};
-use sealcask_manifests::{Error, Lock, Name, Result, Sha256, Spec};
-use sealcask_sealer::{Dialogue, KeptSpecs, Locked, Project, Sealer};
+use sealcask_manifests::{Error, Lock, Name, Result, Spec};
+use sealcask_sealer::{KeptSpecs, Locked, Project, SPECS_FOLDER, Sealer, read_lock};
 
-use crate::backup;
+use super::pinning::Pinning;
 use crate::config_file::ConfigFile;
-use crate::record::Record;
-use crate::sealed_entry::{pinning, pins_of};
+use crate::record::{Adopted, Record};
 
 pub(super) struct Subject {
     pub pin: Pin,
@@ -20,7 +18,7 @@ pub(super) struct Subject {
     pub beside: Vec<PathBuf>,
     /// The folder of sealcask's own that holds them.
     kept: Option<PathBuf>,
-    /// The adopted configs that pin it.
+    /// The configs that pin it, themselves or through a gateway.
     configs: Vec<PathBuf>,
 }
 
@@ -29,12 +27,6 @@ pub(super) enum Origin<'a> {
     Registry(&'a str),
     /// It was installed from a file.
     Unknown,
-}
-
-/// One config's entries for a subject, each with what it pins now.
-pub(super) struct Pinning {
-    pub file: ConfigFile,
-    pub entries: Vec<(usize, Pin)>,
 }
 
 /// Every subject, or those of one name, which must exist.
@@ -48,10 +40,17 @@ pub(super) fn find(sealer: &Sealer, name: Option<&Name>) -> Result<Vec<Subject>>
         let pin = Pin { name, digest: binding.digest };
         subjects.push(Subject { pin, binding: Some(binding), beside: Vec::new(), kept, configs: Vec::new() });
     }
-    for adopted in Record::read(host)?.configs().iter().filter(|adopted| adopted.path.exists()) {
-        match adopted.open() {
-            Ok(file) => pins_of(&file.config).for_each(|(_, pin)| attach(&mut subjects, &file, pin)),
-            Err(error) => sealer.dialogue().warning(&format!("an adopted config is passed over: {}", error.summary())),
+    let record = Record::read(host)?;
+    for known in record.with_discovered().into_iter().filter(|known| known.path.exists()) {
+        let is_adopted = record.find(&known.path).is_some();
+        match known.open().and_then(|file| Pinning::find(file, |_| true)) {
+            // Nobody here has accepted the specs that came with it.
+            Ok(found)
+                if !is_adopted
+                    && found.file.checkout().is_some()
+                    && found.file.path.with_file_name(SPECS_FOLDER).exists() => {}
+            Ok(found) => found.pins().for_each(|pin| attach(&mut subjects, &found.file, pin.clone())),
+            Err(error) => sealer.dialogue().warning(&format!("a config is passed over: {}", error.summary())),
         }
     }
     subjects.retain(|subject| name.is_none_or(|name| subject.pin.name == *name));
@@ -105,14 +104,22 @@ impl Subject {
         }
     }
 
-    /// The configs as they are now. An entry whose bundle is of another package does not move, whatever its name.
-    pub(super) fn pinnings(&self, host: &Host, record: &Record) -> Result<Vec<Pinning>> {
-        let package_of = |pin: &Pin| host.open(&pin.bundle()).ok().map(|it| it.image.manifest().server.name.clone());
-        let package = package_of(&self.pin);
-        let moves = |pin: &Pin| *pin == self.pin || (pin.name == self.pin.name && package_of(pin) == package);
-        let of_file =
-            |file: ConfigFile| Pinning { entries: pins_of(&file.config).filter(|(_, pin)| moves(pin)).collect(), file };
-        self.configs.iter().filter_map(|path| record.find(path)).map(|adopted| adopted.open().map(of_file)).collect()
+    /// The configs as they are now, with the pins that are `wanted`.
+    pub(super) fn pinnings(&self, record: &Record, is_wanted: impl Fn(&Pin) -> bool) -> Result<Vec<Pinning>> {
+        let open = |path: &PathBuf| record.find(path).map_or_else(|| ConfigFile::open(path), Adopted::open);
+        self.configs.iter().map(|path| Pinning::find(open(path)?, &is_wanted)).collect()
+    }
+
+    /// Whether `pin` moves with it. One of another package does not, whatever its name.
+    pub(super) fn is_followed_by(&self, host: &Host, pin: &Pin) -> bool {
+        // The lock outlasts a bundle that `gc` has deleted.
+        let package_of = |pin: &Pin| match host.open(&pin.bundle()) {
+            Ok(bundle) => Some(bundle.image.manifest().server.name.clone()),
+            Err(_) => read_lock(&KeptSpecs::of(host, &pin.name).of_bundle(pin.digest).join(Lock::FILE_NAME))
+                .ok()
+                .map(|lock| lock.server.name),
+        };
+        *pin == self.pin || (pin.name == self.pin.name && package_of(pin) == package_of(&self.pin))
     }
 
     /// Only the first copy of the spec is locked again, and then replaces the others.
@@ -135,22 +142,5 @@ impl Subject {
             current.save_in(&KeptSpecs::of(host, &self.pin.name).of_bundle(self.pin.digest))?;
         }
         next.map_or(Ok(()), |next| self.beside.iter().try_for_each(|folder| next.save_in(folder)))
-    }
-}
-
-impl Pinning {
-    pub(super) fn moved_to(&self, digest: Sha256) -> Result<Config> {
-        let line = |(index, pin): &(usize, Pin)| {
-            Some((*index, pinning(&pin.with_digest(digest), &self.file.config.entries()[*index].local()?.command_line)))
-        };
-        self.file.config.rewrite(&self.entries.iter().filter_map(line).collect::<Vec<_>>())
-    }
-
-    pub(super) fn write(&self, record: &mut Record, digest: Sha256, dialogue: &dyn Dialogue) -> Result<()> {
-        let Some((_, old)) = self.entries.iter().find(|(_, pin)| pin.digest != digest) else { return Ok(()) };
-        let mut adopted = record.about(&self.file);
-        adopted.previous.insert(old.name.clone(), old.digest);
-        backup::write(record, adopted, &self.file, &self.moved_to(digest)?)?;
-        dialogue.show(&format!("{} now pins {}", self.file.label(), old.with_digest(digest).short()))
     }
 }

@@ -12,10 +12,11 @@ use sealcask_sealer::{Built, Dialogue, KeptSpecs, Locked, Project, Sealer, anywh
 use sealcask_verifier::Image;
 
 use super::hold;
-use super::subject::{self, Origin, Pinning, Subject};
+use super::moved::{Move, Status};
+use super::pinning::Pinning;
+use super::subject::{self, Origin, Subject};
 use crate::jobs::{Outcomes, carry_on};
 use crate::record::Record;
-use crate::trial::Trial;
 
 pub struct UpdateOptions {
     /// With none, it is every bundle.
@@ -40,7 +41,7 @@ struct Updater<'a> {
     options: &'a UpdateOptions,
 }
 
-pub fn update(sealer: &Sealer, options: &UpdateOptions) -> Result<Outcomes<()>> {
+pub fn update(sealer: &Sealer, options: &UpdateOptions) -> Result<Outcomes<Move>> {
     let updater = Updater { sealer, host: sealer.host(), dialogue: &**sealer.dialogue(), options };
     let subjects = subject::find(sealer, options.name.as_ref())?;
     if subjects.is_empty() {
@@ -51,7 +52,7 @@ pub fn update(sealer: &Sealer, options: &UpdateOptions) -> Result<Outcomes<()>> 
 }
 
 impl Updater<'_> {
-    fn update(&self, subject: &Subject) -> Result<()> {
+    fn update(&self, subject: &Subject) -> Result<Move> {
         let (current, spec_files) = (self.host.open(&subject.pin.bundle())?, subject.spec_files());
         let candidate = match subject.origin() {
             Origin::Spec(folder) => {
@@ -65,26 +66,42 @@ impl Updater<'_> {
         let (Candidate::Built(Built { image: target, .. }, _)
         | Candidate::Pulled(Opened { image: target, .. })
         | Candidate::Current(Opened { image: target, .. })) = &candidate;
-        let pinnings = subject.pinnings(self.host, &Record::read(self.host)?)?;
-        let pinned = pinnings.iter().flat_map(|pinning| &pinning.entries).map(|(_, pin)| pin.digest);
+        let pinnings = self.pinnings(subject, &Record::read(self.host)?)?;
+        let pinned = pinnings.iter().flat_map(Pinning::pins).map(|pin| pin.digest);
+        let outcome = |status| Move::new(status, subject.pin.digest, target, &pinnings);
         let left_behind: BTreeSet<Sha256> =
             pinned.chain([subject.pin.digest]).filter(|it| *it != target.digest()).collect();
         if left_behind.is_empty() {
-            return self.report_no_change(subject, target);
+            return self.report_no_change(subject, target).map(|()| outcome(Status::Unchanged));
         }
         let mut is_wider = false;
         for digest in left_behind {
-            let diff = diff(&self.host.open(&subject.pin.with_digest(digest).bundle())?.image, target);
+            // A config may lag so far behind that its bundle is gone.
+            let Ok(old) = self.host.open(&subject.pin.with_digest(digest).bundle()) else { continue };
+            let diff = diff(&old.image, target);
             is_wider |= diff.kinds().contains(&ChangeKind::Permissions);
             self.dialogue.show(&diff.to_text())?;
         }
         let name = &subject.pin.name;
-        pinnings.iter().for_each(|pinning| self.dialogue.note(&format!("it is pinned in {}", pinning.file.label())));
+        for pinning in &pinnings {
+            pinning
+                .paths()
+                .iter()
+                .for_each(|path| self.dialogue.note(&format!("it is pinned in {}", pinning.file.shorten(path))));
+        }
         if is_wider {
             self.dialogue.warning(&format!("the new `{name}` has wider permissions"));
         }
+        if let Some(folder) =
+            subject.beside.first().filter(|_| is_wider && self.dialogue.always_agrees() && !self.options.dry_run)
+        {
+            return Err(Error::refused("a checkout's spec asks for more than before, which `--yes` does not accept")
+                .in_file(folder)
+                .help("run the command without `--yes`, and answer the question"));
+        }
         if self.options.dry_run || !self.dialogue.confirm(&format!("Update `{name}`?"))? {
-            return self.dialogue.show(&format!("{name} is left as it was"));
+            let status = if self.options.dry_run { Status::Planned } else { Status::Declined };
+            return self.dialogue.show(&format!("{name} is left as it was")).map(|()| outcome(status));
         }
         self.switch(subject, &candidate, &|| {
             subject.check_name_unmoved(self.host)?;
@@ -93,7 +110,8 @@ impl Updater<'_> {
             }
             Err(Error::other(format!("the spec or the lock of `{name}` was edited meanwhile, so nothing is updated"))
                 .help("run the command again"))
-        })
+        })?;
+        Ok(outcome(Status::Moved))
     }
 
     /// Nothing moves until every entry has started with the new bundle.
@@ -101,14 +119,14 @@ impl Updater<'_> {
         check_unchanged()?;
         let Opened { image, source: _spared_by_gc } = &self.store(candidate)?;
         // Clients rewrite their configs, so they are read afresh after each wait.
-        for pinning in subject.pinnings(self.host, &Record::read(self.host)?)? {
-            self.prove(&pinning, image.digest())?;
+        for pinning in self.pinnings(subject, &Record::read(self.host)?)? {
+            pinning.prove(self.host, image.manifest(), image.digest(), self.dialogue)?;
         }
         let locked = if let Candidate::Built(_, locked) = candidate { Some(&**locked) } else { None };
         Record::edit(self.host, |record| {
             let move_configs = |record: &mut Record| {
                 check_unchanged()?;
-                let pinnings = subject.pinnings(self.host, record)?;
+                let pinnings = self.pinnings(subject, record)?;
                 subject.replace_specs_beside(self.host, locked)?;
                 pinnings.iter().try_for_each(|pinning| pinning.write(record, image.digest(), self.dialogue))
             };
@@ -137,7 +155,12 @@ impl Updater<'_> {
     /// What the registry offers is verified before any of it is shown.
     fn pull(&self, reference: &str, current: &Image) -> Result<Option<Candidate>> {
         let bundle = open_offered(self.sealer, reference, current)?;
-        Ok((bundle.image.digest() != current.digest()).then_some(Candidate::Pulled(bundle)))
+        let (is_new, pulled) = (bundle.image.digest() != current.digest(), Candidate::Pulled(bundle));
+        // The same bundle may have been signed again, by a new key or to renew its age.
+        if !is_new && !self.options.dry_run {
+            self.store(&pulled)?;
+        }
+        Ok(is_new.then_some(pulled))
     }
 
     fn store(&self, candidate: &Candidate) -> Result<Opened> {
@@ -151,18 +174,8 @@ impl Updater<'_> {
         }
     }
 
-    fn prove(&self, pinning: &Pinning, digest: Sha256) -> Result<()> {
-        let moved = pinning.moved_to(digest)?;
-        for (index, _) in pinning.entries.iter().filter(|(_, pin)| pin.digest != digest) {
-            let entry = &moved.entries()[*index];
-            let args = entry.local().map(|local| local.command_line.args.as_slice()).unwrap_or_default();
-            let left = |error: Error| {
-                error.context(format!("`{}` fails with the new bundle, so nothing is updated", entry.name))
-            };
-            let trial = Trial::run(self.host, &pinning.file, entry, args);
-            trial.and_then(|it| it.approve(entry, self.dialogue)).map_err(|it| left(it).in_file(&pinning.file.path))?;
-        }
-        Ok(())
+    fn pinnings(&self, subject: &Subject, record: &Record) -> Result<Vec<Pinning>> {
+        subject.pinnings(record, |pin| subject.is_followed_by(self.host, pin))
     }
 
     fn report_no_change(&self, subject: &Subject, image: &Image) -> Result<()> {
@@ -171,7 +184,7 @@ impl Updater<'_> {
             Origin::Unknown if self.options.name.is_some() => Err(Error::other(format!(
                 "`{name}` was installed from a file, so there is nowhere to look for a newer one"
             ))
-            .help("install the newer file, and run this again to move the adopted configs to it")),
+            .help("install the newer file, and run this again to move the configs to it")),
             Origin::Unknown => self.dialogue.show(&format!("{name} {version} was installed from a file")),
             Origin::Spec(folder) if !self.options.latest && hold::lifted(&Project::open(folder)?.spec).is_some() => {
                 self.dialogue.show(&format!(

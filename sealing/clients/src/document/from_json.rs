@@ -22,8 +22,9 @@ const JSONC: ParseOptions = ParseOptions {
 
 pub(super) fn parse(text: &str) -> Result<Node, Unparsable> {
     let collect = CollectOptions { comments: CommentCollectionStrategy::Separate, tokens: false };
-    let parsed =
-        parse_to_ast(text, &collect, &JSONC).map_err(|cause| malformed(text, cause.range().start, cause.kind()))?;
+    let readable = without_lone_surrogates(text);
+    let parsed = parse_to_ast(&readable, &collect, &JSONC)
+        .map_err(|cause| malformed(text, cause.range().start, cause.kind()))?;
     // Clients disagree on whether these end a comment, so an entry could hide behind one.
     let comments = parsed.comments.iter().flat_map(|map| map.values()).flat_map(|comments| comments.iter());
     let mut line_comments = comments.filter(|comment| matches!(comment, ast::Comment::Line(_)));
@@ -35,6 +36,25 @@ pub(super) fn parse(text: &str) -> Result<Node, Unparsable> {
         Some(root @ ast::Value::Object(_)) => Ok(node(root)),
         Some(other) => Err(malformed(text, other.start(), "it is not a JSON object")),
     }
+}
+
+/// JavaScript writes half of a cut emoji as `\ud83d`. The stand-in is as long, so every span still fits the real text.
+fn without_lone_surrogates(text: &str) -> String {
+    let unit_at = |offset: usize| u16::from_str_radix(text.get(offset..offset + 6)?.strip_prefix("\\u")?, 16).ok();
+    let (mut readable, mut offset) = (text.to_owned(), 0);
+    while let Some(escape) = text.as_bytes().get(offset..).and_then(|rest| rest.iter().position(|byte| *byte == b'\\'))
+    {
+        offset += escape;
+        offset += match (unit_at(offset), unit_at(offset + 6)) {
+            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => 12,
+            (Some(0xd800..0xe000), _) => {
+                readable.replace_range(offset..offset + 6, "\\ufffd");
+                6
+            }
+            _ => 2,
+        };
+    }
+    readable
 }
 
 fn node(json: &ast::Value<'_>) -> Node {

@@ -59,13 +59,19 @@ pub struct Inferred {
     pub args: RunWords,
     /// The variables and arguments that hold a credential, by name or position.
     pub credentials: BTreeSet<String>,
+    /// Paths that are not there yet, as they are spelt. What the server wrote there would stay in the jail.
+    pub missing: Vec<String>,
     pub notes: Vec<String>,
 }
 
 impl Evidence<'_> {
     pub fn infer(&self) -> Result<Inferred, Reason> {
-        let mut inferred =
-            Inferred { args: RunWords::new(self.launch.args.clone()), credentials: BTreeSet::new(), notes: Vec::new() };
+        let mut inferred = Inferred {
+            args: RunWords::new(self.launch.args.clone()),
+            credentials: BTreeSet::new(),
+            missing: Vec::new(),
+            notes: Vec::new(),
+        };
         let settings = self.settings();
         let mut paths = PathGrants::new(self);
         for (name, value) in &settings {
@@ -107,7 +113,8 @@ impl Evidence<'_> {
                 continue;
             }
             let is_file = paths::is_spelt_as_path(value) && self.exists(value);
-            let is_secret = !is_file && is_secret_variable(name, value);
+            // One that is empty now will be filled in, and nobody will think of the grant then.
+            let is_secret = !is_file && is_secret_variable(name, if value.is_empty() { "(to come)" } else { value });
             if is_secret || (is_file && is_credential_name(name)) {
                 inferred.credentials.insert(name.clone());
             }

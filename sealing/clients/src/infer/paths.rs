@@ -13,6 +13,9 @@ const FOLDER_PLACEHOLDERS: [&str; 7] =
     ["${workspaceFolder", "${workspaceRoot}", "${userHome}", "${HOME}", "${env:HOME}", "$HOME", "${CLAUDE_PROJECT_DIR"];
 /// A database writes a journal beside its file.
 const DATABASE_ENDINGS: [&str; 5] = [".db", ".db3", ".duckdb", ".sqlite", ".sqlite3"];
+const DATA_ENDINGS: [&str; 9] = [".csv", ".json", ".jsonl", ".log", ".md", ".toml", ".txt", ".yaml", ".yml"];
+/// How the name of a flag or variable that takes a path ends.
+const PATH_WORDS: [&str; 5] = ["dir", "directory", "file", "folder", "path"];
 /// The jail has its own.
 const SYSTEM_FOLDERS: [&str; 3] = ["/dev", "/proc", "/sys"];
 
@@ -27,12 +30,13 @@ pub trait Disk {
 pub(super) struct PathGrants<'a> {
     evidence: &'a Evidence<'a>,
     grants: Vec<(Flag, String)>,
+    missing: Vec<String>,
     notes: Vec<String>,
 }
 
 impl<'a> PathGrants<'a> {
     pub(super) fn new(evidence: &'a Evidence<'a>) -> Self {
-        Self { evidence, grants: Vec::new(), notes: Vec::new() }
+        Self { evidence, grants: Vec::new(), missing: Vec::new(), notes: Vec::new() }
     }
 
     /// Grants the path, or the list of paths, that the flag or variable `name` is set to.
@@ -51,6 +55,8 @@ impl<'a> PathGrants<'a> {
                 }
             } else if is_spelt_as_path(spelling) || self.names_something(spelling) {
                 self.grant(spelling)?;
+            } else if is_relative_output(name, spelling) && !self.evidence.surroundings.has_placeholder(spelling) {
+                self.missing.push(spelling.to_owned());
             }
         }
         Ok(())
@@ -60,10 +66,11 @@ impl<'a> PathGrants<'a> {
         for (kind, spelling) in &self.grants {
             inferred.args.grant(*kind, spelling);
         }
-        let is_relative = |spelling: &str| !self.expanded(spelling).starts_with(['/', '~']);
-        if self.grants.iter().any(|(_, spelling)| is_relative(spelling)) {
+        let is_relative = |spelling: &String| !self.expanded(spelling).starts_with(['/', '~']);
+        if self.grants.iter().map(|(_, spelling)| spelling).chain(&self.missing).any(is_relative) {
             inferred.args.grant(Flag::CWD, ".");
         }
+        inferred.missing = self.missing;
         inferred.notes.extend(self.notes);
     }
 
@@ -88,6 +95,10 @@ impl<'a> PathGrants<'a> {
             Some(false) if is_written_file && is_database(spelling) => self.grant_folder_of(spelling, &path)?,
             None if is_written_file && path.parent().is_some_and(|parent| disk.is_folder(parent).is_some()) => {
                 self.grant_folder_of(spelling, &path)?;
+            }
+            // With nothing of it here but `/`, it is likelier the path of a URL. The jail's `/` refuses a write.
+            None if path.ancestors().any(|above| above.parent().is_some() && disk.is_folder(above).is_some()) => {
+                self.missing.push(spelling.to_owned());
             }
             None => self.notes.push(format!("`{spelling}` does not exist, so it is not granted")),
             Some(_) => self.grants.push((kind, spelling.to_owned())),
@@ -124,6 +135,18 @@ pub(super) fn is_spelt_as_path(value: &str) -> bool {
     matches!(value, "." | ".." | "~")
         || ["/", "./", "../", "~/"].iter().chain(&FOLDER_PLACEHOLDERS).any(|start| value.starts_with(start))
             && !value.starts_with("${workspaceFolderBasename}")
+}
+
+/// As in `--store notes.json` and `OUTPUT_DIR=reports`.
+fn is_relative_output(name: &str, value: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let takes_a_path =
+        PATH_WORDS.iter().any(|word| name.strip_suffix(word).is_some_and(|rest| rest.ends_with(['-', '_'])));
+    let is_name = value.starts_with(char::is_alphabetic) || value.starts_with('.');
+    let is_name = is_name
+        && !value.contains([':', '*'])
+        && !["true", "false", "none"].contains(&value.to_ascii_lowercase().as_str());
+    is_name && (takes_a_path || is_database(value) || DATA_ENDINGS.iter().any(|ending| value.ends_with(ending)))
 }
 
 fn is_database(spelling: &str) -> bool {

@@ -101,3 +101,17 @@ fn a_credential_is_never_moved_onto_our_command_line() {
     let reason = infer(PathUse::Read, json!({"command": "env", "args": ["TOKEN=hunter2", "npx", "a"]})).unwrap_err();
     assert!(reason.contains("TOKEN") && !reason.contains("hunter2"), "{reason}");
 }
+
+#[test]
+fn a_path_that_is_not_there_yet_is_told_from_a_word_and_from_the_path_of_a_url() {
+    let args = "a --store /data/n.json --out ~/a/Reports --log-dir logs kept.jsonl --endpoint /mcp/v1 --output json --profile x";
+    let inferred =
+        infer(PathUse::Read, json!({"command": "npx", "args": args.split(' ').collect::<Vec<_>>()})).unwrap();
+    assert_eq!(inferred.missing, ["/data/n.json", "~/a/Reports", "logs", "kept.jsonl"]);
+}
+
+#[test]
+fn a_credential_that_is_still_empty_is_a_secret() {
+    let inferred = infer(PathUse::Read, json!({"command": "npx", "args": ["a"], "env": {"API_KEY": "", "LEVEL": ""}}));
+    assert_eq!(inferred.unwrap().args.flags().join(" "), "--secret-env API_KEY --env LEVEL");
+}

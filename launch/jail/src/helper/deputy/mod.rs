@@ -7,6 +7,7 @@
 
 mod caller;
 mod files;
+mod lookups;
 mod place;
 mod request;
 
@@ -15,10 +16,12 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixDatagram;
 
 use rustix::process::{Pid, Signal};
-use sealcask_protection::Rules;
+use sealcask_protection::{Reason, Refusal, Rules};
 
 use self::caller::{Caller, Proc};
 use self::files::{Files, Opening, Outcome};
+use self::lookups::Lookups;
+pub(super) use self::lookups::also_looking;
 use self::request::Request;
 pub(super) use self::request::watched_calls;
 use crate::network::ConnectCall;
@@ -37,6 +40,7 @@ pub(super) struct Deputy<'a> {
     connects: PipeWriter,
     /// The calls that a child of ours waits for.
     waiting: Vec<(u64, Pid)>,
+    lookups: Lookups,
 }
 
 impl<'a> Deputy<'a> {
@@ -49,7 +53,16 @@ impl<'a> Deputy<'a> {
     ) -> io::Result<Self> {
         sys::hasten_watch(watch.as_fd());
         refusals.set_nonblocking(true)?;
-        Ok(Self { process, watch, proc: Proc::open()?, rules, refusals, connects, waiting: Vec::new() })
+        Ok(Self {
+            process,
+            watch,
+            proc: Proc::open()?,
+            rules,
+            refusals,
+            connects,
+            waiting: Vec::new(),
+            lookups: Lookups::default(),
+        })
     }
 
     pub(super) fn serve_one(&mut self) {
@@ -62,7 +75,16 @@ impl<'a> Deputy<'a> {
             return;
         }
         let caller = Caller { proc: &self.proc, thread: call.pid };
-        let report = |refusal: &_| drop(serde_json::to_vec(refusal).map(|bytes| self.refusals.send(&bytes)));
+        let report = |refusal: &Refusal| drop(serde_json::to_vec(refusal).map(|bytes| self.refusals.send(&bytes)));
+        if self.rules.watches_home {
+            let sought = self.lookups.notice(caller, &call.data);
+            sought
+                .into_iter()
+                .for_each(|path| report(&Refusal { path, reason: Reason::SoughtInHome, is_change: false }));
+            if lookups::only_looks(&call.data) {
+                return self.answer(call.id, Answer::Proceed);
+            }
+        }
         let files = Files { caller, rules: &self.rules, report: &report };
         match Request::decode(&call.data).and_then(|request| files.carry_out(request)) {
             Ok(Outcome::Answer(answer)) => self.answer(call.id, answer),

@@ -1,0 +1,38 @@
+//! Saying what a spec or a bundle permits.
+
+use sealcask_manifests::text::one_line;
+use sealcask_manifests::{Manifest, Permissions, Spec, catalog};
+
+use crate::output;
+
+/// With what the catalog has to say of its server.
+pub(crate) fn show_spec(spec: &Spec) {
+    let entry = catalog::find(&spec.source);
+    let origin = if entry.is_some() { ", from the catalog," } else { "" };
+    let more = [("programs", joined(&spec.programs)), ("build_scripts", joined(&spec.build_scripts))];
+    output::note(format_args!("The spec of `{}`{origin} permits{}", spec.name, listed(&spec.permissions, &more)));
+    if let Some(entry) = entry {
+        entry.note.into_iter().for_each(output::note);
+        entry.limit.into_iter().for_each(output::warning);
+    }
+}
+
+pub(crate) fn show_bundle(manifest: &Manifest) {
+    output::note(format_args!("Bundle `{}` permits{}", manifest.name, listed(&manifest.permissions, &[])));
+}
+
+fn listed(Permissions { network, env, secrets, writable }: &Permissions, more: &[(&str, String)]) -> String {
+    let rows = [
+        ("network", joined(network)),
+        ("secrets", joined(secrets)),
+        ("env", joined(env)),
+        ("writable", joined(writable)),
+    ];
+    let rows = rows.iter().chain(more).filter(|(_, list)| !list.is_empty());
+    let rows: String = rows.map(|(key, list)| format!("\n  {:15}{}", format!("{key}:"), one_line(list))).collect();
+    if rows.is_empty() { " no network and no variable of yours".to_owned() } else { format!(":{rows}") }
+}
+
+fn joined(items: impl IntoIterator<Item = impl ToString>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
