@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod container;
+mod every_write;
 mod faults;
 mod gates;
 mod hosted;

@@ -1,6 +1,7 @@
 //! Throwaway signers and bundles, and the network namespace that the tests run in.
 
 pub(crate) mod front;
+pub(crate) mod ordeal;
 pub(crate) mod registry;
 pub(crate) mod sigstore;
 

@@ -1,0 +1,121 @@
+//! Every command that writes, when it is killed and when the disk is full. `scripts/kills` runs these at length.
+
+use std::path::PathBuf;
+
+use sealcask_testkit::{Fixture, User, compile_c, ensure_built, in_own_network};
+use serde_json::json;
+
+use crate::support::ordeal::Ordeal;
+use crate::support::registry::Registry;
+use crate::support::{BINARY, isolated, key_pair, sealcask, signed, unsigned};
+
+const LIST: &str = "$0 list --json";
+
+fn server() -> PathBuf {
+    let compile = |folder: &std::path::Path| compile_c(include_str!("../python/server.c"), &folder.join("server"));
+    ensure_built(BINARY, "static-server", compile).join("server")
+}
+
+fn publish_tool(user: &User, version: &str) -> String {
+    let file = format!("{version}.cask");
+    let tool = Fixture::new("tool").program(&server()).edit(|manifest| {
+        (manifest.version, manifest.server.version) = (version.to_owned(), version.to_owned());
+    });
+    let digest = tool.write(&user.path(&file));
+    sealcask(user, &format!("sign {file} --key release.key")).succeeds();
+    digest.to_string()
+}
+
+#[test]
+fn keys_signatures_and_policies_are_whole() {
+    isolated(|user| {
+        // A public key on its own is of no use to anybody, and `keygen` overwrites nothing.
+        let pair = "if [ -e new.key ]; then grep -c END new.key new.pub; fi";
+        Ordeal::endure(user, 5, "rm -f new.pub; exec $0 keygen new", &[pair]);
+        key_pair(user, "release");
+        let digest = unsigned(user, "demo.cask", |_| {});
+        Ordeal::endure(
+            user,
+            80,
+            "exec $0 sign demo.cask --key release.key",
+            &["$0 verify demo.cask --key release.pub"],
+        );
+        let policy = ["$0 trust list --json"];
+        Ordeal::endure(user, 80, "exec $0 trust add release.pub", &policy);
+        Ordeal::endure(user, 80, &format!("exec $0 trust revoke {digest}"), &policy);
+        Ordeal::endure(user, 80, "exec $0 trust remove release.pub", &policy);
+        Ordeal::endure(user, 80, "exec $0 init npm:a", &["cat sealcask.toml"]);
+        Ordeal::endure(user, 10, "exec $0 man -o man1", &["cksum man1/sealcask.1", "cksum man1/sealcask-man.1"]);
+    });
+}
+
+#[test]
+fn what_is_pushed_pulled_installed_and_removed_is_whole() {
+    isolated(|user| {
+        let registry = Registry::start();
+        signed(user, "demo.cask", |_| {});
+        sealcask(user, "trust add release.pub").succeeds();
+        // The registry is not put back between runs, so each start from scratch takes a new repository.
+        let url = registry.url("r$(readlink ../sealcask/round):1");
+        let round = "mkdir -p ../sealcask; [ -L ../sealcask/round ] || ln -s $$ ../sealcask/round";
+        let pushed = format!("{round}; $0 verify {url} > /dev/null");
+        Ordeal::endure(user, 30, &format!("{round}; exec $0 push demo.cask {url}"), &[&pushed]);
+        let url = registry.url("demo:1");
+        sealcask(user, &format!("push demo.cask {url}")).succeeds();
+        Ordeal::endure(user, 60, &format!("exec $0 pull {url} -o pulled.cask"), &["cksum pulled.cask"]);
+        let installed = [LIST, "$0 verify demo"];
+        Ordeal::endure(user, 60, &format!("exec $0 install {url}"), &installed);
+        for (share, version) in [(60, "2.0.0"), (20, "3.0.0")] {
+            signed(user, "next.cask", |it| (it.version, it.server.version) = (version.to_owned(), version.to_owned()));
+            Ordeal::endure(user, share, "exec $0 install next.cask", &installed);
+        }
+        let bundles = "ls ../sealcask/store/v1/bundles/*/signatures";
+        Ordeal::endure(user, 60, "exec $0 gc", &["$0 verify demo", bundles]);
+        Ordeal::endure(user, 60, "exec $0 remove demo --purge", &installed);
+    });
+}
+
+#[test]
+fn configs_pins_approvals_and_the_audit_log_are_whole() {
+    isolated(|user| {
+        key_pair(user, "release");
+        let first = publish_tool(user, "1.0.0");
+        publish_tool(user, "2.0.0");
+        sealcask(user, "trust add release.pub").succeeds();
+        sealcask(user, "install 1.0.0.cask").succeeds();
+        let unapproved = "$0 approve tool --dry-run --ephemeral";
+        Ordeal::endure(user, 40, "exec $0 approve tool --yes", &[unapproved, "$0 audit verify > /dev/null"]);
+        let called = "$0 audit verify > /dev/null && $0 audit show --kind call | grep -q run";
+        Ordeal::endure(user, 40, "exec $0 call tool run", &[called, "$0 audit verify > /dev/null"]);
+
+        let gateway = user.write("gateway.toml", format!("[servers.tool]\nbundle = 'tool@{first}'\n"));
+        let entry = |args| json!({"command": BINARY, "args": args});
+        let servers = json!({"one": entry(json!(["run", "tool"])), "many": entry(json!(["gateway", gateway]))});
+        user.write("client.json", json!({"mcpServers": servers}).to_string());
+        let pins = ["cat client.json", "cat gateway.toml", LIST];
+        Ordeal::endure(user, 40, "exec $0 adopt --yes client.json", &pins);
+        sealcask(user, "install 2.0.0.cask").succeeds();
+        Ordeal::endure(user, 30, "exec $0 update --yes", &pins);
+        Ordeal::endure(user, 40, "exec $0 rollback tool", &pins);
+        Ordeal::endure(user, 33, "exec $0 adopt --undo client.json", &pins);
+    });
+}
+
+#[test]
+fn what_is_sealed_is_whole() {
+    let user = User::sealing(BINARY);
+    let write_server = |tail: &[u8]| user.write("tool", [&std::fs::read(server()).unwrap(), tail].concat());
+    write_server(b"");
+    // This fills the cache of downloads while there is a network.
+    user.sealcask(&["add", "binary:tool", "--name", "warm", "--before", "2026-12-01"]).succeeds();
+    in_own_network(|| {
+        user.sealcask(&["remove", "warm", "--purge"]).succeeds();
+        user.sealcask(&["init", "binary:tool", "--before", "2026-12-01"]).succeeds();
+        Ordeal::endure(&user, 3, "exec $0 lock", &["$0 lock --check"]);
+        Ordeal::endure(&user, 3, "exec $0 build", &["cksum tool.cask"]);
+        let sealed = "$0 verify tool > /dev/null && $0 inspect tool --files | grep /cask/app/";
+        Ordeal::endure(&user, 3, "exec $0 add binary:tool --before 2026-12-01", &[sealed]);
+        write_server(b"more");
+        Ordeal::endure(&user, 3, "exec $0 update tool --yes", &[sealed]);
+    });
+}
