@@ -80,6 +80,12 @@ impl<'a> Registry<'a> {
         self.at_either_address(purl, |remote| self.sources.downloads.fetch_unpinned(&purl.label(), &remote()?))
     }
 
+    /// Only if the registry says so: one that cannot be asked has withdrawn nothing.
+    pub(super) fn has_withdrawn(&self, purl: &Purl) -> bool {
+        let packument = check_fetchable(purl).and_then(|()| self.packument_if_any(&purl.name));
+        packument.is_ok_and(|packument| packument.is_none_or(|it| !it.versions.contains_key(&purl.version)))
+    }
+
     pub(super) fn size_of(&self, package: &LockedPackage) -> Result<Option<u64>> {
         Ok(self.sources.downloads.size_of(package.hash, &self.usual_tarball(&package.purl)?))
     }
@@ -114,14 +120,19 @@ impl<'a> Registry<'a> {
     }
 
     fn packument(&self, name: &str) -> Result<Packument> {
+        let Some(packument) = self.packument_if_any(name)? else {
+            return Err(Error::other(format!("the npm registry has no package `{name}`"))
+                .with("address", self.below_registry(name, name)?.shown())
+                .help("check its spelling; for a private package, check the registry and token in your .npmrc"));
+        };
+        Ok(packument)
+    }
+
+    fn packument_if_any(&self, name: &str) -> Result<Option<Packument>> {
         self.sources.downloads.check_online(name)?;
         let remote = self.below_registry(name, &name.replace('/', "%2f"))?;
-        let document = remote.get("application/json")?.ok_or_else(|| {
-            Error::other(format!("the npm registry has no package `{name}`"))
-                .with("address", remote.shown())
-                .help("check its spelling; for a private package, check the registry and token in your .npmrc")
-        })?;
-        serde_json::from_slice(&document).map_err(|cause| {
+        let document = remote.get("application/json")?;
+        document.map(|document| serde_json::from_slice(&document)).transpose().map_err(|cause| {
             Error::malformed(format!("what the npm registry says of `{name}` is malformed"))
                 .with("address", remote.shown())
                 .with("cause", cause)

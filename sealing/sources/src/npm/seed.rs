@@ -32,12 +32,15 @@ pub(super) fn from_pins<'a>(
 ) -> Result<Option<Value>> {
     let is_pin = |package: &&LockedPackage| package.layer == Layer::App && package.origin == Origin::Registry;
     let pins: Vec<&LockedPackage> = previous.filter(is_pin).collect();
-    let entries = parallel::each(&pins, |package| {
-        Ok(entries_of(registry, package).unwrap_or_else(|error| {
-            let label = package.purl.label();
-            registry.sources.progress.warning(&format!("the pin on {label} may move: {}", error.message()));
-            Vec::new()
-        }))
+    let entries = parallel::each(&pins, |package| match entries_of(registry, package) {
+        Err(_) if registry.has_withdrawn(&package.purl) => {
+            registry
+                .sources
+                .progress
+                .warning(&format!("the registry has withdrawn {}, so its pin goes", package.purl.label()));
+            Ok(Vec::new())
+        }
+        entries => entries.map_err(|error| error.help("to let the pins move instead, run `sealcask lock --update`")),
     })?;
     let packages: Map<String, Value> = entries.into_iter().flatten().collect();
     Ok((!packages.is_empty()).then(|| json!({"lockfileVersion": 3, "packages": packages})))
