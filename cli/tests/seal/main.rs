@@ -5,6 +5,7 @@ mod awkward;
 mod building;
 mod install_scripts;
 mod main_job;
+mod odd_folders;
 mod pins;
 mod projects;
 mod refusals;

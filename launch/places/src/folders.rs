@@ -83,6 +83,15 @@ pub fn expand_tilde(path: &Path) -> Option<PathBuf> {
     std::env::home_dir().map(|home| home.join(below))
 }
 
+/// `path` for a spec, a record or a client's config, which hold only text. A likeness of it would name another place.
+pub fn path_as_text(path: &Path) -> Result<String> {
+    path.to_str().map(str::to_owned).ok_or_else(|| {
+        let named = path.ancestors().find(|part| part.file_name().is_some_and(|name| name.to_str().is_none()));
+        Error::other(format!("the name of {} is not UTF-8", named.unwrap_or(path).display()))
+            .help("rename it: this path has to be written down as text")
+    })
+}
+
 /// Keeps the umask from taking this user's own rights to what this process makes. What it denies others stays.
 pub fn spare_owner_from_umask() {
     let umask = rustix::process::umask(Mode::RWXG | Mode::RWXO);

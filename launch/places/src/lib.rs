@@ -9,6 +9,6 @@ mod read;
 
 pub use atomic::{Access, AtomicFile, write_atomically};
 pub use file_lock::FileLock;
-pub use folders::{Places, ensure_private_folder, expand_tilde, spare_owner_from_umask};
+pub use folders::{Places, ensure_private_folder, expand_tilde, path_as_text, spare_owner_from_umask};
 pub use host_path::HostPath;
 pub use read::{list_folder, read_bounded, read_file, read_if_present};

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use sealcask_manifests::{IoContext, Result};
+use sealcask_places::path_as_text;
 use sealcask_verifier::Image;
 use serde::Serialize;
 
@@ -67,7 +68,11 @@ pub fn own_command() -> Result<String> {
     // The kernel says so of a file that an upgrade has replaced.
     let replaced = binary.to_str().and_then(|path| path.strip_suffix(" (deleted)")).filter(|_| !binary.exists());
     let binary = replaced.map_or(binary.clone(), PathBuf::from);
-    Ok(on_path(&binary).unwrap_or(binary).display().to_string())
+    for place in PLACE_VARIABLES.into_iter().filter_map(|name| std::path::absolute(std::env::var_os(name)?).ok()) {
+        // The config has to name these as well.
+        path_as_text(&place)?;
+    }
+    path_as_text(&on_path(&binary).unwrap_or(binary))
 }
 
 /// The binary as `PATH` finds it: a link there outlives an upgrade that moves the file.

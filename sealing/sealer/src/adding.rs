@@ -57,8 +57,7 @@ impl Sealer {
 fn from_anywhere(source: Source, folder: &Path) -> Result<Source> {
     let absolute = |path: &str| {
         let path = folder.join(path);
-        let whole = path.canonicalize().cannot("open", &path)?.into_os_string().into_string();
-        whole.map_err(|_| Error::other(format!("{} is not UTF-8", path.display())).help("rename it"))
+        sealcask_places::path_as_text(&path.canonicalize().cannot("open", &path)?)
     };
     Ok(match source {
         Source::Path(path) => Source::Path(absolute(&path)?),

@@ -32,6 +32,7 @@ pub fn adopt(sealer: &Sealer, options: &AdoptOptions) -> Result<Outcomes<Summary
     let record = Record::read(sealer.host())?;
     let open = |path: &PathBuf| {
         let mut file = ConfigFile::open(path)?;
+        sealcask_places::path_as_text(&file.path)?;
         file.is_shared = options.shared || record.about(&file).shared;
         Ok(file)
     };
