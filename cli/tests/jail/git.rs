@@ -51,9 +51,10 @@ impl Desk {
         fs::set_permissions(self.0.write(path, "#!/bin/sh\nexit 1\n"), Permissions::from_mode(0o755)).unwrap();
     }
 
-    fn server(&self) -> impl FnMut(&str, Value) -> Value {
-        let mut session =
-            McpSession::start(self.at_home(self.0.command(["run", "git", "--write", "repo", "--write", "repo/.git"])));
+    fn server(&self, more: &[&str]) -> impl FnMut(&str, Value) -> Value + use<'_> {
+        let mut session = McpSession::start(
+            self.at_home(self.0.command([&["run", "git", "--write", "repo", "--write", "repo/.git"], more].concat())),
+        );
         session.initialize();
         move |tool, mut arguments| {
             arguments["repo_path"] = json!(self.0.path("repo"));
@@ -70,7 +71,7 @@ fn the_users_excludes_hold_and_no_commit_is_made_without_its_hook() {
     for file in [".env", "notes.private", "source"] {
         desk.0.write(&format!("repo/{file}"), "text");
     }
-    let mut call = desk.server();
+    let mut call = desk.server(&[]);
     let added = call("git_add", json!({"files": ["."]}));
     assert_eq!(desk.git(&["status", "--short"]), "A  source\n", "{added}");
 
@@ -83,8 +84,10 @@ fn the_users_excludes_hold_and_no_commit_is_made_without_its_hook() {
     assert_eq!(desk.git(&["log", "--format=%s"]), "first\n");
 
     fs::remove_file(desk.0.path("repo/.git/hooks/pre-commit")).unwrap();
+    desk.add_hook("repo/.git/hooks/post-commit");
     let made = call("git_commit", json!({"message": "second"}));
     assert_eq!(desk.git(&["log", "-1", "--format=%s %an %ae"]), "second Ada ada@a.test\n", "{made}");
+    assert!(made["isError"] == false && made.to_string().contains("post-commit cannot run"), "{made}");
 }
 
 #[test]
@@ -93,10 +96,24 @@ fn a_hook_or_a_filter_outside_the_grants_stops_git_too() {
     desk.0.write("home/.config/git/attributes", "*.bin filter=big\n");
     desk.0.write("repo/large.bin", "text");
     desk.add_hook("home/hooks/reference-transaction");
-    let mut call = desk.server();
+    let mut call = desk.server(&[]);
     let added = call("git_add", json!({"files": ["."]}));
     assert!(added["isError"] == true && added.to_string().contains("filter"), "{added}");
     // This server asks git itself for a checkout, and git moves HEAD in a transaction.
     let refused = call("git_checkout", json!({"branch_name": desk.git(&["rev-parse", "HEAD"]).trim()}));
     assert!(refused["isError"] == true && refused.to_string().contains("cannot run in the jail"), "{refused}");
+}
+
+#[test]
+fn nothing_is_staged_without_the_excludes_that_a_repository_names() {
+    let desk = Desk::new("");
+    desk.git(&["config", "core.excludesFile", "~/ignored"]);
+    desk.0.write("home/ignored", "*.private\n");
+    for file in ["notes.private", "source"] {
+        desk.0.write(&format!("repo/{file}"), "text");
+    }
+    let refused = desk.server(&[])("git_add", json!({"files": ["."]}));
+    assert!(refused["isError"] == true && refused.to_string().contains("`--read '~/ignored'`"), "{refused}");
+    let added = desk.server(&["--read", "~/ignored"])("git_add", json!({"files": ["."]}));
+    assert_eq!(desk.git(&["status", "--short"]), "A  source\n", "{added}");
 }

@@ -183,6 +183,15 @@ fn every_other_call_does_what_it_does_outside() {
 }
 
 #[test]
+fn a_named_pipe_under_a_read_grant_cannot_be_written_to_even_without_landlock() {
+    let rig = Rig::ordinary();
+    let pipe = format!("{}/pipe", rig.folder("notes"));
+    rig.outside().does(&format!("mkfifo|{pipe}"));
+    let mut inside = Probe::start(rig.run_under(&rig.without_landlock(), &["--read", "notes"]));
+    inside.fails(&format!("open-with|{pipe}|wn"), "EROFS");
+}
+
+#[test]
 fn a_host_that_cannot_watch_the_calls_grants_nothing() {
     let rig = Rig::ordinary();
     let run = ["run", &rig.fixture("probe.cask"), "--read", &rig.folder("project")];
@@ -190,7 +199,7 @@ fn a_host_that_cannot_watch_the_calls_grants_nothing() {
 }
 
 #[test]
-fn a_call_that_fails_on_a_hidden_file_says_why() {
+fn a_call_that_names_a_hidden_file_says_why() {
     let user = User::new(BINARY);
     let sealed = sealcask_testkit::sealed_filesystem(BINARY);
     user.sealcask(&["trust", "add", sealed.join("key.pub").to_str().unwrap()]).succeeds();
@@ -201,6 +210,10 @@ fn a_call_that_fails_on_a_hidden_file_says_why() {
     session.initialize();
     let reply = session.call("read_text_file", json!({ "path": secret })).to_string();
     assert!(reply.contains("may hold secrets") && reply.contains(&format!("--read {project}/.env")), "{reply}");
+    // This one succeeds, with what it could read.
+    let reply = session.call("read_multiple_files", json!({ "paths": [secret] }));
+    assert!(reply["result"]["isError"] != true && reply.to_string().contains("may hold secrets"), "{reply}");
+    assert!(!session.call("list_directory", json!({ "path": project })).to_string().contains("may hold secrets"));
     let reply = session.call("create_directory", json!({ "path": format!("{project}/.vscode") })).to_string();
     assert!(reply.contains(&format!("--write {project}/.vscode")), "{reply}");
 }

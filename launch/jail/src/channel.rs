@@ -32,7 +32,7 @@ pub(crate) enum Report {
         watched: bool,
         count: usize,
     },
-    /// Comes with stdin, stdout, stderr, the refusals, `/proc`, the temporary folder, `/dev/shm` and the home.
+    /// Comes with stdin, stdout, stderr, the refusals, the pulse, `/proc`, the temporary folder, `/dev/shm` and the home.
     Started,
     /// The program's exit status, or 128 plus the signal that ended it.
     Exited {

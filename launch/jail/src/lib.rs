@@ -11,6 +11,7 @@ mod helper;
 mod identity;
 mod network;
 mod plan;
+mod pulse;
 mod remedy;
 mod running;
 mod scratch;

@@ -7,6 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::RecvFlags;
@@ -16,6 +17,7 @@ use sealcask_protection::Refusal;
 use sealcask_verifier::VerifiedRoot;
 
 use crate::channel::{Channel, Filled, Report};
+use crate::pulse::Pulse;
 use crate::setup::{Network, Setup};
 use crate::setup_error::{During, SetupError, SetupResult, Stage};
 use crate::{JailNetwork, JailPlan, Program, Scratch, helper};
@@ -45,6 +47,7 @@ pub struct Jail {
     init: Init,
     gauges: Gauges,
     refusals: OwnedFd,
+    pulse: Pulse,
     network: Option<JailNetwork>,
     status: OnceLock<u8>,
 }
@@ -100,10 +103,10 @@ impl Jail {
 
     fn once_started(init: Init) -> SetupResult<(Self, Pipes)> {
         let network = init.is_relayed.then(|| init.receive_network()).transpose()?;
-        let [stdin, stdout, stderr, refusals, proc, tmp, shared_memory, home] =
+        let [stdin, stdout, stderr, refusals, pulse, proc, tmp, shared_memory, home] =
             init.receive_descriptors(|report| matches!(report, Report::Started))?;
         let gauges = Gauges { proc, tmp, shared_memory, home };
-        let jail = Self { init, gauges, refusals, network, status: OnceLock::new() };
+        let jail = Self { init, gauges, refusals, pulse: Pulse(pulse), network, status: OnceLock::new() };
         Ok((jail, Pipes { stdin, stdout, stderr }))
     }
 
@@ -117,6 +120,12 @@ impl Jail {
         let mut bytes = [MaybeUninit::uninit(); 32 << 10];
         let ((bytes, _), _) = rustix::net::recv(&self.refusals, &mut bytes, RecvFlags::DONTWAIT).ok()?;
         serde_json::from_slice(bytes).ok()
+    }
+
+    /// Promises to call again after `pause`. Until then, init need not look whether this process has been stopped.
+    pub fn expect_us_after(&self, pause: Duration) {
+        // Otherwise init only looks sooner.
+        let _ = self.pulse.put_off(pause);
     }
 
     pub fn gauges(&self) -> &Gauges {

@@ -7,12 +7,15 @@ use std::path::{Path, PathBuf};
 use crate::GitConfig;
 use crate::git_config::read_plain_file;
 
-/// The hooks that can stop or change what git does, by githooks(5). The others run when it is done.
+/// The hooks that can stop or change what git does, by githooks(5).
 #[rustfmt::skip]
-pub const DECIDING_HOOKS: &[&str] = &[
+pub(crate) const DECIDING_HOOKS: &[&str] = &[
     "applypatch-msg", "commit-msg", "pre-applypatch", "pre-commit", "pre-merge-commit", "pre-push", "pre-rebase",
     "pre-receive", "prepare-commit-msg", "reference-transaction", "update",
 ];
+
+pub(crate) const LATER_HOOKS: &[&str] =
+    &["post-applypatch", "post-checkout", "post-commit", "post-merge", "post-receive", "post-rewrite", "post-update"];
 
 pub(crate) struct Repository {
     /// Its own git folder, and the one that it shares with other worktrees.

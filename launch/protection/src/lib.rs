@@ -3,7 +3,7 @@
 //! The [`Rules`] go by name, so they hold for what is made or replaced after the launch. The jail asks them about
 //! each call. Nothing here writes.
 
-pub mod git;
+mod git;
 mod git_config;
 mod names;
 mod refusal;

@@ -11,10 +11,14 @@ pub enum Reason {
     GrantedToRead,
     /// It holds this launch's grants.
     StatesLaunch,
-    /// A git hook that was asked for.
+    /// A git hook that could have stopped git.
     HookCannotRun,
     /// It was looked for in the server's own home, which has none of the user's files. The call went ahead.
     SoughtInHome,
+    /// A git hook that runs when git is done.
+    HookLeftOut,
+    /// A repository's config names it as its excludes or attributes, and git would stage files without them.
+    ListOutOfReach,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

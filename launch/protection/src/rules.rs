@@ -5,10 +5,11 @@ use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use sealcask_manifests::layout::HOME;
 use sealcask_places::HostPath;
 use serde::{Deserialize, Serialize};
 
-use crate::git::DECIDING_HOOKS;
+use crate::git::{DECIDING_HOOKS, LATER_HOOKS};
 use crate::survey::{self, Survey};
 use crate::{GitConfig, Reason, Refusal, names};
 
@@ -31,6 +32,8 @@ pub struct Rules {
     protected: BTreeSet<(OsString, Reason)>,
     /// The hooks that git would run on the host, which the jail may not show.
     hooks: BTreeSet<OsString>,
+    /// Those of [`Survey::lists`] that the host has. They are not copied in: the server may have named them.
+    lists: Vec<[OsString; 3]>,
     home: OsString,
     users_hook_folders: Vec<OsString>,
     /// For a trial: each path that the server looks for in its home is reported.
@@ -62,7 +65,7 @@ impl Rules {
 
         let mut hooks = BTreeSet::new();
         for folder in survey.hook_folders.iter().chain(absolute) {
-            let found = DECIDING_HOOKS.iter().filter(|name| is_program(&folder.join(name)));
+            let found = DECIDING_HOOKS.iter().chain(LATER_HOOKS).filter(|name| is_program(&folder.join(name)));
             let spellings = [HostPath::resolve(folder).spelling, folder.clone()];
             hooks.extend(found.flat_map(|name| spellings.iter().map(move |folder| folder.join(name).into())));
         }
@@ -71,6 +74,12 @@ impl Rules {
             granted: granted.into_iter().map(|(path, writable)| (path.into(), writable)).collect(),
             protected: survey.protected.into_iter().map(|(path, reason)| (path.into(), reason)).collect(),
             hooks,
+            lists: survey
+                .lists
+                .into_iter()
+                .filter(|[_, list, _]| list.is_file())
+                .map(|all| all.map(Into::into))
+                .collect(),
             home: home.into(),
             users_hook_folders: users_hook_folders.into_iter().map(Into::into).collect(),
             watches_home: false,
@@ -80,7 +89,12 @@ impl Rules {
     /// To be asked inside the jail, where each grant also lies at its real path. No link is on the way to `inside`.
     pub fn check(&self, inside: &Path, act: Act) -> Result<(), Refusal> {
         let Some(path) = self.on_host(inside) else { return Ok(()) };
-        let found = self.by_name(&path, act).or_else(|| {
+        let mut lists = self.lists.iter().filter(|[lock, _, inside]| path == *lock && !Path::new(inside).is_file());
+        let unseen = lists.next().map(|[_, list, inside]| {
+            let in_home = Path::new(inside).strip_prefix(HOME).map(|rest| Path::new("~").join(rest));
+            (in_home.unwrap_or_else(|_| list.into()), Reason::ListOutOfReach)
+        });
+        let found = self.by_name(&path, act).or(unseen).or_else(|| {
             let known = self.protected.iter().map(|(protected, reason)| (Path::new(protected), *reason));
             self.by_path(&path, act, known).or_else(|| self.by_projects_above(&path, act))
         });
@@ -92,9 +106,11 @@ impl Rules {
 
     /// Refuses a hook that git would run on the host. `spelt` is an absolute path in the jail.
     pub fn check_hook(&self, spelt: &Path) -> Result<(), Refusal> {
-        if !spelt.file_name().is_some_and(|name| DECIDING_HOOKS.iter().any(|hook| name == *hook)) {
-            return Ok(());
-        }
+        let reason = match spelt.file_name().and_then(|name| name.to_str()) {
+            Some(name) if DECIDING_HOOKS.contains(&name) => Reason::HookCannotRun,
+            Some(name) if LATER_HOOKS.contains(&name) => Reason::HookLeftOut,
+            _ => return Ok(()),
+        };
         let path = HostPath::resolve(spelt).spelling;
         let is_known = || [spelt, &path].iter().any(|path| self.hooks.contains(path.as_os_str()));
         let is_hook = match spelt.parent().filter(|folder| folder.is_dir()).and_then(|_| self.on_host(&path)) {
@@ -102,7 +118,7 @@ impl Rules {
             None => is_known(),
         };
         match is_hook {
-            true => Err(Refusal { path: path.display().to_string(), reason: Reason::HookCannotRun, is_change: false }),
+            true => Err(Refusal { path: path.display().to_string(), reason, is_change: false }),
             false => Ok(()),
         }
     }

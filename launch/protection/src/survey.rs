@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use sealcask_manifests::layout::HOME;
 use sealcask_places::HostPath;
 
 use crate::git::Repository;
@@ -21,11 +22,13 @@ pub(crate) struct Survey<'a> {
     pub(crate) protected: Vec<(PathBuf, Reason)>,
     /// As git spells them.
     pub(crate) hook_folders: Vec<PathBuf>,
+    /// The file with which git starts to stage, and each list of patterns that its repository names, here and in the jail.
+    pub(crate) lists: Vec<[PathBuf; 3]>,
 }
 
 impl<'a> Survey<'a> {
     pub(crate) fn new(home: &'a Path, users_hook_folders: &'a [PathBuf]) -> Self {
-        Self { home, users_hook_folders, protected: Vec::new(), hook_folders: Vec::new() }
+        Self { home, users_hook_folders, protected: Vec::new(), hook_folders: Vec::new(), lists: Vec::new() }
     }
 
     /// `folder` is a real path.
@@ -58,6 +61,13 @@ impl<'a> Survey<'a> {
         let is_elsewhere = |path: &&PathBuf| !path.starts_with(&by_name) || path.iter().any(|part| part == "..");
         for path in repository.folders.iter().chain(&repository.config.files).chain(&named).filter(is_elsewhere) {
             self.protect(path, Reason::RunsCode);
+        }
+        let settings = repository.config.settings.iter();
+        for list in
+            settings.filter(|setting| setting.is("core", "excludesfile") || setting.is("core", "attributesfile"))
+        {
+            let lock = HostPath::resolve(&repository.folders[0]).real.join("index.lock");
+            self.lists.push([lock, worktree.join(list.path(self.home)), worktree.join(list.path(HOME.as_ref()))]);
         }
         for folder in named.into_iter().chain([repository.usual_hook_folder()]) {
             self.protect_targets_of_links_in(&folder);

@@ -54,6 +54,8 @@ pub struct Guard {
     /// The requests whose replies nobody waits for, with the introduction of those that may yet start a task.
     abandoned: VecDeque<(Id, Option<Introduction>)>,
     denials: Vec<String>,
+    /// Those of the running calls. A call that succeeds without a file gives another result, so it gets them too.
+    refused_paths: Vec<String>,
     warned: BTreeSet<u64>,
     left_out: BTreeSet<u64>,
     /// Random, so that no client can pick an id of the guard's own.
@@ -126,6 +128,7 @@ impl Guard {
             tasks: VecDeque::new(),
             abandoned: VecDeque::new(),
             denials: Vec::new(),
+            refused_paths: Vec::new(),
             warned: BTreeSet::new(),
             left_out: BTreeSet::new(),
             hasher: RandomState::new(),
@@ -154,11 +157,13 @@ impl Guard {
 
     /// Notes a denied connection for the next call that fails. `advice` names the destination and the grant.
     pub fn connection_denied(&mut self, advice: &str) {
-        self.denials.retain(|known| known != advice);
-        if self.denials.len() == MAX_DENIALS {
-            self.denials.remove(0);
-        }
-        self.denials.push(advice.to_owned());
+        note(&mut self.denials, advice);
+    }
+
+    /// Notes a refused path for the calls that are running, or else for the next one that fails.
+    pub fn path_denied(&mut self, advice: &str) {
+        let has_calls = self.has_calls();
+        note(if has_calls { &mut self.refused_paths } else { &mut self.denials }, advice);
     }
 
     /// The client will send no more. Its requests are still answered.
@@ -240,11 +245,17 @@ impl Guard {
 
     /// Denials are kept while another call is running, since they may be its.
     fn take_denials(&mut self) -> Option<String> {
-        let denials = (!self.denials.is_empty()).then(|| self.denials.join("; "))?;
-        if !self.pending.values().any(|pending| matches!(pending.purpose, Purpose::Call { .. })) {
-            self.denials.clear();
-        }
-        Some(denials)
+        let is_shared = self.has_calls();
+        joined([&mut self.denials, &mut self.refused_paths], is_shared)
+    }
+
+    fn take_refused_paths(&mut self) -> Option<String> {
+        let is_shared = !self.refused_paths.is_empty() && self.has_calls();
+        joined([&mut self.refused_paths], is_shared)
+    }
+
+    fn has_calls(&self) -> bool {
+        self.pending.values().any(|pending| matches!(pending.purpose, Purpose::Call { .. }))
     }
 
     fn record_call(&mut self, pending: OpenRequest, outcome: Outcome, reply_bytes: usize, now: Instant) {
@@ -258,6 +269,20 @@ impl Guard {
     fn record_refusal(&mut self, reason: impl Display) {
         self.effects.events.push(Event::Refusal { reason: self.cleaner.text(&reason.to_string()).into_owned() });
     }
+}
+
+fn note(notes: &mut Vec<String>, advice: &str) {
+    notes.retain(|known| known != advice);
+    if notes.len() == MAX_DENIALS {
+        notes.remove(0);
+    }
+    notes.push(advice.to_owned());
+}
+
+fn joined<const N: usize>(lists: [&mut Vec<String>; N], are_kept: bool) -> Option<String> {
+    let notes: Vec<String> =
+        lists.into_iter().flat_map(|list| if are_kept { list.clone() } else { std::mem::take(list) }).collect();
+    (!notes.is_empty()).then(|| notes.join("; "))
 }
 
 fn introduction(params: &Object<'_>) -> Introduction {

@@ -83,7 +83,7 @@ impl Guard {
         }
         let Some((name, problems)) = tool.as_ref().and_then(|it| Some((&it.name, self.output_problems(result, it)?)))
         else {
-            return (draft(tool, None), Outcome::Ok);
+            return (draft(tool, self.take_refused_paths()), Outcome::Ok);
         };
         let reason = format!("the result of `{name}` does not match its output schema");
         let error = write::tool_error(format_args!("{reason}, and is withheld: {problems}. The tool did run."));
@@ -102,7 +102,7 @@ impl Guard {
         }
     }
 
-    /// A message with a note on the denied connections, if it reports a failure that they may have caused.
+    /// A message with a note on what was denied to the server, if that may have changed it.
     pub(super) fn explain_failure(&self, message: &str, output: &Output) -> Option<String> {
         let Output::Tool { path, denials: Some(denials), .. } = output else { return None };
         edit(message, path, |result| {

@@ -19,6 +19,7 @@ use super::mounts::{self, open_host_path};
 use super::root::Root;
 use super::{Context, tending};
 use crate::channel::{Channel, Filled, Report, Watched};
+use crate::pulse::Pulse;
 use crate::setup::{Network, SHARED_MEMORY};
 use crate::setup_error::{During, SetupResult, Stage};
 use crate::{Pipes, sys};
@@ -109,12 +110,14 @@ fn start_program(context: Context, mut confinement: Confinement) -> SetupResult<
         let watch = deputy.as_ref().map(|deputy| [deputy.as_fd(), connects.as_fd(), gauges[0].as_fd()]);
         sockets.hand_over(&channel, watch).during(Stage::Network)?;
     }
+    let pulse = Pulse::start().during(Stage::Helper)?;
+    let callers_pulse = pulse.0.try_clone().during(Stage::Helper)?;
     let handed_over: Vec<OwnedFd> =
-        [ours.stdin, ours.stdout, ours.stderr, refusals.into()].into_iter().chain(gauges).collect();
+        [ours.stdin, ours.stdout, ours.stderr, refusals.into(), callers_pulse].into_iter().chain(gauges).collect();
     let borrowed: Vec<_> = handed_over.iter().map(AsFd::as_fd).collect();
     channel.send(&Report::Started, &borrowed).during(Stage::Helper)?;
     drop((handed_over, connects, link));
-    tending::tend(program, &channel, &launcher, signals.into(), deputy).during(Stage::Helper)
+    tending::tend(program, &channel, &launcher, &pulse, signals.into(), deputy).during(Stage::Helper)
 }
 
 /// The caller's ends, and the program's.

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::retry_on_intr;
@@ -12,33 +11,36 @@ use rustix::process::{Pid, Signal, WaitOptions};
 use super::deputy::Deputy;
 use super::launcher::Launcher;
 use crate::channel::{Channel, Report};
+use crate::pulse::Pulse;
 
-/// How often the launcher is looked at, while it runs and while it is stopped.
-const INTERVAL: Duration = Duration::from_millis(250);
-const INTERVAL_WHILE_STOPPED: Duration = Duration::from_millis(50);
+/// A launcher that goes on puts the pulse off again, so init then keeps time itself.
+const WHILE_STOPPED: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 
 /// Returns when the program or the caller has ended. The kernel then kills whatever is left in the jail.
 pub(super) fn tend(
     program: Pid,
     channel: &Channel,
     launcher: &Launcher,
+    pulse: &Pulse,
     mut signals: File,
     mut deputy: Option<Deputy<'_>>,
 ) -> io::Result<()> {
-    let (mut next_look, mut is_stopped) = (Instant::now() + INTERVAL, false);
+    let mut is_stopped = false;
     loop {
-        let [has_ended, is_signalled] = serve([channel.as_fd(), signals.as_fd()], &mut deputy, Some(next_look))?;
+        let own_look = is_stopped.then_some(WHILE_STOPPED);
+        let [has_ended, is_signalled, is_due] =
+            serve([channel.as_fd(), signals.as_fd(), pulse.as_fd()], &mut deputy, own_look)?;
         // The caller has nothing more to say, so this is the end of its process, however that came about.
         if has_ended {
             return Ok(());
         }
         // A stopped launcher enforces no limit. The signal is repeated, since a timer of the program's can undo it.
-        if next_look <= Instant::now() {
+        if is_due || is_stopped {
+            pulse.silence();
             let was_stopped = std::mem::replace(&mut is_stopped, launcher.is_stopped());
             if is_stopped || was_stopped {
                 signal_all(if is_stopped { Signal::STOP } else { Signal::CONT });
             }
-            next_look = Instant::now() + if is_stopped { INTERVAL_WHILE_STOPPED } else { INTERVAL };
         }
         if !is_signalled {
             continue;
@@ -62,11 +64,10 @@ pub(super) fn tend(
 pub(super) fn serve<const N: usize>(
     others: [BorrowedFd<'_>; N],
     deputy: &mut Option<Deputy<'_>>,
-    until: Option<Instant>,
+    patience: Option<Timespec>,
 ) -> io::Result<[bool; N]> {
     let all = others.into_iter().chain(deputy.as_ref().map(AsFd::as_fd));
     let mut watched: Vec<_> = all.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-    let patience = until.and_then(|until| Timespec::try_from(until.saturating_duration_since(Instant::now())).ok());
     retry_on_intr(|| rustix::event::poll(&mut watched, patience.as_ref()))?;
     let readable = std::array::from_fn(|index| !watched[index].revents().is_empty());
     match watched.get(N).map(PollFd::revents) {

@@ -10,13 +10,15 @@ pub(crate) fn explain_refusal(Refusal { path, reason, is_change }: &Refusal) -> 
         Reason::GrantedToRead => "is granted only for reading",
         Reason::StatesLaunch => "is read-only to the server, since it holds the server's grants",
         Reason::SoughtInHome => "is not in the server's own home",
+        Reason::ListOutOfReach => "says how git is to stage this repository's files, and is not granted",
+        Reason::HookLeftOut => return format!("the git hook {path} cannot run in the jail, and was left out"),
         Reason::HookCannotRun => {
             return format!(
-                "the git hook {path} cannot run in the jail, and git is not let go on without it; run that git \
+                "the git hook {path} cannot run in the jail, so git was stopped; run that git \
                  command yourself"
             );
         }
     };
-    let flag = if *is_change { "--write" } else { "--read" };
+    let flag = if *is_change && *reason != Reason::ListOutOfReach { "--write" } else { "--read" };
     format!("{path} {why}; to allow it, add `{flag} {}`", shell::word(path))
 }

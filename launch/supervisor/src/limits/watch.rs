@@ -98,13 +98,14 @@ impl Watch {
                 watch.kill_after_grace(*since);
                 break;
             }
+            let pause = match is_idle {
+                true => IDLE_INTERVAL_PER_JAIL * JAILS.load(Ordering::Relaxed),
+                false => start.elapsed() * REST_FACTOR,
+            };
+            let pause = pause.clamp(INTERVAL, Duration::from_secs(1));
+            watch.jail.expect_us_after(pause);
             drop(watch);
-            if is_idle {
-                let interval = IDLE_INTERVAL_PER_JAIL * JAILS.load(Ordering::Relaxed);
-                thread::park_timeout(interval.clamp(INTERVAL, Duration::from_secs(1)));
-            } else {
-                thread::sleep((start.elapsed() * REST_FACTOR).clamp(INTERVAL, INTERVAL * REST_FACTOR));
-            }
+            if is_idle { thread::park_timeout(pause) } else { thread::sleep(pause) }
         }
         JAILS.fetch_sub(1, Ordering::Relaxed);
     }

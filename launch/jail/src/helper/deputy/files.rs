@@ -5,9 +5,9 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::{Errno, Result};
-use sealcask_protection::{Act, Refusal, Rules};
+use sealcask_protection::{Act, Reason, Refusal, Rules};
 
 use super::caller::Caller;
 use super::place::Place;
@@ -94,7 +94,16 @@ impl Files<'_> {
     }
 
     fn open(&self, file: Named, flags: OFlags, mode: Mode) -> Result<Outcome> {
-        let place = Place::find(self.caller, file)?;
+        let path = self.caller.text(file.address.ok_or(Errno::FAULT)?)?;
+        // Most of what a server opens as it starts is the bundle's own. No grant is reached without crossing a mount.
+        if path.starts_with(b"/") && !flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::CREATE | OFlags::TRUNC) {
+            match rustix::fs::openat2(CWD, &*path, flags | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_XDEV) {
+                Ok(file) => return Ok(Outcome::Answer(opened(file, flags))),
+                Err(Errno::NOENT) => return Err(Errno::NOENT),
+                Err(_) => {}
+            }
+        }
+        let place = Place::at(self.caller, file, path)?;
         match place.kind {
             None if !flags.contains(OFlags::CREATE) => return Err(Errno::NOENT),
             Some(_) if flags.contains(OFlags::CREATE | OFlags::EXCL) => return Err(Errno::EXIST),
@@ -137,7 +146,7 @@ impl Files<'_> {
         };
         let Some(Err(refusal)) = absolute().map(|path| self.rules.check_hook(&path)) else { return Answer::Proceed };
         (self.report)(&refusal);
-        Answer::Done
+        if refusal.reason == Reason::HookCannotRun { Answer::Done } else { Answer::Proceed }
     }
 
     fn existing(&self, file: Named, act: Act) -> Result<Place> {

@@ -36,7 +36,12 @@ pub(super) struct Place {
 
 impl Place {
     pub(super) fn find(caller: Caller<'_>, named: Named) -> Result<Self> {
-        let mut rest = named.address.map(|address| caller.text(address)).transpose()?.unwrap_or_default();
+        let path = named.address.map(|address| caller.text(address)).transpose()?.unwrap_or_default();
+        Self::at(caller, named, path)
+    }
+
+    /// For a path that has been copied from the caller already.
+    pub(super) fn at(caller: Caller<'_>, named: Named, mut rest: Vec<u8>) -> Result<Self> {
         if rest.is_empty() && named.address.is_some() && !named.may_be_empty {
             return Err(Errno::NOENT);
         }

@@ -333,7 +333,7 @@ impl Running {
                     }
                 }
                 Event::PathDenied(message) => {
-                    self.guard.connection_denied(&message);
+                    self.guard.path_denied(&message);
                     let message = self.cleaner.text(&message).into_owned();
                     if self.refused_paths.len() < MAX_DESTINATIONS && self.refused_paths.insert(message.clone()) {
                         self.guard.warn(&message);
