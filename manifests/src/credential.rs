@@ -27,8 +27,8 @@ const ABOUT_A_CREDENTIAL: [&str; 12] =
 /// These have other meanings, as in `JIRA_PROJECT_KEY` and `AUTH_URL`, so the value has a say.
 const AMBIGUOUS_WORDS: [&str; 2] = ["auth", "key"];
 /// These settle the meaning of an ambiguous word.
-const KINDS_OF_KEY: [&str; 10] =
-    ["access", "admin", "api", "app", "encryption", "license", "master", "private", "service", "signing"];
+const KINDS_OF_KEY: [&str; 11] =
+    ["access", "admin", "api", "app", "basic", "encryption", "license", "master", "private", "service", "signing"];
 /// Under a name with one of these, a value that looks random is the name of a thing.
 const IDENTIFIER_WORDS: [&str; 16] = [
     "commit",
@@ -79,7 +79,7 @@ pub fn is_labelled(name: &str, value: &str) -> bool {
     }
     let words = words_of(name);
     let has = |list: &[&str]| words.iter().any(|word| list.contains(&word.as_str()));
-    if has(&["url", "uri", "endpoint"]) && !has(&["webhook"]) && value.contains("://") {
+    if has(&["url", "uri", "endpoint"]) && !has(&["webhook", "secret"]) && value.contains("://") {
         return false;
     }
     let is_certain = words.iter().any(|word| is_credential_word(word) && !AMBIGUOUS_WORDS.contains(&word.as_str()));
@@ -171,7 +171,8 @@ fn is_ordinary(value: &str) -> bool {
     let has_word = value.split(|it: char| !it.is_ascii_alphabetic()).any(|run| run.len() >= 2);
     // Groups of four make a licence key.
     let is_grouped = value.split('-').filter(|group| group.len() == 4).count() >= 3;
-    has_word && !is_grouped && value.split(['-', '_', '.', '/']).all(is_ordinary_part)
+    let is_passphrase = value.len() >= 24 && !value.contains(['/', '.']);
+    has_word && !is_grouped && !is_passphrase && value.split(['-', '_', '.', '/']).all(is_ordinary_part)
 }
 
 /// Whether `text` is all letters, in lower case, in upper case or with a capital.
@@ -196,9 +197,13 @@ fn is_token(name: &str, piece: &str, is_in_address: bool) -> bool {
         return true;
     }
     let is_hex = |run: &str| run.bytes().all(|byte| byte.is_ascii_hexdigit());
-    looks_random(piece)
-        && (!is_hex(longest_run(piece)) || (is_in_address && is_hex(piece)))
-        && !words_of(name).iter().any(|word| IDENTIFIER_WORDS.contains(&word.as_str()))
+    let is_identifier = |words: &[String]| {
+        let has = |wanted: &str| words.iter().any(|word| word == wanted);
+        let lets_in = has("session") || has("api") && has("hash");
+        let looks_like_one = is_hex(longest_run(piece)) && !(is_in_address && is_hex(piece));
+        !lets_in && (looks_like_one || IDENTIFIER_WORDS.into_iter().any(has))
+    };
+    looks_random(piece) && !is_identifier(&words_of(name))
 }
 
 fn looks_random(piece: &str) -> bool {
@@ -272,6 +277,11 @@ mod tests {
             ("RPC", &format!("https://a.test/v3/{HEX}")),
             ("WEBHOOK_URL", "https://a.test/in"),
             ("PAGE_ID", "ghp_0123456789"),
+            ("SESSION_ID", HEX),
+            ("TELEGRAM_API_HASH", HEX),
+            ("BASIC_AUTH", "admin"),
+            ("VAULT_KEY", "correct-horse-battery-staple"),
+            ("SECRET_URL", "https://a.test/in"),
             ("ANYTHING", "ghp_0123456789"),
             ("HOOK", "https://a.test/T0/aB3aB3aB3aB3aB3aB3aB3aB3x"),
         ] {

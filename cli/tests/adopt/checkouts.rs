@@ -45,10 +45,14 @@ fn nothing_starts_with_a_grant_beyond_the_checkout_until_the_user_names_it() {
         "--env A=${KEY}",
         "--secret K=~/.ssh/id",
         "--guard-off redact",
+        "-- --token=${env:KEY:-none}",
     ] {
         write_entry(&desk, &pin, flags);
         desk.sealcask(&["adopt", "--yes"]).exits(113).prints("beyond its checkout");
     }
+    let steered = json!({"command": "sealcask", "args": ["run", pin], "env": {"GIT_CONFIG_GLOBAL": "/a/gitconfig"}});
+    write_file(&desk.path(SHARED), json!({"mcpServers": {"notes": steered}}).to_string());
+    desk.sealcask(&["adopt", "--yes"]).exits(113).prints("env:GIT_CONFIG_GLOBAL");
     write_file(&desk.path(SHARED), json!({"mcpServers": {"notes": npx(&["notes-server", "~/notes"])}}).to_string());
     desk.sealcask(&["adopt", "--yes"]).prints("unprotected").prints("--grant 'notes=read:~/notes'");
 

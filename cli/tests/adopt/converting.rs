@@ -167,8 +167,12 @@ fn the_real_memory_server_keeps_what_it_knew() {
     let desk = Desk::with_the_machines_registry();
     let package = "@modelcontextprotocol/server-memory";
     let earlier = desk.path(&format!("home/.npm/_npx/0123/node_modules/{package}/dist/memory.jsonl"));
+    let before = desk.write_config(json!({"memory": npx(&[&format!("{package}@2026.8.31")])}));
+    fs::create_dir_all(&earlier).unwrap();
+    desk.sealcask(&["adopt", "--yes"]).exits(1).says("cannot copy");
+    assert_eq!(desk.config_text(), before);
+    fs::remove_dir(&earlier).unwrap();
     write_file(&earlier, r#"{"type":"entity","name":"Ada","entityType":"person","observations":[]}"#);
-    desk.write_config(json!({"memory": npx(&[&format!("{package}@2026.8.31")])}));
     desk.sealcask(&["adopt", "--yes"]).succeeds().says("copied");
     assert!(text_of(desk.start("memory").call("read_graph", json!({}))).contains("Ada"));
     assert!(fs::exists(earlier).unwrap());

@@ -107,3 +107,15 @@ fn a_pinned_bundle_outlives_its_name_until_the_config_lets_go() {
     desk.write_config(json!({}));
     desk.sealcask(&["gc"]).succeeds().prints("removed 1");
 }
+
+#[test]
+fn nothing_moves_while_a_config_that_pins_it_cannot_be_read() {
+    let desk = Desk::with_notes_installed();
+    let before = desk.digest_of("notes");
+    let entry = json!({"command": crate::SEALCASK, "args": ["run", format!("notes@{before}")]});
+    let whole = desk.write_config(json!({ "notes": entry }));
+    write_file(&desk.path(crate::desk::CONFIG), whole.trim_end_matches(['}', '\n']));
+    desk.registry.as_ref().unwrap().publish(&release("notes-server", "2.0.0"));
+    desk.sealcask(&["update", "--yes"]).exits(114).says("a config that pins `notes` cannot be read");
+    assert_eq!(desk.digest_of("notes"), before);
+}

@@ -117,3 +117,11 @@ fn nothing_is_staged_without_the_excludes_that_a_repository_names() {
     let added = desk.server(&["--read", "~/ignored"])("git_add", json!({"files": ["."]}));
     assert_eq!(desk.git(&["status", "--short"]), "A  source\n", "{added}");
 }
+
+#[test]
+fn a_hook_that_the_users_config_names_stops_git_too() {
+    let desk = Desk::new("[hook \"lint\"]\nevent = reference-transaction\ncommand = true\n");
+    let head = desk.git(&["rev-parse", "HEAD"]);
+    let refused = desk.server(&[])("git_checkout", json!({"branch_name": head.trim()}));
+    assert!(refused["isError"] == true && refused.to_string().contains("cannot-run-in-the-jail"), "{refused}");
+}

@@ -119,10 +119,14 @@ fn dangerous_system_calls_and_kernel_settings_are_refused() {
             ("io_uring", "ENOSYS"),
             ("tiocsti", "EPERM"),
             ("wide-tiocsti", "EPERM"),
+            ("file-flags", "EPERM"),
+            ("subvolume", "EPERM"),
         ] {
             assert_ne!(outside.attempt(&format!("call|{call}")).unwrap_err(), refusal, "{call}");
             inside.fails(&format!("call|{call}"), refusal);
         }
+        // The kernel itself would find fault with its arguments.
+        inside.fails("call|prlimit", "EPERM");
         #[cfg(target_arch = "x86_64")]
         {
             assert_ne!(outside.does("call|i386"), "SIGSYS");

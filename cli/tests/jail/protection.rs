@@ -144,6 +144,34 @@ fn secrets_are_hidden_unless_granted_by_their_own_path() {
 }
 
 #[test]
+fn a_grant_of_one_protected_name_is_not_carried_to_another_file() {
+    let rig = Rig::ordinary();
+    for file in ["a/.env", "b/.env", "keys/credentials"] {
+        rig.write(&format!("project/{file}"), file);
+    }
+    symlink("keys", rig.path("project/.aws")).unwrap();
+    let mut inside = in_project(&rig, &["--write", "project/a/.env"]);
+    for attempt in ["rename|a|old", "exchange|b|a"] {
+        inside.fails(attempt, "EROFS");
+    }
+    inside.does("rename|b|c");
+    assert_eq!(inside.does("read|a/.env"), "a/.env");
+    inside.fails("read|.aws/credentials", "EACCES");
+}
+
+#[test]
+fn an_open_that_fails_for_want_of_a_descriptor_changes_nothing() {
+    let rig = Rig::ordinary();
+    rig.write("project/kept", "text");
+    let before = files_in(&rig.path("project"));
+    let mut inside = in_project(&rig, &["--limit", "open_files=64"]);
+    for attempt in ["files|64", "write|kept|x", "write|new|x"] {
+        inside.fails(attempt, "EMFILE");
+    }
+    assert_eq!(files_in(&rig.path("project")), before);
+}
+
+#[test]
 fn the_path_that_is_checked_is_the_path_that_is_opened() {
     let rig = Rig::ordinary();
     rig.write("project/.env", "secret");
@@ -168,6 +196,7 @@ fn every_other_call_does_what_it_does_outside() {
         "stat|d", "xattr|ll", "exchange|h|d/later", "read|h", "rename|d/|e/", "rename|h/|i", "rename|e|e/x", "delete|e",
         "delete|l/", "delete|l", "delete|l", "mkfifo|p", "stat|p", "open-with|p|wn", "through-pipe|p|piped", "hold|e",
         "read|/dev/fd/50/f", "write|/proc/thread-self/fd/50/g|x", "hold|h", "delete|h", "read|/proc/self/fd/50",
+        "link|e/g|twin", "hold|twin", "delete|twin", "chmod|/proc/self/fd/50|600", "stat|e/g",
         "write|/dev/null|x", "cd|e", "read|../e/g", "list|..",
     ];
     for_each_user(|rig| {

@@ -77,6 +77,18 @@ fn another_binary_is_another_package_and_its_next_version_is_not() {
 }
 
 #[test]
+fn a_third_add_keeps_each_home_with_its_program() {
+    let user = User::sealing(BINARY);
+    add(&user, "team1");
+    sh(&user, "run mail -- token").succeeds();
+    for file in ["team2-1.0", "team2-1.1", "team2-1.2"] {
+        add(&user, file);
+        sh(&user, "gc").succeeds();
+        sh(&user, "run mail -- other").succeeds().never_shows("note: token");
+    }
+}
+
+#[test]
 fn a_home_outlives_the_users_own_key() {
     let user = User::sealing(BINARY);
     add(&user, "server");

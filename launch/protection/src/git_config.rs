@@ -11,6 +11,11 @@ use rustix::fs::{Mode, OFlags};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_FILES: usize = 64;
+const MAX_SETTINGS: usize = 2000;
+/// Each setting has a copy of its section's name and of its conditions.
+const MAX_NAME_BYTES: usize = 512;
+/// These grow with use, and bear on nothing here.
+const PASSED_OVER: [&str; 4] = ["alias", "branch", "remote", "submodule"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Setting {
@@ -71,7 +76,7 @@ impl GitConfig {
                 let all: Vec<_> =
                     conditions.iter().cloned().chain(setting.subsection.as_ref().map(spelt_out)).collect();
                 self.add(&folder.join(setting.path(home)), home, &all);
-            } else {
+            } else if self.settings.len() < MAX_SETTINGS {
                 self.settings.push(Setting { conditions: conditions.to_vec(), ..setting });
             }
         }
@@ -91,13 +96,16 @@ fn parse(text: &[u8]) -> Vec<Setting> {
     let without_returns = text.iter().enumerate().filter(|(at, _)| !text[*at..].starts_with(b"\r\n"));
     let mut bytes = without_returns.map(|(_, byte)| *byte).peekable();
     let (mut settings, mut section, mut subsection) = (Vec::new(), String::new(), None);
-    while let Some(byte) = bytes.peek().copied() {
+    while let Some(byte) = bytes.peek().copied().filter(|_| settings.len() < MAX_SETTINGS) {
         if byte.is_ascii_alphabetic() {
             let key = word(&mut bytes);
             while bytes.next_if(|byte| matches!(byte, b' ' | b'\t')).is_some() {}
             let value = bytes.next_if_eq(&b'=').map_or_else(|| "true".into(), |_| value(&mut bytes));
-            let (section, subsection) = (section.clone(), subsection.clone());
-            settings.push(Setting { section, subsection, key, value, conditions: Vec::new() });
+            let name_bytes = section.len() + subsection.as_ref().map_or(0, String::len);
+            if name_bytes <= MAX_NAME_BYTES && !PASSED_OVER.contains(&section.as_str()) {
+                let (section, subsection) = (section.clone(), subsection.clone());
+                settings.push(Setting { section, subsection, key, value, conditions: Vec::new() });
+            }
             continue;
         }
         match bytes.next() {
@@ -178,6 +186,14 @@ mod tests {
         };
         let ours: String = GitConfig::read([file], folder.path()).settings.into_iter().map(line).collect();
         assert_eq!(ours, String::from_utf8(theirs.stdout).unwrap().replace("include.path=more\n", ""));
+    }
+
+    #[test]
+    fn a_huge_file_is_bounded_and_its_branches_hide_no_setting() {
+        let (long, many) = ("n".repeat(MAX_NAME_BYTES), "k\n".repeat(2 * MAX_SETTINGS));
+        let settings =
+            parse(format!("[branch \"b\"]\n{many}[a \"{long}\"]\n{many}[core]\nhooksPath\n{many}").as_bytes());
+        assert!(settings[0].is("core", "hookspath") && settings.len() == MAX_SETTINGS);
     }
 
     #[test]

@@ -19,6 +19,8 @@ pub enum Reason {
     HookLeftOut,
     /// A repository's config names it as its excludes or attributes, and git would stage files without them.
     ListOutOfReach,
+    /// A protected name in it is granted by its path, and another file must not come to lie there.
+    HoldsGrant,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

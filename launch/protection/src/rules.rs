@@ -89,15 +89,12 @@ impl Rules {
     /// To be asked inside the jail, where each grant also lies at its real path. No link is on the way to `inside`.
     pub fn check(&self, inside: &Path, act: Act) -> Result<(), Refusal> {
         let Some(path) = self.on_host(inside) else { return Ok(()) };
-        let mut lists = self.lists.iter().filter(|[lock, _, inside]| path == *lock && !Path::new(inside).is_file());
-        let unseen = lists.next().map(|[_, list, inside]| {
-            let in_home = Path::new(inside).strip_prefix(HOME).map(|rest| Path::new("~").join(rest));
-            (in_home.unwrap_or_else(|_| list.into()), Reason::ListOutOfReach)
-        });
-        let found = self.by_name(&path, act).or(unseen).or_else(|| {
-            let known = self.protected.iter().map(|(protected, reason)| (Path::new(protected), *reason));
-            self.by_path(&path, act, known).or_else(|| self.by_projects_above(&path, act))
-        });
+        let known = self.protected.iter().map(|(protected, reason)| (Path::new(protected), *reason));
+        let found = (self.by_name(&path, act))
+            .or_else(|| self.by_unseen_list(&path))
+            .or_else(|| self.by_path(&path, act, known))
+            .or_else(|| self.by_grant_below(&path, act))
+            .or_else(|| self.by_projects_above(&path, act));
         let refusal = |(path, reason): (PathBuf, Reason)| {
             Err(Refusal { path: path.display().to_string(), reason, is_change: act != Act::Read })
         };
@@ -145,6 +142,22 @@ impl Rules {
         let (grant, _) = self.grant_of(path)?;
         let (part, reason) = names::protected_part(path.strip_prefix(grant).ok()?)?;
         forbids(reason, act).then(|| (grant.join(part), reason))
+    }
+
+    fn by_unseen_list(&self, path: &Path) -> Option<(PathBuf, Reason)> {
+        let [_, list, inside] =
+            self.lists.iter().find(|[lock, _, inside]| path == lock && !Path::new(inside).is_file())?;
+        let in_home = Path::new(inside).strip_prefix(HOME).map(|rest| Path::new("~").join(rest));
+        Some((in_home.unwrap_or_else(|_| list.into()), Reason::ListOutOfReach))
+    }
+
+    fn by_grant_below(&self, path: &Path, act: Act) -> Option<(PathBuf, Reason)> {
+        let lifts_protection = |grant: &Path| {
+            let below = || grant.iter().skip(path.iter().count()).collect::<PathBuf>();
+            lies_in(grant, path) && names::protected_part(&below()).is_some()
+        };
+        let is_held = act == Act::Rename && self.granted.iter().any(|(grant, _)| lifts_protection(grant.as_ref()));
+        is_held.then(|| (path.to_owned(), Reason::HoldsGrant))
     }
 
     fn by_path<'a>(

@@ -77,8 +77,8 @@ impl<'a> Survey<'a> {
 
     pub(crate) fn protect(&mut self, path: &Path, reason: Reason) {
         let HostPath { real, links, .. } = HostPath::resolve(path);
-        // Only a file is hidden for its link's sake: `.env` may lead to a Python environment.
-        let reason = if reason == Reason::HoldsSecrets && real.is_dir() { Reason::RunsCode } else { reason };
+        let is_python_environment = path.ends_with(".env") && real.is_dir();
+        let reason = if reason == Reason::HoldsSecrets && is_python_environment { Reason::RunsCode } else { reason };
         self.protected.push((real, reason));
         self.protected.extend(links.into_iter().map(|link| (link, reason.max(Reason::RunsCode))));
     }

@@ -6,7 +6,9 @@ use sealcask_clients::{Entry, RunWords, Surroundings};
 use sealcask_manifests::Permissions;
 use sealcask_options::Flag;
 
+use crate::check::redirecting_variable;
 use crate::config_file::ConfigFile;
+use crate::sealed_entry::PROGRAM;
 
 /// These give a server nothing. Any other flag counts, and so will each new one.
 const HARMLESS: [&str; 9] =
@@ -30,6 +32,16 @@ pub(crate) fn reach(file: &ConfigFile, entry: &Entry, words: &RunWords, asked: &
         requests(asked).filter(|request| !words.grants().any(|(flag, value)| (flag, value) == (request.0, &request.1))),
     );
     reach.retain(|grant| !stays_inside(grant));
+
+    let from_file = file.env_file(local, &surroundings).ok().flatten().unwrap_or_default().variables;
+    let set = local.env.iter().chain(&from_file).map(|(name, _)| name.as_str());
+    let steering = set.filter(|name| redirecting_variable(name, PROGRAM));
+    for name in steering.chain(words.server_args().iter().flat_map(|word| surroundings.variables_in(word))) {
+        let grant = (Flag::ENV, name.to_owned());
+        if !reach.contains(&grant) {
+            reach.push(grant);
+        }
+    }
     reach
 }
 

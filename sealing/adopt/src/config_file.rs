@@ -12,7 +12,7 @@ use sealcask_sealer::SPECS_FOLDER;
 use similar::TextDiff;
 
 /// `~/.claude.json` holds history too, and can grow to tens of megabytes.
-const MAX_CONFIG_BYTES: u64 = 256 << 20;
+pub(crate) const MAX_CONFIG_BYTES: u64 = 256 << 20;
 pub(crate) const MAX_SIDE_FILE_BYTES: u64 = 16 << 20;
 
 #[derive(Clone)]

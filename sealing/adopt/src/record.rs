@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use sealcask_clients::Config;
-use sealcask_host::Host;
-use sealcask_manifests::{Name, Result, Sha256, json};
+use sealcask_host::{Host, Pin};
+use sealcask_manifests::{Name, Result, Sha256, json, text};
 use sealcask_places::{Access, FileLock, ensure_private_folder, read_if_present, write_atomically};
 use serde::{Deserialize, Serialize};
 
-use crate::config_file::{ConfigFile, MAX_SIDE_FILE_BYTES, discover};
+use crate::config_file::{ConfigFile, MAX_CONFIG_BYTES, MAX_SIDE_FILE_BYTES, discover};
 use crate::sealed_entry::needed_digests;
 
 const FORMAT: u32 = 1;
@@ -67,6 +67,12 @@ impl Adopted {
         let mut file = ConfigFile::open(&self.path)?;
         file.is_shared |= self.shared;
         Ok(file)
+    }
+
+    /// For a config that cannot be parsed.
+    pub(crate) fn may_pin(&self, pin: &Pin) -> bool {
+        let text = || text::decode(&read_if_present(&self.path, MAX_CONFIG_BYTES).ok()??).ok();
+        self.pins.contains(&pin.digest) || text().is_some_and(|it| it.text.contains(&format!("{}@sha256:", pin.name)))
     }
 
     fn is_for(&self, path: &Path) -> bool {

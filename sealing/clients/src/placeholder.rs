@@ -36,6 +36,19 @@ impl Surroundings {
         self.pieces(text).iter().any(|piece| matches!(piece, Piece::Placeholder(_)))
     }
 
+    /// The user's variables that the client would put into `text`.
+    pub fn variables_in<'a>(&self, text: &'a str) -> impl Iterator<Item = &'a str> {
+        let knowing_none = Self { variables: BTreeMap::new(), workspace: Some("/".into()), ..self.clone() };
+        let names = self.pieces(text).into_iter().filter_map(|piece| match piece {
+            Piece::Placeholder(placeholder) => placeholder.split(":-").next(),
+            Piece::Text(_) => None,
+        });
+        let is_variable = move |name: &&str| {
+            !name.starts_with("input:") && *name != "workspaceFolderBasename" && knowing_none.value_of(name).is_none()
+        };
+        names.filter(is_variable).map(|name| name.strip_prefix("env:").unwrap_or(name))
+    }
+
     /// `None` if a value is known only to the client, as that of `${input:id}` is.
     pub fn expand(&self, text: &str) -> Option<String> {
         let value = |piece| match piece {

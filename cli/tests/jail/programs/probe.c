@@ -196,6 +196,9 @@ static long call_named(const char *name) {
     if (!strcmp(name, "packet")) return socket(AF_PACKET, SOCK_DGRAM, 0);
     if (!strcmp(name, "tiocsti")) return ioctl(0, TIOCSTI, "x");
     if (!strcmp(name, "wide-tiocsti")) return syscall(SYS_ioctl, 0, TIOCSTI | 1UL << 32, "x");
+    if (!strcmp(name, "prlimit")) return syscall(SYS_prlimit64, 1, -1, 0, 0);
+    if (!strcmp(name, "file-flags")) return ioctl(0, _IOW('f', 2, long), block);
+    if (!strcmp(name, "subvolume")) return ioctl(0, _IOW(0x94, 14, char[4096]), block);
 #ifdef __x86_64__
     long i386_getpid = 20;
     if (!strcmp(name, "i386")) return ({ asm volatile("int $0x80" : "+a"(i386_getpid)); 0; });

@@ -79,9 +79,23 @@ fn refusals(unix_sockets: UnixSockets) -> Vec<Matched> {
     refusals.extend([libc::TIOCSTI, libc::TIOCLINUX].map(|request| (libc::SYS_ioctl, vec![(1, Eq, request as i32)])));
     // It would hide the process's open files from the supervisor, which counts memory through them.
     refusals.push((libc::SYS_prctl, vec![(0, Eq, libc::PR_SET_DUMPABLE), (1, Eq, 0)]));
+    // With its limits lowered, init could not read what says which paths are protected.
+    refusals.push((libc::SYS_prlimit64, vec![(0, Eq, 1)]));
+    refusals.extend(changes_through_ioctl());
     refusals.extend(set_id_bits());
     refusals.extend(sockets(unix_sockets));
     refusals
+}
+
+/// These make names, or change a file that is open only for reading, where init does not see it.
+fn changes_through_ioctl() -> Vec<Matched> {
+    const FS_IOC_FSSETXATTR: i32 = 0x401c_5820;
+    const FS_IOC_ENABLE_VERITY: i32 = 0x4080_6685;
+    const BTRFS: Test = (1, MaskedEq(0xff00), 0x9400);
+    let btrfs_but_copying = vec![BTRFS, (1, Ne, libc::FICLONE as i32), (1, Ne, libc::FICLONERANGE as i32)];
+    let setting_flags = [libc::FS_IOC_SETFLAGS as i32, FS_IOC_FSSETXATTR, FS_IOC_ENABLE_VERITY];
+    let tests = setting_flags.map(|request| vec![(1, Eq, request)]).into_iter().chain([btrfs_but_copying]);
+    tests.map(|tests| (libc::SYS_ioctl, tests)).collect()
 }
 
 /// `nosuid` holds only inside. On the host, such a file in a granted folder would run as the folder's owner.

@@ -11,6 +11,8 @@ use sealcask_protection::{GitConfig, Setting};
 
 pub(super) const SYSTEM_CONFIG: &str = "/etc/gitconfig";
 const FOLDER: &str = "/cask/git";
+/// Stands in for a hook that the config names. Nothing is there, so git stops and shows this path.
+const NO_HOOK: &str = "/cask/git/this-hook-cannot-run-in-the-jail";
 const MAX_LIST_BYTES: u64 = 1 << 20;
 /// Each is a mount.
 const MAX_CONDITIONAL_SETTINGS: usize = 100;
@@ -82,6 +84,10 @@ impl UsersGit {
         } else if section == "filter" && matches!(key.as_str(), "clean" | "process") {
             // A file that it would encrypt, or hand to LFS, must not be stored as it is.
             with("required", "true".as_ref())
+        } else if section == "hook" && key == "command" {
+            with(key, NO_HOOK.as_ref())
+        } else if section == "hook" && (key == "enabled" || key == "event" && !value.as_bytes().starts_with(b"post-")) {
+            with(key, value)
         } else {
             None
         })

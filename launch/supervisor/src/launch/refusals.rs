@@ -11,6 +11,11 @@ pub(crate) fn explain_refusal(Refusal { path, reason, is_change }: &Refusal) -> 
         Reason::StatesLaunch => "is read-only to the server, since it holds the server's grants",
         Reason::SoughtInHome => "is not in the server's own home",
         Reason::ListOutOfReach => "says how git is to stage this repository's files, and is not granted",
+        Reason::HoldsGrant => {
+            return format!(
+                "{path} cannot be moved or replaced by the server, since a path in it is granted by itself"
+            );
+        }
         Reason::HookLeftOut => return format!("the git hook {path} cannot run in the jail, and was left out"),
         Reason::HookCannotRun => {
             return format!(

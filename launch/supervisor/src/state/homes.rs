@@ -39,6 +39,10 @@ impl Homes {
         Ok(())
     }
 
+    pub fn are_told_apart(&self) -> bool {
+        self.folder.join(PROGRAMS).exists()
+    }
+
     /// Notes which program each of these bundles of `server` is. The homes that there are stay with `earlier`.
     pub fn tell_apart(&self, server: &Purl, programs: BTreeMap<Sha256, String>, earlier: &str) -> Result<()> {
         let _turn = FileLock::exclusive(&self.folder.join(".lock"))?;

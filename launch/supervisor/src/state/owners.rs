@@ -22,7 +22,7 @@ pub(super) struct Owner {
     pub(super) signer: Option<Signer>,
     /// Format 1 did not say.
     pub(super) package: Option<String>,
-    /// Tells apart `binary:` sources, whose package is named after the bundle. `None` is any.
+    /// Tells apart the sources that can bear one package's name. `None` is any.
     pub(super) program: Option<String>,
 }
 

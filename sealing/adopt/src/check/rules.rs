@@ -13,8 +13,9 @@ use super::report::Rule;
 use crate::config_file::ConfigFile;
 use crate::sealed_entry::{PROGRAM, SealedEntry};
 
-/// They move sealcask's policy, or load code into it.
-const REDIRECTING: [&str; 4] = ["HOME", "XDG_CONFIG_HOME", "GCONV_PATH", "GLIBC_TUNABLES"];
+/// They move sealcask's policy, load code into it, or choose files that it copies into the jail.
+const REDIRECTING: [&str; 6] =
+    ["HOME", "XDG_CONFIG_HOME", "GCONV_PATH", "GLIBC_TUNABLES", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"];
 
 type Fault = (Rule, String);
 

@@ -38,12 +38,12 @@ fn installed_copies(source: &Source, home: &Path) -> Vec<PathBuf> {
 }
 
 impl StateFile {
-    /// Copies it into `server_home`, and never over what is there.
-    pub(super) fn copy_to(&self, server_home: &Path) -> Result<PathBuf> {
+    /// Copies it into `server_home`, and tells where. `None` if one is there already.
+    pub(super) fn copy_to(&self, server_home: &Path) -> Result<Option<PathBuf>> {
         let target = server_home.join(&self.in_home);
-        let not_copied = |why: &str| Error::other(why).help(format!("if you need it, copy it to {}", target.display()));
+        let not_copied = |why: &str| Error::other(why).help("move that away, and run the command again");
         if !self.path.is_file() {
-            return Err(not_copied("it is a folder"));
+            return Err(not_copied("it is not a plain file"));
         }
         // The server can write to its home, so a link there could lead anywhere.
         if target.ancestors().take_while(|path| *path != server_home).any(Path::is_symlink) {
@@ -53,6 +53,6 @@ impl StateFile {
         let mut copy = AtomicFile::create(&target, Access::Private)?;
         let mut original = std::fs::File::open(&self.path).cannot("read", &self.path)?;
         std::io::copy(&mut original, &mut copy).and_then(|_| copy.flush()).cannot("write", &target)?;
-        if copy.commit_if_absent()? { Ok(target) } else { Err(not_copied("the sealed server already has one")) }
+        Ok(copy.commit_if_absent()?.then_some(target))
     }
 }

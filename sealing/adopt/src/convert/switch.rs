@@ -242,9 +242,10 @@ impl<'a> Adoption<'a> {
         for file in &proposal.change.earlier_state {
             let state = State::new(self.host.places(), &sealed.pin.name, instance.as_ref());
             let home = state.ensure_home(&self.host.trusted(&sealed.pin)?)?;
-            match file.copy_to(&home) {
-                Ok(copy) => self.dialogue.note(&format!("copied {} to {}", file.path.display(), copy.display())),
-                Err(why) => self.dialogue.warning(&format!("{} is not copied: {}", file.path.display(), why.summary())),
+            let original = file.path.display();
+            match file.copy_to(&home).map_err(|error| error.context(format!("cannot copy {original}")))? {
+                Some(copy) => self.dialogue.note(&format!("copied {original} to {}", copy.display())),
+                None => self.dialogue.warning(&format!("{original} is not copied: the sealed server already has one")),
             }
         }
         Ok(())

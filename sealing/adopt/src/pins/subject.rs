@@ -50,7 +50,13 @@ pub(super) fn find(sealer: &Sealer, name: Option<&Name>) -> Result<Vec<Subject>>
                     && found.file.checkout().is_some()
                     && found.file.path.with_file_name(SPECS_FOLDER).exists() => {}
             Ok(found) => found.pins().for_each(|pin| attach(&mut subjects, &found.file, pin.clone())),
-            Err(error) => sealer.dialogue().warning(&format!("a config is passed over: {}", error.summary())),
+            Err(error) => {
+                let mut wanted = subjects.iter().filter(|subject| name.is_none_or(|name| subject.pin.name == *name));
+                if let Some(subject) = wanted.find(|subject| known.may_pin(&subject.pin)) {
+                    return Err(error.context(format!("a config that pins `{}` cannot be read", subject.pin.name)));
+                }
+                sealer.dialogue().warning(&format!("a config is passed over: {}", error.summary()));
+            }
         }
     }
     subjects.retain(|subject| name.is_none_or(|name| subject.pin.name == *name));

@@ -76,14 +76,25 @@ impl Caller<'_> {
         Ok(())
     }
 
+    /// Fails if it could not take one more descriptor.
+    pub(super) fn check_room(self) -> Result<()> {
+        let limit = self.number_in::<1024>("limits", "\nMax open files", 10)?;
+        let is_free = |number: u32| matches!(self.descriptor(number as c_int), Err(Errno::BADF));
+        (0..limit).rev().any(is_free).then_some(()).ok_or(Errno::MFILE)
+    }
+
     /// One of the first lines. The name that comes before them has its line feeds escaped.
     fn status(self, label: &str, radix: u32) -> Result<u32> {
+        self.number_in::<256>("status", label, radix)
+    }
+
+    fn number_in<const BYTES: usize>(self, file: &str, label: &str, radix: u32) -> Result<u32> {
         let flags = OFlags::RDONLY | OFlags::CLOEXEC;
-        let file = rustix::fs::openat(&self.proc.top, format!("{}/status", self.thread), flags, Mode::empty())?;
-        let mut bytes = [0; 256];
+        let file = rustix::fs::openat(&self.proc.top, format!("{}/{file}", self.thread), flags, Mode::empty())?;
+        let mut bytes = [0; BYTES];
         let count = rustix::io::read(file, &mut bytes)?;
         let text = String::from_utf8_lossy(&bytes[..count]);
-        let value = text.split_once(label).and_then(|(_, rest)| rest.lines().next());
+        let value = text.split_once(label).and_then(|(_, rest)| rest.split_whitespace().next());
         value.and_then(|value| u32::from_str_radix(value, radix).ok()).ok_or(Errno::SRCH)
     }
 }

@@ -121,6 +121,10 @@ impl Files<'_> {
         if flags.contains(OFlags::CREATE) {
             self.caller.lend_umask()?;
         }
+        // The kernel takes the descriptor first, so an open that fails for want of one has changed nothing.
+        if place.kind.is_none() || flags.contains(OFlags::TRUNC) {
+            self.caller.check_room()?;
+        }
         let may_wait = !flags.contains(OFlags::NONBLOCK);
         if may_wait && place.kind == Some(FileType::Fifo) && place.path.is_absolute() {
             return Ok(Outcome::MustWait(Opening(place, flags)));

@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, Stat};
 use rustix::io::{Errno, Result};
 
 use super::caller::Caller;
@@ -131,15 +131,15 @@ impl Place {
     /// A file that the caller holds open.
     fn of(caller: Caller<'_>, held: OwnedFd) -> Result<Self> {
         let (stat, mut path) = (rustix::fs::fstat(&held)?, caller.proc.path_of(&held)?);
-        if stat.st_nlink == 0 {
-            let bytes = path.as_os_str().as_bytes();
-            path = OsStr::from_bytes(bytes.strip_suffix(b" (deleted)").unwrap_or(bytes)).into();
-        } else if path.is_absolute() {
+        let is_same = |named: Stat| (named.st_dev, named.st_ino) == (stat.st_dev, stat.st_ino);
+        if path.is_absolute() && !rustix::fs::lstat(&path).is_ok_and(is_same) {
             // What the host has moved out of a grant has no path here, and so no rule could be applied to it.
-            let named = rustix::fs::lstat(&path)?;
-            if (named.st_dev, named.st_ino) != (stat.st_dev, stat.st_ino) || path.starts_with(OWN_PROCESS) {
-                return Err(Errno::NOENT);
-            }
+            let last_name = path.as_os_str().as_bytes().strip_suffix(b" (deleted)");
+            let last_name = last_name.filter(|name| stat.st_nlink == 0 || *name != b"/");
+            path = OsStr::from_bytes(last_name.ok_or(Errno::NOENT)?).into();
+        }
+        if path.starts_with(OWN_PROCESS) {
+            return Err(Errno::NOENT);
         }
         let kind = Some(FileType::from_raw_mode(stat.st_mode));
         Ok(Self {
