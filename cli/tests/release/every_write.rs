@@ -85,7 +85,8 @@ fn configs_pins_approvals_and_the_audit_log_are_whole() {
         sealcask(user, "install 1.0.0.cask").succeeds();
         let unapproved = "$0 approve tool --dry-run --ephemeral";
         Ordeal::endure(user, 40, "exec $0 approve tool --yes", &[unapproved, "$0 audit verify > /dev/null"]);
-        let called = "$0 audit verify > /dev/null && $0 audit show --kind call | grep -q run";
+        // On a full disk the call is made, and the log says what it lacks.
+        let called = r#"$0 audit verify > /dev/null && $0 audit show --json | grep -qE '"(call|gap)"'"#;
         Ordeal::endure(user, 40, "exec $0 call tool run", &[called, "$0 audit verify > /dev/null"]);
 
         let gateway = user.write("gateway.toml", format!("[servers.tool]\nbundle = 'tool@{first}'\n"));

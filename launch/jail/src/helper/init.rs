@@ -90,7 +90,8 @@ fn start_program(context: Context, mut confinement: Confinement) -> SetupResult<
         return confine::run(&context, confinement, theirs, &ManuallyDrop::new(program_link));
     };
     let Context { process, channel, host_proc, launcher, mut setup } = context;
-    let rules = setup.protection.take();
+    // If we fail, the program must not notice and report first.
+    let (rules, link) = (setup.protection.take(), ManuallyDrop::new(link));
     drop((program_link, theirs, confinement, host_proc, setup));
 
     // The kernel lets no process change the priority of one with a capability that it lacks. That keeps the program
@@ -116,7 +117,7 @@ fn start_program(context: Context, mut confinement: Confinement) -> SetupResult<
         [ours.stdin, ours.stdout, ours.stderr, refusals.into(), callers_pulse].into_iter().chain(gauges).collect();
     let borrowed: Vec<_> = handed_over.iter().map(AsFd::as_fd).collect();
     channel.send(&Report::Started, &borrowed).during(Stage::Helper)?;
-    drop((handed_over, connects, link));
+    drop((handed_over, connects, ManuallyDrop::into_inner(link)));
     tending::tend(program, &channel, &launcher, &pulse, signals.into(), deputy).during(Stage::Helper)
 }
 
