@@ -82,17 +82,20 @@ pub(crate) fn exit_code(failure: Option<ErrorKind>) -> ExitCode {
 
 /// Asks a yes-or-no question and reads the answer from stdin. With no answer to read, it is an error.
 pub(crate) fn confirm(question: impl Display) -> Result<bool> {
+    answer(question)?.ok_or_else(|| {
+        Error::other("nobody answered the question, so nothing was changed")
+            .help("run the command on a terminal, or pass `--yes`")
+    })
+}
+
+pub(crate) fn answer(question: impl Display) -> Result<Option<bool>> {
     write_stderr(&format!("{} [y/N] ", one_line(&question.to_string())));
     let mut answer = String::new();
     let length = io::stdin().lock().read_line(&mut answer).cannot("read", "standard input")?;
     if length == 0 || !io::stdin().is_terminal() {
         write_stderr("\n");
     }
-    if length == 0 {
-        return Err(Error::other("nobody answered the question, so nothing was changed")
-            .help("run the command on a terminal, or pass `--yes`"));
-    }
-    Ok(matches!(answer.trim().to_ascii_lowercase().as_str(), "y" | "yes"))
+    Ok((length > 0).then(|| matches!(answer.trim().to_ascii_lowercase().as_str(), "y" | "yes")))
 }
 
 /// Lines up `rows` in columns. Each cell stays on its line.

@@ -8,6 +8,9 @@ pub const APP: &str = "/cask/app";
 pub const RUNTIME: &str = "/cask/runtime";
 /// The server's `HOME` and working folder.
 pub const HOME: &str = "/cask/home";
+/// What a package ships in its `writable` folders, by the same paths as below [`WRITABLE_IN_HOME`].
+pub const SEEDS: &str = "/cask/app/.sealcask-seeds";
+pub const WRITABLE_IN_HOME: &str = "writable";
 pub const MANIFEST: &str = "/cask/manifest.json";
 
 /// The user id, and the group id, that the server runs as.

@@ -38,7 +38,7 @@ impl WritablePath {
 
     /// Where the link leads, relative to the server's home.
     pub fn in_home(&self) -> String {
-        format!("writable/{}", self.in_app())
+        format!("{}/{}", crate::layout::WRITABLE_IN_HOME, self.in_app())
     }
 
     pub fn is_folder(&self) -> bool {

@@ -105,6 +105,20 @@ impl Image {
         fill::check_packs(self, &[(layer, pack)])
     }
 
+    /// The checked content of each file of the app that is `wanted`. The bundle need not be trusted for that.
+    pub fn read_app_files(&self, source: &dyn BlobSource, wanted: &dyn Fn(&Entry) -> bool) -> Result<Vec<Vec<u8>>> {
+        let mut files: Vec<Vec<u8>> = Vec::new();
+        self.read_layer(source, Layer::App, &mut |entry: &Entry, offset, piece: &[u8]| {
+            match files.last_mut().filter(|_| offset > 0) {
+                _ if !wanted(entry) => {}
+                Some(file) => file.extend(piece),
+                None => files.push(piece.to_vec()),
+            }
+            Ok(())
+        })?;
+        Ok(files)
+    }
+
     pub(crate) fn read_layer(&self, source: &dyn BlobSource, layer: Layer, sink: &mut layer::Sink<'_>) -> Result<()> {
         layer::read_entries(source, self.packed(layer), self.entries(layer), sink)
     }

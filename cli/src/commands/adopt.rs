@@ -21,7 +21,7 @@ pub(crate) struct AdoptArgs {
     #[arg(long)]
     dry_run: bool,
     /// Restore the config as it was before it was adopted
-    #[arg(long, conflicts_with_all = ["shared", "grant"])]
+    #[arg(long, conflicts_with_all = ["shared", "grant", "only", "skip"])]
     undo: bool,
     /// Others use the config too: put nothing of this machine's in it, and its specs and locks beside it
     #[arg(long, requires = "config")]
@@ -29,6 +29,12 @@ pub(crate) struct AdoptArgs {
     /// Change what an entry is granted, as in `files=read:~/notes`, `api=net:api.example.com:443` or `api=no-env:X`
     #[arg(long, value_name = "ENTRY=GRANT", allow_hyphen_values = true)]
     grant: Vec<String>,
+    /// Convert only this entry
+    #[arg(long, value_name = "ENTRY", value_delimiter = ',')]
+    only: Vec<String>,
+    /// Leave this entry as it is
+    #[arg(long, value_name = "ENTRY", value_delimiter = ',')]
+    skip: Vec<String>,
 }
 
 impl AdoptArgs {
@@ -41,7 +47,10 @@ impl AdoptArgs {
                 &undo(sealer.host(), config.as_deref(), dry_run, &**sealer.dialogue())?,
             );
         }
-        let rows = adopt(&sealer, &AdoptOptions { config, dry_run, shared, grants: self.grant })?;
+        let rows = adopt(
+            &sealer,
+            &AdoptOptions { config, dry_run, shared, grants: self.grant, only: self.only, skip: self.skip },
+        )?;
         let cells = |it: &SummaryRow| {
             [format!("{}:{}", it.config, it.line), it.entry.clone(), it.status.into(), it.detail.clone()]
         };

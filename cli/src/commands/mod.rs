@@ -2,6 +2,7 @@
 
 mod add;
 mod adopt;
+mod allow;
 mod approve;
 mod audit;
 mod build;
@@ -18,6 +19,7 @@ mod install;
 mod keygen;
 mod list;
 mod lock;
+mod logs;
 mod man;
 mod outdated;
 mod pull;
@@ -26,6 +28,8 @@ mod remove;
 mod rollback;
 mod run;
 mod sign;
+mod status;
+mod tools;
 mod trust;
 mod update;
 mod verify;
@@ -50,6 +54,14 @@ enum Command {
     Run(Box<run::RunArgs>),
     /// Verify a bundle, start it in the jail and call one tool
     Call(Box<call::CallArgs>),
+    /// List a bundle's tools, and start nothing
+    Tools(Box<tools::ToolsArgs>),
+    /// Give a server a path or a destination for good, list such grants, or withdraw them
+    Allow(allow::AllowArgs),
+    /// Show which servers run, and what was lately denied or withheld
+    Status(status::StatusArgs),
+    /// Show what a server has lately written to stderr
+    Logs(logs::LogsArgs),
     /// Review and accept tool definitions that depend on this host's settings
     Approve(Box<approve::ApproveArgs>),
     /// Serve several sealed servers as one, with rules for what may follow what
@@ -116,6 +128,10 @@ pub(crate) fn run() -> Result<ExitCode> {
         Command::Add(args) => args.run(),
         Command::Run(args) => return args.run(),
         Command::Call(args) => args.run(),
+        Command::Tools(args) => args.run(),
+        Command::Allow(args) => args.run(),
+        Command::Status(args) => args.run(),
+        Command::Logs(args) => args.run(),
         Command::Approve(args) => args.run(),
         Command::Gateway(args) => args.run(),
         Command::List(args) => args.run(),

@@ -32,5 +32,7 @@ impl RunArgs {
 }
 
 pub(super) fn launcher(bundle: &BundleRef, options: &LaunchOptions) -> Result<Launcher> {
-    Host::of_this_user()?.launcher(bundle, options).inspect(|it| it.plan().warnings().iter().for_each(output::warning))
+    Host::for_launch(options)?
+        .launcher(bundle, options)
+        .inspect(|it| it.plan().warnings().iter().for_each(output::warning))
 }

@@ -3,7 +3,7 @@
 //! They are trusted, so they live in `config/approvals/NAME/DIGEST/SETTINGS.json`. What the guard withheld is the
 //! server's own word, only ever shown for review, and waits in `state/.withheld/NAME/DIGEST/SETTINGS`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::Write;
@@ -14,7 +14,9 @@ use sealcask_guard::wire::{protocol, to_value};
 use sealcask_guard::{Cleaner, Kind, Pins};
 use sealcask_manifests::{Definitions, IoContext, Name, Pinned, Result, Sha256, bounds, json};
 use sealcask_options::LaunchOptions;
-use sealcask_places::{Access, FileLock, Places, ensure_private_folder, read_if_present, write_atomically};
+use sealcask_places::{
+    Access, FileLock, Places, ensure_private_folder, list_folder, read_if_present, write_atomically,
+};
 use sealcask_supervisor::ApprovalStore;
 use sealcask_verifier::TrustedManifest;
 use serde::{Deserialize, Serialize};
@@ -58,7 +60,25 @@ pub(crate) struct Approvals {
 
 impl Approvals {
     pub(crate) fn of(places: &Places, trusted: &TrustedManifest, launch: &LaunchOptions) -> Self {
-        Self::at(places, trusted, settings_digest(launch).hex().as_ref())
+        let ours = Self::at(places, trusted, settings_digest(&without_grants(launch)).hex().as_ref());
+        // Release 0.1.0 filed an approval under the grants too.
+        let released = Self::at(places, trusted, settings_digest(launch).hex().as_ref());
+        if released.path != ours.path && released.path.exists() && ours.take_over(&released).is_err() {
+            return released;
+        }
+        ours
+    }
+
+    fn take_over(&self, other: &Self) -> Result<()> {
+        if self.path.exists() {
+            let mut theirs = other.read()?;
+            theirs.views.clear();
+            let lists = [&mut theirs.tools, &mut theirs.prompts, &mut theirs.app_domains];
+            lists.into_iter().flatten().for_each(|pinned| pinned.views.clear());
+            theirs.instructions.iter_mut().for_each(|pinned| pinned.views.clear());
+            return self.approve(&theirs).and_then(|()| fs::remove_file(&other.path).cannot("remove", &other.path));
+        }
+        fs::rename(&other.path, &self.path).cannot("write", &self.path)
     }
 
     /// One for each set of settings under which the guard has withheld something.
@@ -66,6 +86,17 @@ impl Approvals {
         let files = fs::read_dir(withheld_folder(places, trusted)).into_iter().flatten().flatten();
         let settings: BTreeSet<OsString> = files.map(|file| file.file_name()).collect();
         settings.iter().map(|settings| Self::at(places, trusted, settings)).collect()
+    }
+
+    /// One of each name that was approved, under whichever settings.
+    pub(crate) fn all_tools(places: &Places, trusted: &TrustedManifest) -> Result<Vec<Value>> {
+        let files = list_folder(&approved_under(places, &trusted.manifest().name).join(trusted.digest().hex()))?;
+        let mut tools = BTreeMap::new();
+        for settings in files.iter().filter(|file| file.extension().is_some()).filter_map(|file| file.file_stem()) {
+            let approved = Self::at(places, trusted, settings).read()?.tools;
+            tools.extend(approved.into_iter().map(|tool| (tool.name().to_owned(), tool.definition)));
+        }
+        Ok(tools.into_values().collect())
     }
 
     /// Deletes what was approved and withheld for any bundle of `name`, and tells whether there was any.
@@ -207,6 +238,18 @@ fn add<T: PartialEq>(list: &mut Vec<Pinned<T>>, definition: T) {
 
 fn add_viewless<T: PartialEq>(list: &mut Vec<Pinned<T>>, extra: Vec<Pinned<T>>) {
     extra.into_iter().filter(|pinned| pinned.views.is_empty()).for_each(|pinned| add(list, pinned.definition));
+}
+
+/// A new path or destination leaves an approval standing, also where an argument repeats it. So does a secret's new value.
+fn without_grants(launch: &LaunchOptions) -> LaunchOptions {
+    let granted: BTreeSet<String> =
+        launch.read.iter().chain(&launch.write).map(|it| one_spelling(it, launch)).collect();
+    let is_setting = |(index, arg): &(usize, &String)| {
+        let is_secret = launch.secret_args.iter().any(|position| position.get() == index + 1);
+        !is_secret && (granted.is_empty() || !granted.contains(&one_spelling(arg.as_ref(), launch)))
+    };
+    let args = launch.args.iter().enumerate().filter(is_setting).map(|(_, arg)| arg.clone()).collect();
+    LaunchOptions { args, read: Vec::new(), write: Vec::new(), net: Vec::new(), ..launch.clone() }
 }
 
 /// The arguments and the grants, in any order. A value that is read from a file or from the environment is no part

@@ -1,11 +1,11 @@
 //! The ways to name a bundle.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use derive_more::Display;
-use sealcask_manifests::{Error, Name, Result, Sha256};
+use sealcask_manifests::{Error, Name, Result, Sha256, Source, shell};
 use sealcask_verifier::Image;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,6 +59,10 @@ impl FromStr for BundleRef {
     fn from_str(text: &str) -> Result<Self> {
         if text.starts_with("oci://") || text.starts_with("oci+http://") {
             return Ok(Self::Registry(text.to_owned()));
+        }
+        if text.parse::<Source>().is_ok() && !Path::new(text).exists() {
+            return Err(Error::usage(format!("`{text}` is a package, and only a sealed bundle can be used"))
+                .help(format!("seal it first with `sealcask add {}`, and then use its name", shell::word(text))));
         }
         if text.contains('/') || text.ends_with(".cask") {
             return Ok(Self::File(text.into()));

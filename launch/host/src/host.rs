@@ -1,6 +1,8 @@
 //! What one user keeps on this machine.
 
+use sealcask_activity::Activity;
 use sealcask_manifests::{Name, Result};
+use sealcask_options::LaunchOptions;
 use sealcask_places::Places;
 use sealcask_store::Store;
 use sealcask_verifier::Policies;
@@ -19,6 +21,11 @@ pub struct Host {
 impl Host {
     pub fn of_this_user() -> Result<Self> {
         Places::from_env().map(|places| Self { places })
+    }
+
+    /// For a launch whose variables may be meant for its server alone.
+    pub fn for_launch(options: &LaunchOptions) -> Result<Self> {
+        Places::from_env_without(&options.env_only).map(|places| Self { places })
     }
 
     pub fn places(&self) -> &Places {
@@ -40,6 +47,12 @@ impl Host {
     /// The system's policy, the user's, and what the user sealed. One that is there and cannot be read is an error.
     pub fn policies(&self) -> Result<Policies> {
         Ok(Policies { own_seals: self.own_seals().all()?, ..policies::of_system_and_user(&self.places)? })
+    }
+
+    /// That of a name which is installed, or has run.
+    pub fn activity(&self, name: &Name) -> Result<Activity> {
+        let activity = Activity::of(&self.places, name);
+        if activity.folder().exists() { Ok(activity) } else { self.names().require(name).map(|_| activity) }
     }
 
     /// Deletes what was approved and withheld for any bundle of `name`, and tells whether there was any.

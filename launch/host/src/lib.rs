@@ -15,6 +15,7 @@
 //! }
 //! ```
 
+mod allowances;
 mod approvals;
 mod bundle_ref;
 mod definition_review;
@@ -31,6 +32,7 @@ mod policies;
 mod policy_edit;
 mod revocations;
 
+pub use allowances::{Allowances, Offer};
 pub use bundle_ref::{BundleRef, Pin};
 pub use definition_review::DefinitionReview;
 pub use gateway_file::GatewayFile;

@@ -25,10 +25,14 @@ pub struct JailPlan {
     pub program: Program,
     pub home: Home,
     pub grants: Vec<PathGrant>,
+    /// Folders in memory, in which the server can write the draft of a file that is granted alone.
+    pub porches: Vec<PathBuf>,
     /// What is kept from the server in its granted folders. Without any, no call of its is watched for that.
     pub protection: Option<Rules>,
     /// The jail only makes room for these. Nothing gets out unless the caller relays it.
     pub network: BTreeSet<NetRule>,
+    /// Whether the caller may add rules while the server runs.
+    pub network_may_grow: bool,
     /// Read-only files that exist only in memory, by their path inside. One may cover a file of the bundle.
     pub files: BTreeMap<PathBuf, Vec<u8>>,
     /// Links to make in the home, relative to it, and where they lead.

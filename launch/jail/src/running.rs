@@ -128,6 +128,11 @@ impl Jail {
         let _ = self.pulse.put_off(pause);
     }
 
+    /// That of its first process, as the host counts.
+    pub fn pid(&self) -> u32 {
+        self.init.pid.as_raw_pid() as u32
+    }
+
     pub fn gauges(&self) -> &Gauges {
         &self.gauges
     }
@@ -159,6 +164,7 @@ impl Jail {
 /// Process 1 of the jail. The kernel kills all the others when it ends.
 struct Init {
     channel: Channel,
+    pid: Pid,
     pidfd: OwnedFd,
     is_relayed: bool,
 }
@@ -187,7 +193,7 @@ impl Init {
             return Err(out_of_turn());
         };
         match rustix::process::pidfd_open(pid, PidfdFlags::empty()) {
-            Ok(pidfd) => Ok(Self { channel, pidfd, is_relayed: matches!(setup.network, Network::Relayed { .. }) }),
+            Ok(pidfd) => Ok(Self { channel, pid, pidfd, is_relayed: matches!(setup.network, Network::Relayed { .. }) }),
             Err(cause) => {
                 let _ = rustix::process::kill_process(pid, Signal::KILL);
                 let _ = rustix::process::waitpid(Some(pid), WaitOptions::empty());

@@ -40,12 +40,12 @@ pub(crate) enum Network {
 }
 
 impl Network {
-    fn relaying(rules: &BTreeSet<NetRule>) -> Self {
+    fn relaying(rules: &BTreeSet<NetRule>, may_grow: bool) -> Self {
         // `public` names no port, so its listeners are bound as the server comes to need them.
         const FOR_PUBLIC: usize = 64;
         let named = rules.iter().filter_map(|rule| if let NetRule::To { port, .. } = rule { Some(port) } else { None });
-        let ports =
-            named.collect::<BTreeSet<_>>().len() + if rules.contains(&NetRule::Public) { FOR_PUBLIC } else { 0 };
+        let ports = named.collect::<BTreeSet<_>>().len()
+            + if may_grow || rules.contains(&NetRule::Public) { FOR_PUBLIC } else { 0 };
         Self::Relayed { ports }
     }
 }
@@ -131,8 +131,10 @@ impl JailPlan {
             program,
             home: Home::Ephemeral,
             grants: Vec::new(),
+            porches: Vec::new(),
             protection: None,
             network: BTreeSet::new(),
+            network_may_grow: false,
             files: Default::default(),
             home_links: Default::default(),
             tmp: "/tmp".into(),
@@ -153,6 +155,9 @@ impl From<JailPlan> for Setup {
             Mount::new(&plan.tmp, Source::Memory(Some(limits.tmp.0)), Access::WRITE),
             Mount::new(SHARED_MEMORY, Source::Memory(Some(limits.memory.0)), Access::WRITE),
         ];
+        mounts.extend(
+            plan.porches.iter().map(|porch| Mount::new(porch, Source::Memory(Some(limits.tmp.0)), Access::WRITE)),
+        );
         mounts.extend(plan.grants.into_iter().map(|grant| {
             let access = Access { write: grant.writable, execute: false, connect: grant.connectable };
             Mount::new(grant.inside, Source::Granted(grant.host.into()), access)
@@ -175,7 +180,7 @@ impl From<JailPlan> for Setup {
             open_files: limits.open_files.get().into(),
             umask: None,
         };
-        let (mounts, network) = (with_system_mounts(mounts), Network::relaying(&plan.network));
+        let (mounts, network) = (with_system_mounts(mounts), Network::relaying(&plan.network, plan.network_may_grow));
         Self { scratch_root: None, mounts, protection: plan.protection, network, tmp: plan.tmp.into(), process }
     }
 }

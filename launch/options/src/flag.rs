@@ -19,7 +19,12 @@ impl Flag {
     pub const READ: Self = Self("read");
     pub const WRITE: Self = Self("write");
     pub const NET: Self = Self("net");
+    pub const PROJECT: Self = Self("project");
+    pub const ROOTS: Self = Self("roots");
+    pub const ASK: Self = Self("ask");
     pub const ENV: Self = Self("env");
+    pub const ENV_ONLY: Self = Self("env-only");
+    pub const LOGIN: Self = Self("login");
     pub const SECRET: Self = Self("secret");
     pub const SECRET_ENV: Self = Self("secret-env");
     pub const SECRET_ARG: Self = Self("secret-arg");

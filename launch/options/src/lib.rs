@@ -11,13 +11,18 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{Args, ValueEnum};
+use derive_more::Display;
+use sealcask_logins::Login;
 use sealcask_manifests::{ByteSize, EnvGrant, Grants, GuardSwitch, Limits, Name, NetRule, SecretGrant};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 pub use flag::Flag;
 pub use limits::LimitOverrides;
 use spelling::{assignments, one_table, unechoed};
+
+/// The variables that move sealcask's folders, and that an entry may set for its server.
+pub const XDG_FOLDERS: [&str; 3] = ["XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"];
 
 #[derive(Args, Clone, Default, Deserialize)]
 #[command(next_help_heading = "Grants")]
@@ -32,6 +37,15 @@ pub struct LaunchOptions {
     /// Let the server connect to HOST:PORT, *.DOMAIN:PORT, localhost:PORT or `public`
     #[arg(long, value_name = "HOST:PORT", value_parser = unechoed::<NetRule>())]
     pub net: Vec<NetRule>,
+    /// Grant the folder in which the client starts the server, and make it the working folder
+    #[arg(long, value_name = "ACCESS")]
+    pub project: Option<Access>,
+    /// Grant the roots that the client offers, and follow their changes
+    #[arg(long, value_name = "ACCESS")]
+    pub roots: Option<Access>,
+    /// Ask through the client when a call needs a path or a destination, and apply what `sealcask allow` remembers
+    #[arg(long)]
+    pub ask: bool,
     /// Make the server trust the certificate authorities in this PEM file too
     #[arg(long = "ca-file", value_name = "FILE")]
     pub ca_files: Vec<PathBuf>,
@@ -47,6 +61,13 @@ pub struct LaunchOptions {
     #[arg(long, value_name = "NAME[=FILE]", value_parser = unechoed::<SecretGrant>())]
     #[serde(alias = "secret-env", deserialize_with = "assignments")]
     pub secret_env: Vec<SecretGrant>,
+    /// Put one of your logins in the server's home, as a secret: aws:PROFILE, kube:CONTEXT or pgpass:HOST:PORT:DB:USER
+    #[arg(long, value_name = "KIND:WHICH", value_parser = unechoed::<Login>())]
+    pub login: Vec<Login>,
+    /// Pass on this variable, and keep sealcask's own folders where they are without it
+    #[arg(long, value_name = "NAME", value_parser = XDG_FOLDERS)]
+    #[serde(skip)]
+    pub env_only: Vec<String>,
     /// Redact the Nth of the server's arguments, counted from 1, in what the server says
     #[arg(long = "secret-arg", value_name = "N")]
     pub secret_args: Vec<NonZeroUsize>,
@@ -102,11 +123,21 @@ pub struct LaunchOptions {
     pub context: LaunchContext,
 }
 
+#[derive(Display, Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Deserialize, Serialize)]
+#[display(rename_all = "lowercase")]
+#[serde(rename_all = "lowercase")]
+pub enum Access {
+    Read,
+    Write,
+}
+
 /// Where the options were stated, if not on this process's command line.
 #[derive(Clone, Default)]
 pub struct LaunchContext {
     /// What relative paths start from.
     pub base_folder: Option<PathBuf>,
+    /// The folder in which the client starts them.
+    pub client_folder: Option<PathBuf>,
     /// The file that states them, by its absolute path. It stays read-only in a write grant.
     pub stated_in: Option<PathBuf>,
     /// Host variables to use ahead of this process's own.
@@ -120,7 +151,9 @@ pub type SoughtPaths = std::sync::mpsc::Sender<String>;
 impl LaunchOptions {
     /// The part that a policy's ceiling bounds.
     pub fn grants(&self) -> Grants {
-        let Self { read, write, net, env, secret, secret_env, .. } = self.clone();
+        let Self { read, write, net, mut env, mut secret, secret_env, .. } = self.clone();
+        env.extend(self.env_only.iter().flat_map(|name| name.parse()));
+        secret.extend(self.login.iter().flat_map(|login| login.kind().to_ascii_uppercase().parse()));
         Grants { read, write, net, env, secret, secret_env }
     }
 

@@ -27,7 +27,13 @@ impl Places {
     pub const SYSTEM_POLICY: &str = "/etc/sealcask/policy.toml";
 
     pub fn from_env() -> Result<Self> {
-        Self::from_variables(|name| std::env::var_os(name), std::env::home_dir())
+        Self::from_env_without(&[])
+    }
+
+    /// As if the `ignored` variables were not set.
+    pub fn from_env_without(ignored: &[String]) -> Result<Self> {
+        let variable = |name: &str| std::env::var_os(name).filter(|_| !ignored.iter().any(|other| other == name));
+        Self::from_variables(variable, std::env::home_dir())
     }
 
     fn from_variables(variable: impl Fn(&str) -> Option<OsString>, home: Option<PathBuf>) -> Result<Self> {

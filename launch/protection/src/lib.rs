@@ -10,6 +10,8 @@ mod refusal;
 mod rules;
 mod survey;
 
+pub use git::main_git_folder;
 pub use git_config::{GitConfig, Setting};
+pub use names::is_protected;
 pub use refusal::{Reason, Refusal};
 pub use rules::{Act, Rules};

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use sealcask_places::client_configs;
+use sealcask_places::client_configs::CLIENTS;
 
 use crate::Reason;
 
@@ -11,15 +11,19 @@ use crate::Reason;
 #[rustfmt::skip]
 pub(crate) const RUN_CODE: &[&str] = &[
     ".git", ".husky", ".pre-commit-config.yaml", "lefthook.yml",
-    ".claude", ".codex", ".continue", ".cursor", ".gemini", ".kiro", ".opencode", ".roo", ".windsurf",
+    ".claude", ".claude-plugin", ".cline", ".codex", ".continue", ".copilot", ".cursor", ".gemini", ".junie", ".kiro",
+    ".opencode", ".roo", ".windsurf", "gemini-extension.json",
     ".devcontainer", ".devcontainer.json", ".direnv", ".idea", ".vscode", ".zed",
 ];
 
-/// One of two parts must start with a name of [`RUN_CODE`], or its folder could be renamed from over it.
+/// It holds a client's config and much else, so only the folder itself is kept in place.
+pub(crate) const UNMOVABLE: &str = ".github";
+
+/// One of several parts must start with a name that cannot be moved, or its folder could be renamed from over it.
 #[rustfmt::skip]
 const SECRETS: &[&str] = &[
     ".env", ".envrc", ".dev.vars", ".git-credentials", ".netrc", ".npmrc", ".pgpass", ".pypirc", ".aws", ".ssh",
-    ".claude/settings.local.json", ".roo/mcp.json", "opencode.json", "opencode.jsonc",
+    ".claude/settings.local.json", ".roo/mcp.json", ".claude.json", "mcp-config.json", "cline_mcp_settings.json",
 ];
 
 /// `.env.local` holds secrets, and `.env.example` shows which.
@@ -27,29 +31,47 @@ const EXAMPLES: [&str; 6] = ["example", "examples", "sample", "template", "dist"
 
 /// Clients' configs hold the tokens of other servers.
 pub(crate) fn secrets() -> impl Iterator<Item = &'static str> {
-    SECRETS.iter().chain(client_configs::PROJECT).copied()
+    SECRETS.iter().chain(CLIENTS.iter().flat_map(|client| client.project).filter(|path| !path.contains('*'))).copied()
 }
 
 /// The first part of `relative` that holds secrets, or else that runs code.
 pub(crate) fn protected_part(relative: &Path) -> Option<(PathBuf, Reason)> {
     let parts: Vec<&OsStr> = relative.iter().collect();
     let holds_secrets = |end: &usize| {
-        let (name, above) = (parts[*end], parts[..*end].last());
+        let name = parts[*end];
         // A Python environment may be a folder named `.env`.
         if is_dotenv(name) {
             return *end + 1 == parts.len();
         }
-        secrets().any(|secret| match secret.split_once('/') {
-            Some((folder, file)) => {
-                name.eq_ignore_ascii_case(file) && above.is_some_and(|above| above.eq_ignore_ascii_case(folder))
-            }
-            None => name.eq_ignore_ascii_case(secret),
+        secrets().any(|secret| {
+            let mut upward = parts[..=*end].iter().rev();
+            secret.rsplit('/').all(|wanted| upward.next().is_some_and(|part| part.eq_ignore_ascii_case(wanted)))
         })
     };
     let runs_code = |end: &usize| RUN_CODE.iter().any(|name| parts[*end].eq_ignore_ascii_case(name));
     let (end, reason) = ((0..parts.len()).find(holds_secrets).map(|end| (end, Reason::HoldsSecrets)))
         .or_else(|| (0..parts.len()).find(runs_code).map(|end| (end, Reason::RunsCode)))?;
     Some((parts[..=end].iter().collect(), reason))
+}
+
+/// Whether a grant of `path` would lift a protection that goes by name.
+pub fn is_protected(path: &Path, is_written: bool) -> bool {
+    protected_part(path).is_some_and(|(_, reason)| is_written || reason == Reason::HoldsSecrets)
+}
+
+/// Whether programs name so what they will rename to one of `files`.
+pub(crate) fn is_draft<'a>(name: &OsStr, mut files: impl Iterator<Item = &'a OsStr>) -> bool {
+    let name = name.to_string_lossy();
+    let is_numbered = |file: &OsStr| {
+        let rest = name.split_once(&*file.to_string_lossy()).map(|(_, rest)| rest);
+        rest.is_some_and(|rest| {
+            rest.len() > 4 && rest.contains(|it: char| it.is_ascii_digit()) && !rest.contains("bak")
+        })
+    };
+    let words = name.to_ascii_lowercase();
+    let is_marked =
+        words.contains("tmp") || [".temp", ".new", ".part", ".swp", "~"].iter().any(|end| words.ends_with(end));
+    is_marked || files.any(is_numbered)
 }
 
 fn is_dotenv(name: &OsStr) -> bool {
@@ -80,7 +102,7 @@ mod tests {
     #[test]
     fn no_secret_lies_in_a_folder_that_could_be_renamed() {
         for (folder, file) in secrets().filter_map(|secret| secret.split_once('/')) {
-            assert!(RUN_CODE.contains(&folder) && !file.contains('/'), "{folder}/{file}");
+            assert!(RUN_CODE.contains(&folder) || folder == UNMOVABLE && !file.contains('/'), "{folder}/{file}");
         }
     }
 }

@@ -21,6 +21,8 @@ pub enum Reason {
     ListOutOfReach,
     /// A protected name in it is granted by its path, and another file must not come to lie there.
     HoldsGrant,
+    /// A folder of which only one file is granted.
+    BesideGrant,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -36,6 +36,8 @@ pub struct Rules {
     lists: Vec<[OsString; 3]>,
     home: OsString,
     users_hook_folders: Vec<OsString>,
+    /// Folders of the jail's own, around a file that is granted alone.
+    pub porches: Vec<OsString>,
     /// For a trial: each path that the server looks for in its home is reported.
     pub watches_home: bool,
 }
@@ -82,13 +84,14 @@ impl Rules {
                 .collect(),
             home: home.into(),
             users_hook_folders: users_hook_folders.into_iter().map(Into::into).collect(),
+            porches: Vec::new(),
             watches_home: false,
         }
     }
 
     /// To be asked inside the jail, where each grant also lies at its real path. No link is on the way to `inside`.
     pub fn check(&self, inside: &Path, act: Act) -> Result<(), Refusal> {
-        let Some(path) = self.on_host(inside) else { return Ok(()) };
+        let Some(path) = self.on_host(inside) else { return self.check_porch(inside, act) };
         let known = self.protected.iter().map(|(protected, reason)| (Path::new(protected), *reason));
         let found = (self.by_name(&path, act))
             .or_else(|| self.by_unseen_list(&path))
@@ -99,6 +102,20 @@ impl Rules {
             Err(Refusal { path: path.display().to_string(), reason, is_change: act != Act::Read })
         };
         found.map_or(Ok(()), refusal)
+    }
+
+    /// Anything but a draft would seem to be saved, and be gone with the jail.
+    fn check_porch(&self, inside: &Path, act: Act) -> Result<(), Refusal> {
+        let Some((folder, name)) = inside.parent().zip(inside.file_name()).filter(|_| act != Act::Read) else {
+            return Ok(());
+        };
+        let granted = self.mounts.iter().map(|(at, _)| Path::new(at)).filter(|at| at.parent() == Some(folder));
+        if self.porches.iter().all(|porch| porch != folder)
+            || names::is_draft(name, granted.filter_map(Path::file_name))
+        {
+            return Ok(());
+        }
+        Err(Refusal { path: folder.display().to_string(), reason: Reason::BesideGrant, is_change: true })
     }
 
     /// Refuses a hook that git would run on the host. `spelt` is an absolute path in the jail.
@@ -140,6 +157,12 @@ impl Rules {
 
     fn by_name(&self, path: &Path, act: Act) -> Option<(PathBuf, Reason)> {
         let (grant, _) = self.grant_of(path)?;
+        if act == Act::Rename
+            && path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(names::UNMOVABLE))
+            && path != grant
+        {
+            return Some((path.to_owned(), Reason::RunsCode));
+        }
         let (part, reason) = names::protected_part(path.strip_prefix(grant).ok()?)?;
         forbids(reason, act).then(|| (grant.join(part), reason))
     }

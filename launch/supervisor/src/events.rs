@@ -5,21 +5,20 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use rustix::event::{EventfdFlags, eventfd};
-use sealcask_manifests::{IoContext, Result};
+use sealcask_manifests::{IoContext, NetRule, Result};
+use sealcask_protection::Refusal;
 
-use crate::relay::Report;
+use crate::relay::{Denial, Report};
 
 const MAX_WAITING: usize = 1024;
 
 pub(crate) enum Event {
     /// Names the limit, and says whether the server was stopped for it. Each limit is reported once.
     LimitPassed(String),
-    ConnectionDenied {
-        destination: String,
-        message: String,
-    },
-    /// Names the path, why it is protected, and what would allow it.
-    PathDenied(String),
+    ConnectionDenied(Denial),
+    /// A `connect` waits until this rule is settled.
+    ConnectionWanted(NetRule),
+    PathDenied(Refusal),
     /// Something that the user should know, and that has made no call fail.
     Notice(String),
     /// An allowed destination could not be reached. No grant would mend it.
@@ -29,9 +28,8 @@ pub(crate) enum Event {
 impl From<Report> for Event {
     fn from(report: Report) -> Self {
         match report {
-            Report::Denied(denial) => {
-                Self::ConnectionDenied { destination: denial.destination().to_owned(), message: denial.to_string() }
-            }
+            Report::Denied(denial) => Self::ConnectionDenied(denial),
+            Report::Wanted(rule) => Self::ConnectionWanted(rule),
             Report::Failed(message) => Self::ConnectionFailed(message),
         }
     }
@@ -52,11 +50,11 @@ impl Events {
 
     pub(crate) fn push(&self, event: Event) {
         let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
-        if waiting.len() < MAX_WAITING || matches!(event, Event::LimitPassed(_)) {
+        if waiting.len() < MAX_WAITING || matches!(event, Event::LimitPassed(_) | Event::ConnectionWanted(_)) {
             waiting.push(event);
             // It fails only if it is readable already.
             let _ = rustix::io::write(&self.bell, &1_u64.to_ne_bytes());
-        } else if matches!(event, Event::ConnectionDenied { .. }) {
+        } else if matches!(event, Event::ConnectionDenied(_)) {
             self.dropped_denials.fetch_add(1, Ordering::Relaxed);
         }
     }

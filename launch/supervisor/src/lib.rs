@@ -12,7 +12,7 @@ mod state;
 
 pub use audit::{Audit, AuditEvent, AuditRecord, AuditSummary, Decision};
 pub use gateway::{Gateway, Member};
-pub use launch::{Explanation, Plan, Secret, SensitivePaths};
+pub use launch::{Explanation, GrantStore, Plan, Secret, SensitivePaths};
 pub use mcp::{ApprovalStore, Launcher, TrustedBundle, check_startup};
 pub use server::{Server, Unsigned};
-pub use state::{Homes, State};
+pub use state::{Holder, Homes, State};

@@ -11,7 +11,7 @@ use sealcask_protection::{Reason, Refusal};
 use sealcask_verifier::BlobSource;
 
 use crate::events::{Event, Events};
-use crate::launch::{GrantChange, MountedGrants, ca_roots, explain_refusal, home_folders};
+use crate::launch::{GrantChange, MountedGrants, ca_roots, home_folders};
 use crate::limits::{HomeWalk, Watch};
 use crate::relay::Relay;
 use crate::{Plan, Secret};
@@ -51,8 +51,11 @@ impl Server {
         if !plan.ca_roots.is_empty() {
             jail.files.insert(ca_roots::COMBINED.into(), ca_roots::combine(&plan.ca_roots, &plan.trusted, source)?);
         }
+        if plan.trusted.manifest().entry("/etc").is_some() {
+            jail.files.insert("/etc/machine-id".into(), plan.machine_id());
+        }
         jail.grants.extend(plan.locale_files.iter().cloned());
-        let (mounted, home) = (MountedGrants::as_they_are(&plan.mounted), HomeWalk::begin(&jail)?);
+        let (mounted, home) = (MountedGrants::as_they_are(plan), HomeWalk::begin(&jail)?);
         let prepared = Prepared::new(jail)?;
         let verified = plan.trusted.fill(source, prepared.root())?;
         home.iter().for_each(HomeWalk::allow_time);
@@ -79,8 +82,7 @@ impl Server {
         let (events, limits) = (Arc::new(Events::new()?), plan.program.limits);
         let reports = Arc::clone(&events);
         let (network, jail) = (jail.take_network(), Arc::new(jail));
-        let relay =
-            |network| Relay::start(Arc::clone(&jail), network, &plan.network, move |it| reports.push(it.into()));
+        let relay = |network| Relay::start(Arc::clone(&jail), network, plan, move |it| reports.push(it.into()));
         let relay = network.map(relay).transpose()?;
         let watch = Arc::new(Watch::new(Arc::clone(&jail), limits, home, Arc::clone(&events)));
         let server = Self {
@@ -122,7 +124,7 @@ impl Server {
     pub(crate) fn take_events(&self) -> Vec<Event> {
         const MAX_AT_ONCE: usize = 256;
         let refusals = std::iter::from_fn(|| self.next_refusal());
-        let denied = refusals.take(MAX_AT_ONCE).map(|refusal| Event::PathDenied(explain_refusal(&refusal)));
+        let denied = refusals.take(MAX_AT_ONCE).map(Event::PathDenied);
         denied.chain(self.events.take()).collect()
     }
 
@@ -139,6 +141,14 @@ impl Server {
 
     pub(crate) fn grant_change(&self) -> Option<GrantChange> {
         self.mounted.as_ref()?.change()
+    }
+
+    pub(crate) fn relay(&self) -> Option<&Relay> {
+        self.relay.as_ref()
+    }
+
+    pub(crate) fn jail(&self) -> &Jail {
+        &self.jail
     }
 
     pub(crate) fn watch(&self) -> &Watch {

@@ -10,9 +10,20 @@ use crate::check::redirecting_variable;
 use crate::config_file::ConfigFile;
 use crate::sealed_entry::PROGRAM;
 
-/// These give a server nothing. Any other flag counts, and so will each new one.
-const HARMLESS: [&str; 9] =
-    ["allow-tool", "cwd", "deny-tool", "ephemeral", "instance", "limit", "max-result", "no-sampling", "secret-arg"];
+/// These give a server nothing, or only what the user gives. Any other flag counts, and so will each new one.
+const HARMLESS: [&str; 11] = [
+    "allow-tool",
+    "ask",
+    "roots",
+    "cwd",
+    "deny-tool",
+    "ephemeral",
+    "instance",
+    "limit",
+    "max-result",
+    "no-sampling",
+    "secret-arg",
+];
 
 /// Whether the entry grants it or the bundle asks for it. Empty for a config of the user's own.
 pub(crate) fn reach(file: &ConfigFile, entry: &Entry, words: &RunWords, asked: &Permissions) -> Vec<(Flag, String)> {
@@ -23,8 +34,9 @@ pub(crate) fn reach(file: &ConfigFile, entry: &Entry, words: &RunWords, asked: &
     let is_the_entrys = |name: &str| local.env.iter().any(|(set, value)| set == name && is_literal(value));
     let stays_inside = |(flag, value): &(Flag, String)| match (*flag, value.split_once('=')) {
         (Flag::READ | Flag::WRITE, _) => is_plain_part_of(&checkout, value, &surroundings),
+        (Flag::PROJECT, _) => is_plain_part_of(&checkout, ".", &surroundings),
         (Flag::ENV, Some((_, constant))) => is_literal(constant),
-        (Flag::ENV | Flag::SECRET | Flag::SECRET_ENV, None) => is_the_entrys(value),
+        (Flag::ENV | Flag::ENV_ONLY | Flag::SECRET | Flag::SECRET_ENV, None) => is_the_entrys(value),
         (flag, _) => HARMLESS.contains(&flag.name()),
     };
     let mut reach: Vec<(Flag, String)> = words.grants().map(|(flag, value)| (flag, value.to_owned())).collect();

@@ -3,10 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use sealcask_clients::{CommandLine, RunWords};
+use sealcask_host::{Host, Pin};
 use sealcask_manifests::{IoContext, Result};
+use sealcask_options::Flag;
 use sealcask_places::path_as_text;
 use sealcask_verifier::Image;
 use serde::Serialize;
+
+use crate::needs::Needs;
 
 /// A client does not start us with the variables of the shell that `add` ran in.
 const PLACE_VARIABLES: [&str; 4] = ["SEALCASK_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"];
@@ -16,37 +21,51 @@ pub struct ClientEntry {
     /// Absolute, since some clients have next to no `PATH`.
     command: String,
     /// By name, so that an update reaches the entry wherever it was pasted.
-    args: [String; 2],
+    args: Vec<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     env: BTreeMap<&'static str, String>,
     #[serde(skip)]
     secrets: Vec<String>,
+    #[serde(skip)]
+    obstacle: Option<String>,
 }
 
 impl ClientEntry {
-    pub fn new(command: String, image: &Image) -> Self {
+    pub fn new(host: &Host, command: String, image: &Image) -> Result<Self> {
+        let Needs { project, roots, obstacle, .. } = Needs::of(&host.open(&Pin::of(image).bundle())?, false)?;
+        let mut words = RunWords::from_words(&["run".to_owned(), image.manifest().name.to_string()]);
+        words.grant(Flag::ASK, "");
+        for (flag, access) in [(Flag::PROJECT, project), (Flag::ROOTS, roots)] {
+            access.into_iter().for_each(|access| words.grant(flag, &access.to_string()));
+        }
         let place =
             |name: &'static str| Some((name, std::path::absolute(std::env::var_os(name)?).ok()?.display().to_string()));
         let mut env: BTreeMap<_, _> = PLACE_VARIABLES.into_iter().filter_map(place).collect();
         if env.contains_key(PLACE_VARIABLES[0]) {
             env.retain(|name, _| *name == PLACE_VARIABLES[0]);
         }
-        Self {
+        Ok(Self {
             command,
-            args: ["run".to_owned(), image.manifest().name.to_string()],
+            args: words.to_words(),
+            obstacle,
             env,
             secrets: image.manifest().permissions.secrets.iter().map(ToString::to_string).collect(),
-        }
+        })
+    }
+
+    pub(crate) fn command_line(&self) -> CommandLine {
+        CommandLine { command: self.command.clone(), args: self.args.clone() }
+    }
+
+    pub(crate) fn env(&self) -> Vec<(String, String)> {
+        self.env.iter().map(|(name, value)| ((*name).to_owned(), value.clone())).collect()
     }
 
     pub fn advice(&self) -> Vec<String> {
-        let mut advice = vec![
-            "It sees none of your files. To grant a folder, add \"--read\" or \"--write\" and its path to the args; \
-             the server's own arguments follow \"--\"."
-                .to_owned(),
-        ];
+        let mut advice = Vec::from_iter(self.obstacle.iter().map(|why| format!("Some of its tools may fail: {why}.")));
         advice.push(
-            "It runs whatever you install or update under that name. `sealcask adopt` pins it to a digest.".to_owned(),
+            "It asks for any other path or destination when it first needs one. `sealcask allow` grants them too."
+                .to_owned(),
         );
         if !self.secrets.is_empty() {
             advice.push(format!("Give it {} in the entry's \"env\".", self.secrets.join(", ")));

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use sealcask_clients::{Config, Entry, EnvFile, Folders, Local, Location, Surroundings, Unparsable};
 use sealcask_manifests::text::one_line;
 use sealcask_manifests::{Error, IoContext, Name, Result};
-use sealcask_places::{Access, AtomicFile, read_file, read_if_present};
+use sealcask_places::{Access, AtomicFile, client_configs, read_file, read_if_present};
 use sealcask_sealer::SPECS_FOLDER;
 use similar::TextDiff;
 
@@ -25,22 +25,33 @@ pub(crate) struct ConfigFile {
     folders: Folders,
 }
 
-fn this_users_folders() -> Result<Folders> {
+pub(crate) fn this_users_folders() -> Result<Folders> {
     let real = |folder: PathBuf| folder.canonicalize().unwrap_or(folder);
     let home = std::env::home_dir().filter(|home| home.is_absolute());
     let home = home.ok_or_else(|| Error::other("cannot tell where this user's home is").help("set HOME"))?;
     Ok(Folders {
         home: real(home),
-        xdg_config: std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|path| path.is_absolute()).map(real),
+        variables: own_variables(),
         current: std::env::current_dir().cannot("find", "the current folder")?,
     })
 }
 
 /// The configs that exist where clients look, for this user and in this folder. One with several paths comes once.
 pub(crate) fn discover() -> Result<Vec<PathBuf>> {
-    let (mut seen, mut found) = (BTreeSet::new(), this_users_folders()?.candidates());
-    found.retain(|path| path.canonicalize().is_ok_and(|real| seen.insert(real)));
+    let (mut seen, mut found) = (BTreeSet::new(), existing(&this_users_folders()?));
+    // Of these, only a few name servers.
+    let is_plain = |path: &Path| {
+        let is_side_file = path.ends_with("settings.json") && path.parent().is_some_and(|it| it.ends_with(".claude"));
+        let may_be_plain =
+            is_side_file || path.ends_with("plugin.json") || path.extension().is_some_and(|it| it == "md");
+        may_be_plain && ConfigFile::open(path).is_ok_and(|file| file.config.entries().is_empty())
+    };
+    found.retain(|path| path.canonicalize().is_ok_and(|real| seen.insert(real)) && !is_plain(path));
     Ok(found)
+}
+
+fn existing(folders: &Folders) -> Vec<PathBuf> {
+    folders.candidates().iter().flat_map(|pattern| client_configs::find(pattern)).collect()
 }
 
 impl ConfigFile {
@@ -55,6 +66,11 @@ impl ConfigFile {
         let folders = this_users_folders().map_err(whole_file)?;
         let (path, location) = locate(path, &folders).map_err(whole_file)?;
         Ok(Self { path, config, is_shared: location.project.is_some(), location, folders })
+    }
+
+    /// Whether it may start servers in a way that we do not know.
+    pub(crate) fn is_not_understood(&self) -> bool {
+        self.config.is_foreign() && (!self.location.is_known || self.config.names_a_launcher())
     }
 
     /// The path as short as it can be shown.
@@ -94,6 +110,12 @@ impl ConfigFile {
             workspace: project,
             variables: own_variables(),
         };
+        // A plugin or an extension names its own folder so.
+        let own_folder =
+            self.path.ancestors().skip(1).find(|it| !it.ends_with(".claude-plugin")).and_then(Path::to_str);
+        for name in ["CLAUDE_PLUGIN_ROOT", "extensionPath"] {
+            surroundings.variables.extend(own_folder.map(|folder| (name.to_owned(), folder.to_owned())));
+        }
         if let Some(cwd) = entry.local().and_then(|local| local.cwd.as_deref()) {
             surroundings.cwd = surroundings.resolve_path(cwd);
         }
@@ -149,7 +171,7 @@ impl ConfigFile {
 /// A client goes by the path that it knows, even if a folder on the way is a link, as into a dotfiles repository.
 fn locate(path: &Path, folders: &Folders) -> Result<(PathBuf, Location)> {
     let real = path.canonicalize().cannot("read", path)?;
-    let known = folders.candidates().into_iter().find(|known| known.canonicalize().is_ok_and(|other| other == real));
+    let known = existing(folders).into_iter().find(|known| known.canonicalize().is_ok_and(|other| other == real));
     let path = known.map_or_else(|| std::path::absolute(path).cannot("find", path), Ok)?;
     let location = folders.locate(&path);
     Ok((path, location))
@@ -159,20 +181,4 @@ fn own_variables() -> BTreeMap<String, String> {
     std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
         .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use sealcask_places::client_configs::{PROJECT, USER};
-
-    use super::*;
-
-    #[test]
-    fn the_jail_protects_every_config_that_is_adopted() {
-        let folders = Folders { home: "/h".into(), xdg_config: None, current: "/p".into() };
-        let below =
-            |folder: &str, paths: &[&str]| Vec::from_iter(paths.iter().map(|path| Path::new(folder).join(path)));
-        let protected = [below("/h", USER), below("/p", PROJECT)].concat();
-        assert_eq!(folders.candidates().into_iter().find(|path| !protected.contains(path)), None);
-    }
 }

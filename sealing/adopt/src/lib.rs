@@ -5,10 +5,12 @@
 mod backup;
 mod check;
 mod checkout;
+mod client_config;
 mod client_entry;
 mod config_file;
 mod convert;
 mod jobs;
+mod needs;
 mod pins;
 mod record;
 mod sealed_entry;
@@ -16,6 +18,7 @@ mod trial;
 mod undo;
 
 pub use check::Gate;
+pub use client_config::ClientConfig;
 pub use client_entry::{ClientEntry, own_command};
 pub use convert::{AdoptOptions, SummaryRow, adopt};
 pub use jobs::Outcomes;

@@ -42,8 +42,14 @@ impl Trial {
             SealedEntry::Gateway { .. } => return Err(Error::other("a gateway cannot be tried")),
             SealedEntry::Other(why) => return Err(Error::other(why)),
         };
-        let context =
-            LaunchContext { base_folder: surroundings.resolve_path("."), stated_in: None, variables, sought_in_home };
+        let base_folder = surroundings.resolve_path(".");
+        let context = LaunchContext {
+            client_folder: base_folder.clone().or(surroundings.workspace),
+            base_folder,
+            stated_in: None,
+            variables,
+            sought_in_home,
+        };
         Ok(Self { review: review(host, &bundle, LaunchOptions { context, ..*options })?, guessed_args })
     }
 

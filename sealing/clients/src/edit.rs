@@ -23,6 +23,12 @@ pub(crate) fn apply(text: &str, mut edits: Vec<Edit>) -> String {
 
 pub(crate) fn set_command_line(text: &str, syntax: Syntax, old: &Local, new: &CommandLine) -> Vec<Edit> {
     let editor = Editor { text, syntax };
+    if old.spans.is_one_list {
+        let words = |line: &CommandLine| [std::slice::from_ref(&line.command), &line.args].concat();
+        let elements = old.spans.args.iter().flat_map(|(_, elements)| elements);
+        let elements: Vec<Span> = std::iter::once(&old.spans.command).chain(elements).cloned().collect();
+        return editor.change_elements(&elements, &words(&old.command_line), &words(new));
+    }
     let mut edits = Vec::new();
     if old.command_line.command != new.command {
         edits.push(Edit { span: old.spans.command.clone(), text: syntax.quote(&new.command) });

@@ -41,6 +41,8 @@ pub struct Local {
     pub forwarded: Vec<String>,
     pub env_file: Option<String>,
     pub cwd: Option<String>,
+    /// Why it must stay as it is, whatever it starts.
+    pub obstacle: Option<&'static str>,
     pub(crate) spans: Spans,
 }
 
@@ -52,6 +54,8 @@ pub(crate) struct Spans {
     /// The whole value of `args`, and each of its elements.
     pub args: Option<(Span, Vec<Span>)>,
     pub in_braces: bool,
+    /// Whether the command is the first element of the list, as opencode has it.
+    pub is_one_list: bool,
 }
 
 impl Entry {
@@ -81,12 +85,13 @@ pub(crate) struct Finder {
     line_starts: Vec<usize>,
     keys: Vec<String>,
     entries: Vec<Entry>,
+    pub(crate) has_found_a_table: bool,
 }
 
 impl Finder {
     pub(crate) fn new(text: &str) -> Self {
         let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(end, _)| end + 1)).collect();
-        Self { line_starts, keys: Vec::new(), entries: Vec::new() }
+        Self { line_starts, keys: Vec::new(), entries: Vec::new(), has_found_a_table: false }
     }
 
     /// Looks for tables of servers anywhere below `node`.
@@ -95,7 +100,8 @@ impl Finder {
             elements.iter().for_each(|element| self.search(element));
         }
         for member in node.members() {
-            let holds_servers = self.holds_servers(&member.key);
+            let holds_servers = self.holds_servers(&member.key) || self.is_opencodes_table(member);
+            self.has_found_a_table |= holds_servers;
             if self.is_lone_command(member) {
                 self.push(member, EntryKind::Unclear("it is a shell line that starts a server".into()));
             }
@@ -136,6 +142,18 @@ impl Finder {
         SERVER_TABLES.iter().any(|table| key.eq_ignore_ascii_case(table))
             || key.ends_with(".mcpServers")
             || (key == "servers" && self.keys.last().is_none_or(|parent| parent == "mcp"))
+    }
+
+    /// Other clients have settings under this key, or their table of servers.
+    fn is_opencodes_table(&self, member: &Member) -> bool {
+        let is_server =
+            |member: &Member| ["command", "url", "enabled"].iter().any(|key| member.node.member(key).is_some());
+        let servers = member.node.members();
+        let has_table = member.node.member("servers").is_some_and(|it| it.node.member("command").is_none());
+        member.key == "mcp"
+            && self.keys.is_empty()
+            && !has_table
+            && (servers.iter().any(is_server) || servers.is_empty() && member.node.is_table())
     }
 
     /// Gemini CLI has a setting for one server outside its table.
@@ -184,21 +202,45 @@ fn read(entry: &Node) -> Result<EntryKind, String> {
     };
     refuse_repeated_keys(holder)?;
     let args = holder.members().iter().find(|member| member.key.eq_ignore_ascii_case("args"));
-    let elements = args.map(list).transpose()?.unwrap_or_default();
-    let forwarded = entry.member("env_vars").map(list).transpose()?.unwrap_or_default();
+    let (first, args, elements) = match &program.node.value {
+        Value::List(_) if args.is_some() => return Err("it has `args` beside a `command` that is a list".into()),
+        Value::List(words) => {
+            words.split_first().map(|(first, rest)| (first, Some(program), rest)).ok_or("its command is empty")?
+        }
+        _ => (&program.node, args, args.map(list).transpose()?.unwrap_or_default()),
+    };
+    let command = first.scalar().ok_or_else(|| format!("its `{}` is not a string", program.key))?.to_owned();
+    if holder.member("env").and(holder.member("environment")).is_some() {
+        return Err("it has both `env` and `environment`".into());
+    }
+    let is_sandboxed = entry.member("sandboxEnabled").is_some_and(|it| it.node.scalar() == Some("true"));
     Ok(EntryKind::Local(Box::new(Local {
-        command_line: CommandLine { command: scalar(program)?, args: scalars(elements, "args")? },
-        env: holder.member("env").map(variables).transpose()?.unwrap_or_default(),
-        forwarded: scalars(forwarded, "env_vars")?,
+        command_line: CommandLine { command, args: scalars(elements, "args")? },
+        env: holder.member("env").or(holder.member("environment")).map(variables).transpose()?.unwrap_or_default(),
+        forwarded: entry.member("env_vars").map(forwarded).transpose()?.unwrap_or_default(),
         env_file: entry.member("envFile").map(scalar).transpose()?,
         cwd: entry.member("cwd").map(scalar).transpose()?,
+        obstacle: is_sandboxed.then_some(
+            "it has `sandboxEnabled`, and the jail cannot be built inside that sandbox; remove it, and grant what its rules allow",
+        ),
         spans: Spans {
             command_key: program.key_span.clone(),
-            command: program.node.span.clone(),
+            command: first.span.clone(),
             args: args.map(|args| (args.node.span.clone(), elements.iter().map(|node| node.span.clone()).collect())),
             in_braces: matches!(holder.value, Value::Table { has_braces: true, .. }),
+            is_one_list: matches!(program.node.value, Value::List(_)),
         },
     })))
+}
+
+/// Codex takes a name, or a table with the name and whose variable it is.
+fn forwarded(names: &Member) -> Result<Vec<String>, String> {
+    let name_in = |node: &Node| match node.member("source").and_then(|source| source.node.scalar()) {
+        None | Some("local") => node.member("name").map_or(node, |name| &name.node).scalar().map(str::to_owned),
+        Some(_) => None,
+    };
+    let names: Option<_> = list(names)?.iter().map(name_in).collect();
+    names.ok_or_else(|| "its `env_vars` is not a list of this machine's variables".to_owned())
 }
 
 fn refuse_repeated_keys(table: &Node) -> Result<(), String> {

@@ -13,6 +13,7 @@ mod env_file;
 mod infer;
 mod launcher;
 mod mask;
+mod new_entry;
 mod placeholder;
 mod run_words;
 

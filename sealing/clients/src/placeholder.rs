@@ -3,15 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-/// Which placeholders a client expands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
-    Literal,
-    /// `${NAME}`, `${NAME:-default}`, `${env:NAME}`, `${input:id}`, `${workspaceFolder}` and `${userHome}`.
-    Braces,
-    /// Those, and `$NAME`.
-    Shell,
-}
+pub use sealcask_places::client_configs::Dialect;
 
 /// The circumstances in which a client starts an entry.
 #[derive(Clone, Debug)]
@@ -80,7 +72,7 @@ impl Surroundings {
     fn value_of(&self, placeholder: &str) -> Option<String> {
         let (name, default) = placeholder.split_once(":-").map_or((placeholder, None), |(a, b)| (a, Some(b)));
         let value = match name.strip_prefix("env:").unwrap_or(name) {
-            "workspaceFolder" | "workspaceRoot" | "CLAUDE_PROJECT_DIR" => {
+            "workspaceFolder" | "workspaceRoot" | "workspacePath" | "CLAUDE_PROJECT_DIR" => {
                 self.workspace.as_ref().and_then(|folder| folder.to_str())
             }
             "workspaceFolderBasename" => self.workspace.as_ref().and_then(|folder| folder.file_name()?.to_str()),
@@ -94,10 +86,11 @@ impl Surroundings {
     fn pieces<'a>(&self, text: &'a str) -> Vec<Piece<'a>> {
         let mut pieces = Vec::new();
         let mut rest = text;
-        while let Some((before, after)) = rest.split_once('$') {
+        let sign = if self.dialect == Dialect::BareBraces { "{" } else { "$" };
+        while let Some((before, after)) = rest.split_once(sign) {
             pieces.push(Piece::Text(before));
             let placeholder = self.placeholder_at(after);
-            pieces.push(placeholder.map_or(Piece::Text("$"), |(name, _)| Piece::Placeholder(name)));
+            pieces.push(placeholder.map_or(Piece::Text(sign), |(name, _)| Piece::Placeholder(name)));
             rest = placeholder.map_or(after, |(_, rest)| rest);
         }
         pieces.push(Piece::Text(rest));
@@ -108,7 +101,16 @@ impl Surroundings {
     fn placeholder_at<'a>(&self, text: &'a str) -> Option<(&'a str, &'a str)> {
         let is_name = |character: char| character.is_ascii_alphanumeric() || character == '_';
         match (self.dialect, text.strip_prefix('{')) {
-            (Dialect::Literal, _) | (Dialect::Braces, None) => None,
+            (Dialect::BareBraces, _) => {
+                text.split_once('}').filter(|_| text.starts_with("env:") || text.starts_with("file:"))
+            }
+            (Dialect::Literal, _) | (Dialect::Braces | Dialect::Variables, None) => None,
+            (Dialect::Variables | Dialect::Shell, Some(braced)) => {
+                let is_an_editors = |name: &str| {
+                    ["workspaceFolder", "workspaceRoot", "userHome", "input:"].iter().any(|it| name.starts_with(it))
+                };
+                braced.split_once('}').filter(|(name, _)| !is_an_editors(name))
+            }
             (_, Some(braced)) => braced.split_once('}'),
             (Dialect::Shell, None) => {
                 Some(text.split_at(text.find(|character| !is_name(character)).unwrap_or(text.len())))
@@ -132,7 +134,8 @@ mod tests {
         let text = "$V ${V} ${env:V} ${U:-d} ${workspaceFolder} $ ${";
         assert_eq!(surroundings(Dialect::Literal).expand(text).unwrap(), text);
         assert_eq!(surroundings(Dialect::Braces).expand(text).unwrap(), "$V v v d /w $ ${");
-        assert_eq!(surroundings(Dialect::Shell).expand(text).unwrap(), "v v v d /w $ ${");
+        assert_eq!(surroundings(Dialect::Shell).expand(text).unwrap(), "v v v d ${workspaceFolder} $ ${");
+        assert_eq!(surroundings(Dialect::BareBraces).expand("{env:V} {a} ${V}").unwrap(), "v {a} ${V}");
     }
 
     #[test]

@@ -21,6 +21,12 @@ pub struct Built {
     from: Source,
 }
 
+impl Built {
+    pub fn opened(&self) -> Opened {
+        Opened { image: self.image.clone(), source: self.cask.clone() }
+    }
+}
+
 impl Sealer {
     /// Finds out, before anything is downloaded, whether this host may seal and can jail.
     pub fn check_possible(&self) -> Result<()> {

@@ -9,7 +9,12 @@ const DRIFT: &str = "if a dependency has changed since the server was released, 
                      `before = \"YYYY-MM-DD\"` in the spec, or hold that dependency back with `constraints`";
 
 /// Words in a server's output, in lower case, and what they suggest.
-const SYMPTOMS: [(&[&str], &str); 4] = [
+const SYMPTOMS: [(&[&str], &str); 5] = [
+    (
+        &["failed to map segment", "[pyi-", "/tmp/_mei"],
+        "it unpacks code to a temporary folder, which is `noexec` in the jail: seal a build that is unpacked already, \
+         such as an archive of PyInstaller's `--onedir`, or its package from PyPI or npm",
+    ),
     (
         &["erofs", "read-only file system"],
         "it writes beside its code: point it at /cask/home under [env], or name the path in `writable` under [permissions]",

@@ -54,8 +54,12 @@ fn purge_all(host: &Host, name: &Name, bundles: &BTreeSet<Sha256>) -> Result<Vec
             return Err(running());
         }
     }
+    let had_home = Homes::of(host.places(), name).purge()?.ok_or_else(running)?;
+    let [had_grants, had_logs] = host.purge_allowances_and_logs(name)?;
     let found = [
-        ("home", Homes::of(host.places(), name).purge()?.ok_or_else(running)?),
+        ("home", had_home),
+        ("remembered grants", had_grants),
+        ("logs", had_logs),
         ("approvals", host.purge_approvals(name)?),
         ("own seals", host.own_seals().edit(|seals| seals.retain(|digest, _| !sealed.contains(digest)))?),
         ("specs", kept.editable.exists()),

@@ -3,16 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use sealcask_manifests::layout::HOME;
 use sealcask_manifests::{
     ByteSize, Error, Integrity, Layer, Lock, LockedPackage, LockedPlatform, Platform, Purl, Result, Sha256, Spec,
 };
-use sealcask_tree::{Node, Tree};
+use sealcask_tree::Tree;
 
 use crate::dispatch::ecosystem_of;
-use crate::ecosystem::{Layout, Purpose, stale};
+use crate::ecosystem::{FURNISHED_SINCE, Layout, Purpose, stale};
 use crate::locking::{check_fresh, sort};
-use crate::{Sources, base, elf, forbidden, parallel, programs};
+use crate::{Sources, base, elf, forbidden, furniture, parallel, programs, writable};
 
 impl Sources {
     /// Lays out a lock that was just resolved, and adds to it what only the packages' files can tell.
@@ -47,7 +46,7 @@ impl Sources {
     ) -> Result<(Tree, LockedPlatform)> {
         let mut found = locked_for(lock, platform)?.clone();
         self.announce(spec, platform, &found.packages)?;
-        let base_packages = base::pinned_in(&found.packages);
+        let mut base_packages = base::pinned_in(&found.packages);
         found.packages.retain(|package| package.layer != Layer::Base);
         let mut programs = found.packages.extract_if(.., |package| programs::is_program(package)).collect();
         found.entry_point.truncate(found.entry_point.len().saturating_sub(spec.args.len()));
@@ -55,11 +54,18 @@ impl Sources {
         let ecosystem = ecosystem_of(spec, folder);
         let (base, ()) =
             parallel::both(|| base::lay_out(self, &base_packages, platform), || (ecosystem.prepare)(self, &found))?;
-        let layout = Layout { spec, folder, platform, server: &lock.server, base: &base, purpose };
+        let is_furnished = lock.packing_rules >= FURNISHED_SINCE;
+        let layout = Layout { spec, folder, platform, server: &lock.server, base: &base, purpose, is_furnished };
         let upper = (ecosystem.lay_out)(self, &layout, &mut found)?;
         let mut tree = Tree::merged([base, upper])?;
         programs::add_to(&mut tree, self, spec, platform, &mut programs)?;
-        add_writable_links(&mut tree, spec)?;
+        writable::add_links(&mut tree, spec)?;
+        if is_furnished && purpose == Purpose::Lock {
+            furniture::pin_what_is_needed(self, &mut tree, platform, &found.entry_point, &mut base_packages)?;
+        }
+        if is_furnished {
+            furniture::add_tables(&mut tree, &self.spool)?;
+        }
 
         found.entry_point.extend(spec.args.iter().cloned());
         found.packages.extend(base_packages.into_iter().chain(programs));
@@ -105,18 +111,6 @@ fn download_size<'a>(packages: impl IntoIterator<Item = &'a LockedPackage>) -> u
 fn link_edges(packages: &mut [LockedPackage]) {
     let present: BTreeSet<Purl> = packages.iter().map(|package| package.purl.clone()).collect();
     packages.iter_mut().for_each(|package| package.dependencies.retain(|purl| present.contains(purl)));
-}
-
-fn add_writable_links(tree: &mut Tree, spec: &Spec) -> Result<()> {
-    for writable in &spec.permissions.writable {
-        let advice = "`writable` may only name new paths, so that nothing that was signed can be replaced";
-        if tree.get(writable.link().as_str()).is_some() {
-            return Err(Error::malformed(format!("the writable path `{writable}` is packed in the app")).help(advice));
-        }
-        let link = Node::link(format!("{HOME}/{}", writable.in_home()));
-        tree.insert(writable.link().clone(), link).map_err(|error| error.help(advice))?;
-    }
-    Ok(())
 }
 
 fn check_as_locked(locked: &LockedPlatform, found: &LockedPlatform) -> Result<()> {

@@ -9,7 +9,10 @@ use crate::conda::{BESIDE_GLIBC, sysroot_spec};
 
 pub(crate) const CA_ROOTS: &str = "/etc/ssl/certs/ca-certificates.crt";
 
+pub(crate) const FONTS: &str = "/usr/share/fonts";
+
 const PREFIX: &str = "/usr";
+const FONT_FILES: [&str; 5] = ["DejaVuSansMono.ttf", "Ubuntu-B.ttf", "Ubuntu-BI.ttf", "Ubuntu-R.ttf", "Ubuntu-RI.ttf"];
 
 /// What manylinux wheels and prebuilt addons take for granted.
 const LIBRARIES: [&str; 16] = [
@@ -39,6 +42,13 @@ pub(crate) fn resolve(sources: &Sources, platform: Platform) -> Result<Vec<Locke
     Ok(packages)
 }
 
+/// The packages of these names, without what they depend on.
+pub(crate) fn resolve_only(sources: &Sources, names: &[&str], platform: Platform) -> Result<Vec<LockedPackage>> {
+    let mut packages = sources.conda.solve_whole(names, platform, PREFIX)?;
+    packages.retain(|package| names.contains(&&*package.purl.name));
+    Ok(packages)
+}
+
 /// The base among `packages`.
 pub(crate) fn pinned_in(packages: &[LockedPackage]) -> Vec<LockedPackage> {
     packages.iter().filter(|package| package.layer == Layer::Base).cloned().collect()
@@ -51,6 +61,10 @@ pub(crate) fn tree(sources: &Sources, platform: Platform) -> Result<Tree> {
 
 pub(crate) fn lay_out(sources: &Sources, packages: &[LockedPackage], platform: Platform) -> Result<Tree> {
     let mut base = skeleton(sources, platform)?;
+    add_files(&mut base, sources, packages).map(|()| base)
+}
+
+pub(crate) fn add_files(base: &mut Tree, sources: &Sources, packages: &[LockedPackage]) -> Result<()> {
     for unpacked in sources.conda.unpack(packages, |name| place(name).is_some())? {
         for (path, node) in unpacked.iter().filter(|(_, node)| !node.is_folder()) {
             if let Some(place) = path.below(PREFIX).and_then(place) {
@@ -58,11 +72,17 @@ pub(crate) fn lay_out(sources: &Sources, packages: &[LockedPackage], platform: P
             }
         }
     }
-    Ok(base)
+    Ok(())
 }
 
 /// Where a file of one of the base's packages goes, if it is wanted.
 fn place(name: &str) -> Option<String> {
+    if name == "bin/env" {
+        return Some(format!("/usr/{name}"));
+    }
+    if let Some(font) = name.strip_prefix("fonts/").filter(|font| FONT_FILES.contains(font)) {
+        return Some(format!("{FONTS}/{font}"));
+    }
     let name = name.split_once("-conda-linux-gnu/sysroot/").map_or(name, |(_, inside)| inside);
     let name = name.strip_prefix("usr/").unwrap_or(name);
     if let Some(file) = name.strip_prefix("lib64/").or_else(|| name.strip_prefix("lib/")) {

@@ -24,6 +24,7 @@ pub(crate) const BINARY: Ecosystem = Ecosystem {
     lay_out,
     check_project: |_, _, _| Ok(()),
     variables: &[],
+    path: None,
     needs_jail: false,
 };
 

@@ -11,6 +11,11 @@ use sealcask_tree::Tree;
 use crate::Sources;
 use crate::as_of::{AsOf, UsersCutOff};
 
+/// Raised whenever the same packages would give another tree. A lock is packed by its own rules, and so keeps its digest.
+pub(crate) const PACKING_RULES: u32 = 2;
+/// The rules from which a bundle holds what programs expect of a machine, and a project all that its wheel would.
+pub(crate) const FURNISHED_SINCE: u32 = 2;
+
 /// One kind of source.
 pub(crate) struct Ecosystem {
     /// The cut-off in the user's settings for its package manager, at the given time.
@@ -24,6 +29,8 @@ pub(crate) struct Ecosystem {
     pub(crate) check_project: fn(&Spec, &Path, &Lock) -> Result<()>,
     /// What its servers need, beyond what every bundle has.
     pub(crate) variables: &'static [(&'static str, &'static str)],
+    /// The `PATH` that its launcher gives a server, if `variables` lacks it.
+    pub(crate) path: Option<&'static str>,
     /// Whether laying out needs the jail even with no `build_scripts`.
     pub(crate) needs_jail: bool,
 }
@@ -63,6 +70,7 @@ pub(crate) struct Layout<'a> {
     pub(crate) server: &'a Purl,
     pub(crate) base: &'a Tree,
     pub(crate) purpose: Purpose,
+    pub(crate) is_furnished: bool,
 }
 
 impl Layout<'_> {

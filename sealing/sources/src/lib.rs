@@ -12,6 +12,7 @@ mod ecosystem;
 mod elf;
 mod fetch;
 mod forbidden;
+mod furniture;
 mod host_roots;
 mod host_settings;
 mod local_file;
@@ -26,6 +27,7 @@ mod progress;
 mod python;
 mod sources;
 mod toolchain;
+mod writable;
 
 pub use dispatch::default_name;
 pub use fetch::Network;

@@ -12,12 +12,9 @@ use sealcask_manifests::{
 
 use crate::as_of::{self, AsOf};
 use crate::dispatch::ecosystem_of;
-use crate::ecosystem::{Request, Resolved, stale};
+use crate::ecosystem::{FURNISHED_SINCE, PACKING_RULES, Request, Resolved, stale};
 use crate::fetch::check_hash;
 use crate::{Sources, base, npm, parallel, programs, python};
-
-/// Raised whenever the same packages would give another tree.
-const PACKING_RULES: u32 = 1;
 
 impl Sources {
     /// Chooses every package, keeping the pins of `previous` where the spec allows. No package's code is run.
@@ -80,6 +77,10 @@ impl Sources {
         })
     }
 
+    pub fn is_usual_npm_registry(&self, folder: &Path, address: &str) -> Result<bool> {
+        npm::is_usual_registry(self, folder, address)
+    }
+
     fn resolve_platform(&self, request: &Request<'_>) -> Result<Resolved> {
         let choose_base = || match request.previous.map(|previous| base::pinned_in(&previous.packages)) {
             Some(pinned) if !pinned.is_empty() => Ok(pinned),
@@ -102,9 +103,9 @@ pub fn check_fresh(spec: &Spec, folder: &Path, lock: &Lock) -> Result<()> {
         (lock.name != spec.name, "its name is not the spec's"),
         (lock.permissions != spec.permissions, "its permissions are not the spec's"),
         (lock.limits != spec.limits, "its limits are not the spec's"),
-        (lock.env != env_of(spec, folder)?, "its `env` is not the spec's"),
+        (lock.env != env_of(spec, folder, lock.packing_rules)?, "its `env` is not the spec's"),
         (!spec.platforms.iter().all(|wanted| lock.platforms.contains_key(wanted)), "it lacks one of the platforms"),
-        (lock.packing_rules != PACKING_RULES, "it was made by a sealcask that packs by other rules"),
+        (!(1..=PACKING_RULES).contains(&lock.packing_rules), "it was made by a sealcask that packs by other rules"),
     ];
     match differences.into_iter().find(|(differs, _)| *differs) {
         Some((_, cause)) => Err(stale(cause)),
@@ -148,9 +149,11 @@ fn app_of(lock: &Lock) -> BTreeSet<&Purl> {
     packages.filter(|package| package.layer == Layer::App).map(|package| &package.purl).collect()
 }
 
-fn env_of(spec: &Spec, folder: &Path) -> Result<BTreeMap<VariableName, String>> {
+fn env_of(spec: &Spec, folder: &Path, rules: u32) -> Result<BTreeMap<VariableName, String>> {
     let usual = [("HOME", HOME), ("LANG", "C.UTF-8"), ("PATH", &format!("{RUNTIME}/bin"))];
-    let variables = usual.iter().chain(ecosystem_of(spec, folder).variables);
+    let ecosystem = ecosystem_of(spec, folder);
+    let path = ecosystem.path.filter(|_| rules >= FURNISHED_SINCE).map(|path| ("PATH", path));
+    let variables = usual.iter().chain(ecosystem.variables).chain(&path);
     let env = variables.map(|(name, value)| Ok((name.parse()?, (*value).to_owned())));
     env.chain(spec.env.clone().into_iter().map(Ok)).collect()
 }
@@ -164,7 +167,7 @@ fn new_lock(spec: &Spec, folder: &Path, as_of: Timestamp, resolved: &Resolved) -
         resolved_as_of: as_of,
         resolver: resolved.resolver.clone(),
         packing_rules: PACKING_RULES,
-        env: env_of(spec, folder)?,
+        env: env_of(spec, folder, PACKING_RULES)?,
         permissions: spec.permissions.clone(),
         limits: spec.limits,
         platforms: BTreeMap::new(),

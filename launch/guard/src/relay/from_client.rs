@@ -290,7 +290,7 @@ impl Guard {
             None => return Ok(None),
         };
         if let Some(schema) = definition.input.as_ref().filter(|_| self.settings.is_on(GuardSwitch::Schemas)) {
-            match schema.check(params.present("arguments").unwrap_or("{}")) {
+            match schema.check_arguments(params.present("arguments").unwrap_or("{}")) {
                 Validity::Valid => {}
                 Validity::Invalid(problems) => return Err(Refusal::Arguments(problems)),
                 Validity::Unchecked(why) => {

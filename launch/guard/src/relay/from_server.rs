@@ -6,8 +6,10 @@ use std::time::Instant;
 use sealcask_manifests::GuardSwitch;
 
 use super::results::{Draft, Output};
-use super::{Event, Fate, Guard, MAX_REMEMBERED, MAX_REMEMBERED_BYTES, OpenRequest, Outcome, Purpose, reassemble};
-use crate::wire::tokens::quote;
+use super::{
+    Ending, Event, Fate, Guard, MAX_REMEMBERED, MAX_REMEMBERED_BYTES, OpenRequest, Outcome, Purpose, questions,
+    reassemble,
+};
 use crate::wire::write::{self, Code};
 use crate::wire::{Body, Flaw, Frame, Id, Line, Message, Object, protocol, to_value};
 use crate::{Changes, Kind, apps};
@@ -92,6 +94,7 @@ impl Guard {
     }
 
     fn server_notification(&mut self, text: &str, method: &str, params: &Object<'_>, now: Instant) -> Fate {
+        self.note_task(params);
         match method {
             "notifications/tools/list_changed" => self.tools.changed(),
             "notifications/prompts/list_changed" => self.prompts.changed(),
@@ -158,6 +161,12 @@ impl Guard {
             signed: has_pins.then_some(kind.key()),
             output: None,
         };
+        match &request.purpose {
+            Purpose::Task { id, wants_payload: true, .. } => {
+                self.task(&Object::default().with("taskId", id)).into_iter().for_each(|task| task.is_over = true);
+            }
+            _ => self.note_task(result),
+        }
         let draft = match &request.purpose {
             Purpose::Call { tool, .. } if self.goes_on(result, request, tool.as_ref()) => {
                 return (Draft::default(), Outcome::Continued);
@@ -196,10 +205,8 @@ impl Guard {
     /// Adds the denied connections to the error of a request that may have needed them.
     fn explain_error(&mut self, envelope: &Object<'_>, purpose: &Purpose) -> Option<String> {
         let may_connect = matches!(purpose, Purpose::Call { .. } | Purpose::Task { .. } | Purpose::ReadResource);
-        let denials = may_connect.then(|| self.take_denials())??;
-        let error = envelope.object("error");
-        let message = quote(&format!("{} (sealcask: {denials})", error.string("message").unwrap_or_default()));
-        Some(envelope.clone().with("error", &error.with("message", &message).to_string()).to_string())
+        let denials = may_connect.then(|| self.take_denials(Ending::Failed(envelope.get("error")?)))??;
+        Some(envelope.clone().with("error", &write::with_remark(envelope.object("error"), denials)).to_string())
     }
 
     /// Since 2026-07-28 a server asks for sampling inside a result.
@@ -221,6 +228,7 @@ impl Guard {
         let mut changes = Changes::default();
         step(&mut |json| owned(apps::retain(json, |domain| self.allows_domain(domain))));
         step(&mut |json| owned(self.cleaner.message(json, signed, &mut changes)));
+        step(&mut |json| questions::marked(json, self.settings.asker.as_ref()?));
         let was_cut = step(&mut |json| self.cut(json, output.as_ref()?));
         step(&mut |json| self.explain_failure(json, output.as_ref()?));
         if let Some(subject) = subject.filter(|_| was_cut || changes != Changes::default()) {

@@ -189,7 +189,7 @@ impl Guard {
         // An approval holds no secret, so a definition that quotes one was approved in its redacted form.
         let redacted = self.cleaner.redact_json(json).into_owned();
         let definition = to_value(&redacted).unwrap_or_default();
-        if self.pins.accepts(kind, &definition, &self.revision) {
+        if self.pins.accepts_with_paths(kind, &definition, &self.revision, &self.settings.paths) {
             return Some(redacted);
         }
         let difference = self.pins.difference(kind, &definition, &self.revision);

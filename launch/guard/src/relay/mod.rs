@@ -1,9 +1,11 @@
 //! The guard itself: a state machine between one client and one server.
 
+mod denials;
 mod effects;
 mod from_client;
 mod from_server;
 mod listing;
+mod questions;
 mod results;
 #[cfg(test)]
 mod tests;
@@ -18,6 +20,7 @@ use std::time::{Duration, Instant};
 use sealcask_manifests::Span;
 use sealcask_manifests::text::one_line;
 
+use denials::{Denials, Ending};
 pub use effects::{Effects, Event, Outcome};
 use listing::{Definition, Offer};
 use results::Task;
@@ -32,7 +35,6 @@ const PARTING_PATIENCE: Duration = Duration::from_secs(30);
 const MAX_REMEMBERED: usize = 1024;
 /// A longer id or name of the server's choosing is not kept, since our memory is under no limit of the jail.
 const MAX_REMEMBERED_BYTES: usize = 1024;
-const MAX_DENIALS: usize = 5;
 const MAX_WARNING_BYTES: usize = 2000;
 
 pub struct Guard {
@@ -53,9 +55,7 @@ pub struct Guard {
     tasks: VecDeque<Task>,
     /// The requests whose replies nobody waits for, with the introduction of those that may yet start a task.
     abandoned: VecDeque<(Id, Option<Introduction>)>,
-    denials: Vec<String>,
-    /// Those of the running calls. A call that succeeds without a file gives another result, so it gets them too.
-    refused_paths: Vec<String>,
+    denials: Denials,
     warned: BTreeSet<u64>,
     left_out: BTreeSet<u64>,
     /// Random, so that no client can pick an id of the guard's own.
@@ -127,8 +127,7 @@ impl Guard {
             asked: BTreeSet::new(),
             tasks: VecDeque::new(),
             abandoned: VecDeque::new(),
-            denials: Vec::new(),
-            refused_paths: Vec::new(),
+            denials: Denials::default(),
             warned: BTreeSet::new(),
             left_out: BTreeSet::new(),
             hasher: RandomState::new(),
@@ -155,15 +154,13 @@ impl Guard {
         self.held.iter().map(String::len).sum()
     }
 
-    /// Notes a denied connection for the next call that fails. `advice` names the destination and the grant.
-    pub fn connection_denied(&mut self, advice: &str) {
-        note(&mut self.denials, advice);
+    pub fn is_pending(&self, id: &Id) -> bool {
+        self.pending.contains_key(id)
     }
 
-    /// Notes a refused path for the calls that are running, or else for the next one that fails.
-    pub fn path_denied(&mut self, advice: &str) {
-        let has_calls = self.has_calls();
-        note(if has_calls { &mut self.refused_paths } else { &mut self.denials }, advice);
+    /// Whether a task was started whose end the client has not seen.
+    pub fn has_tasks(&self) -> bool {
+        self.tasks.iter().any(|task| !task.is_over)
     }
 
     /// The client will send no more. Its requests are still answered.
@@ -213,7 +210,7 @@ impl Guard {
         is_new
     }
 
-    fn own_id(&mut self) -> Id {
+    pub fn own_id(&mut self) -> Id {
         self.own_requests += 1;
         Id::from(format!("sealcask-{:016x}", self.hasher.hash_one(self.own_requests)).as_str())
     }
@@ -229,7 +226,9 @@ impl Guard {
 
     /// Answers a request in the server's place.
     fn fail(&mut self, id: &Id, pending: OpenRequest, code: Code, reason: &str, now: Instant) {
-        let reason = self.take_denials().map_or_else(|| reason.to_owned(), |denials| format!("{reason}; {denials}"));
+        let reason = self
+            .take_denials(Ending::NoReply)
+            .map_or_else(|| reason.to_owned(), |denials| format!("{reason}; {denials}"));
         let effect = match pending.purpose {
             Purpose::Call { .. } if pending.is_held => "; the call never reached the server",
             Purpose::Call { .. } | Purpose::Task { wants_payload: true, .. } => {
@@ -241,17 +240,6 @@ impl Guard {
         self.effects.send_to_client(&reply);
         let outcome = if code == Code::TimedOut { Outcome::TimedOut } else { Outcome::NoReply };
         self.record_call(pending, outcome, reply.len(), now);
-    }
-
-    /// Denials are kept while another call is running, since they may be its.
-    fn take_denials(&mut self) -> Option<String> {
-        let is_shared = self.has_calls();
-        joined([&mut self.denials, &mut self.refused_paths], is_shared)
-    }
-
-    fn take_refused_paths(&mut self) -> Option<String> {
-        let is_shared = !self.refused_paths.is_empty() && self.has_calls();
-        joined([&mut self.refused_paths], is_shared)
     }
 
     fn has_calls(&self) -> bool {
@@ -269,20 +257,6 @@ impl Guard {
     fn record_refusal(&mut self, reason: impl Display) {
         self.effects.events.push(Event::Refusal { reason: self.cleaner.text(&reason.to_string()).into_owned() });
     }
-}
-
-fn note(notes: &mut Vec<String>, advice: &str) {
-    notes.retain(|known| known != advice);
-    if notes.len() == MAX_DENIALS {
-        notes.remove(0);
-    }
-    notes.push(advice.to_owned());
-}
-
-fn joined<const N: usize>(lists: [&mut Vec<String>; N], are_kept: bool) -> Option<String> {
-    let notes: Vec<String> =
-        lists.into_iter().flat_map(|list| if are_kept { list.clone() } else { std::mem::take(list) }).collect();
-    (!notes.is_empty()).then(|| notes.join("; "))
 }
 
 fn introduction(params: &Object<'_>) -> Introduction {

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use sealcask_manifests::GuardSwitch;
 
 use super::listing::Definition;
-use super::{Guard, OpenRequest, Outcome, remember};
+use super::{Ending, Guard, OpenRequest, Outcome, remember};
 use crate::rules::budget;
 use crate::rules::schema::Validity;
-use crate::wire::{Id, Object, edit, elements, write};
+use crate::wire::{Id, Object, edit, write};
 
 /// The revision that brought `structuredContent`.
 const STRUCTURED_SINCE: &str = "2025-06-18";
@@ -23,6 +23,7 @@ pub(super) struct Task {
     pub(super) progress_token: Option<Id>,
     /// Whether the server has sent its result unasked.
     pub(super) was_pushed: bool,
+    pub(super) is_over: bool,
 }
 
 /// A message on its way to the client.
@@ -57,7 +58,10 @@ impl Guard {
         let task = task_started_by(result).and_then(Id::parse);
         if let Some(task) = &task {
             let (id, progress_token) = (self.hasher.hash_one(task), call.progress_token.clone());
-            remember(&mut self.tasks, Task { id, tool: tool.cloned(), progress_token, was_pushed: false });
+            remember(
+                &mut self.tasks,
+                Task { id, tool: tool.cloned(), progress_token, was_pushed: false, is_over: false },
+            );
         }
         // Whatever else a result claims to be, a client that finds output in it may show that.
         let has_output =
@@ -70,6 +74,14 @@ impl Guard {
         self.tasks.iter_mut().rev().find(|task| task.id == id)
     }
 
+    /// `state` is a message's account of a task. One that has completed is over once its result is out.
+    pub(super) fn note_task(&mut self, state: &Object<'_>) {
+        let has_ended = |status: &str| matches!(status, "failed" | "cancelled") || state.present("result").is_some();
+        if state.string("status").is_some_and(|status| has_ended(&status)) {
+            self.task(state).into_iter().for_each(|task| task.is_over = true);
+        }
+    }
+
     /// Judges `result`, which lies at `path` in `message`.
     pub(super) fn judge_output(
         &mut self,
@@ -78,12 +90,13 @@ impl Guard {
         tool: Option<Arc<Definition>>,
     ) -> (Draft, Outcome) {
         let draft = |tool, denials| Draft { output: Some(Output::Tool { path, tool, denials }), ..Draft::default() };
+        let said = result.get("content").unwrap_or_default();
         if result.get("isError") == Some("true") {
-            return (draft(None, self.take_denials()), Outcome::ToolError);
+            return (draft(None, self.take_denials(Ending::Failed(said))), Outcome::ToolError);
         }
         let Some((name, problems)) = tool.as_ref().and_then(|it| Some((&it.name, self.output_problems(result, it)?)))
         else {
-            return (draft(tool, self.take_refused_paths()), Outcome::Ok);
+            return (draft(tool, self.take_denials(Ending::Succeeded(said))), Outcome::Ok);
         };
         let reason = format!("the result of `{name}` does not match its output schema");
         let error = write::tool_error(format_args!("{reason}, and is withheld: {problems}. The tool did run."));
@@ -105,12 +118,7 @@ impl Guard {
     /// A message with a note on what was denied to the server, if that may have changed it.
     pub(super) fn explain_failure(&self, message: &str, output: &Output) -> Option<String> {
         let Output::Tool { path, denials: Some(denials), .. } = output else { return None };
-        edit(message, path, |result| {
-            let note = write::note(self.cleaner.text(denials));
-            let mut blocks = result.get("content").and_then(elements).unwrap_or_default();
-            blocks.push(&note);
-            Some(result.with("content", &write::array(&blocks)).to_string())
-        })
+        edit(message, path, |result| Some(write::with_note(result, self.cleaner.text(denials))))
     }
 
     fn output_problems(&mut self, result: &Object<'_>, tool: &Definition) -> Option<String> {

@@ -34,6 +34,13 @@ impl Guard {
         self.release_held(now);
     }
 
+    /// The server has waited for the user, and that time is not its own.
+    pub fn renew_all(&mut self, now: Instant) {
+        for pending in self.pending.values_mut().filter(|pending| pending.is_timed) {
+            pending.deadline = now.checked_add(self.call_timeout.duration());
+        }
+    }
+
     /// Takes a notification of progress or of a task's status. No server can keep a session alive without its client.
     pub(super) fn renew(&mut self, params: &Object<'_>, now: Instant) {
         let [token, task] = ["progressToken", "taskId"].map(|key| params.get(key).and_then(Id::parse));

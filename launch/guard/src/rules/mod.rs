@@ -3,6 +3,7 @@
 pub mod apps;
 pub(crate) mod budget;
 mod instance;
+mod paths;
 mod pins;
 mod routes;
 pub(crate) mod schema;

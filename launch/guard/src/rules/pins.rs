@@ -7,6 +7,7 @@ use sealcask_manifests::{Definitions, Pinned};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::paths;
 use super::zone::in_utc;
 
 /// Fields of a definition, with the revision that brought each. A server may leave them out for an older client.
@@ -80,6 +81,21 @@ impl Pins {
             matches(pinned, live)
                 || self.zone.as_ref().is_some_and(|zone| matches(&in_utc(pinned, zone), &in_utc(live, zone)))
         })
+    }
+
+    /// Like [`Self::accepts`], where any of the `granted` paths may stand for a path that was pinned.
+    pub(crate) fn accepts_with_paths(&self, kind: Kind, live: &Value, revision: &str, granted: &[String]) -> bool {
+        let is_alike = |pinned: &Value| {
+            paths::without_paths(pinned, live, granted)
+                .is_some_and(|[pinned, live]| changed_fields(&pinned, &live, revision).is_empty())
+        };
+        self.accepts(kind, live, revision) || self.namesakes(kind, live).any(is_alike)
+    }
+
+    /// What the tool of this name says on whether it only reads.
+    pub fn read_only_hint(&self, tool: &str) -> Option<bool> {
+        let definitions = self.definitions.get(&Kind::Tool)?.get(tool)?;
+        definitions.iter().filter_map(|definition| definition["annotations"]["readOnlyHint"].as_bool()).min()
     }
 
     /// The pinned definition of the same name that `live` is most like.

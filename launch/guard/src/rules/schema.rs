@@ -2,16 +2,20 @@
 
 use std::sync::OnceLock;
 
+use jsonschema::error::ValidationErrorKind;
 use jsonschema::{PatternOptions, Retrieve, Uri, Validator};
 use serde_json::{Value, json};
 
 use super::instance::{Document, Text};
 use super::schema_cost;
+use crate::wire::to_value;
 
 const MAX_BACKTRACKS: usize = 100_000;
 const MAX_PROBLEMS: usize = 5;
 /// The validator gathers every failure before it gives the first, so those of a larger value are not asked for.
 const MAX_EXPLAINED_VALUES: usize = 20_000;
+const MAX_MENDED_BYTES: usize = 1 << 20;
+const MAX_MENDING_ROUNDS: usize = 5;
 const MAX_PROBLEM_BYTES: usize = 400;
 
 /// A schema, compiled when it is first needed.
@@ -43,6 +47,45 @@ impl Schema {
         Self { source, validator: OnceLock::new() }
     }
 
+    /// Like [`Self::check`], and lets through what servers mend themselves: JSON in a string, and a default left out.
+    pub(crate) fn check_arguments(&self, json: &str) -> Validity {
+        let validity = self.check(json);
+        let is_mended = matches!(validity, Validity::Invalid(_)) && self.mended(json).is_some();
+        if is_mended { Validity::Valid } else { validity }
+    }
+
+    fn mended(&self, json: &str) -> Option<()> {
+        let validator = self.validator.get()?.as_ref()?;
+        let mut value = to_value(json).filter(|_| json.len() <= MAX_MENDED_BYTES)?;
+        for _ in 0..MAX_MENDING_ROUNDS {
+            let text = value.to_string();
+            let (document, mut is_changed) = (Document::new(&text), false);
+            (document.size() <= MAX_EXPLAINED_VALUES && schema_cost::is_affordable(&self.source, &document))
+                .then_some(())?;
+            if validator.is_valid(document.root()) {
+                return Some(());
+            }
+            for error in validator.iter_errors(document.root()) {
+                let Some(faulty) = value.pointer_mut(error.instance_path().as_str()) else { continue };
+                is_changed |= match (error.kind(), faulty) {
+                    (ValidationErrorKind::Required { property: Value::String(name) }, Value::Object(members)) => {
+                        let holder = error.schema_path().as_str().strip_suffix("/required");
+                        let default =
+                            holder.and_then(|holder| self.source.pointer(holder)?["properties"][name].get("default"));
+                        default.is_some_and(|default| members.insert(name.clone(), default.clone()).is_none())
+                    }
+                    (
+                        ValidationErrorKind::AnyOf { .. } | ValidationErrorKind::OneOfNotValid { .. },
+                        Value::Array(items),
+                    ) => items.iter_mut().map(unquote).filter(|was_quoted| *was_quoted).count() > 0,
+                    (_, faulty) => unquote(faulty),
+                };
+            }
+            is_changed.then_some(())?;
+        }
+        None
+    }
+
     pub(crate) fn check(&self, json: &str) -> Validity {
         let document = Document::new(json);
         if !schema_cost::is_affordable(&self.source, &document) {
@@ -70,6 +113,12 @@ impl Schema {
         });
         Validity::Invalid(problems.collect::<Vec<_>>().join("; "))
     }
+}
+
+/// Replaces a string by the number, boolean, list or object that it spells.
+fn unquote(value: &mut Value) -> bool {
+    let spelt = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok()).filter(|it| !it.is_string());
+    spelt.map(|spelt| *value = spelt).is_some()
 }
 
 fn compile(schema: &Value) -> Option<Validator<Text>> {

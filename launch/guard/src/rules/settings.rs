@@ -19,6 +19,10 @@ pub struct Settings {
     pub network: BTreeSet<NetRule>,
     /// The messages reach no client, so an app keeps every domain that it names.
     pub is_observing: bool,
+    /// The server's name, where sealcask asks questions too and the server's must be told from them.
+    pub asker: Option<String>,
+    /// The granted paths, longest first. A definition may show them in place of any that it was pinned with.
+    pub paths: Vec<String>,
 }
 
 impl Settings {

@@ -13,7 +13,7 @@ pub fn in_zone(definition: &Value, zone: &str) -> Value {
     with_texts(definition, &|text| text.replace("'Etc/UTC' as local", &local).replace("'UTC' as local", &local))
 }
 
-fn with_texts(value: &Value, change: &dyn Fn(&str) -> String) -> Value {
+pub(super) fn with_texts(value: &Value, change: &dyn Fn(&str) -> String) -> Value {
     match value {
         Value::String(text) => change(text).into(),
         Value::Array(values) => values.iter().map(|value| with_texts(value, change)).collect(),

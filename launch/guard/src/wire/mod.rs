@@ -9,5 +9,4 @@ pub mod write;
 
 pub use framing::{Frame, Framer};
 pub use message::{Body, Flaw, Id, Line, Message};
-pub(crate) use object::edit;
-pub use object::{Object, elements, to_value};
+pub use object::{Object, edit, elements, to_value};

@@ -120,7 +120,7 @@ pub fn to_value(json: &str) -> Option<Value> {
 }
 
 /// `json` with the object at `path` changed, if there is one and `change` gives another.
-pub(crate) fn edit(json: &str, path: &[&str], change: impl FnOnce(Object<'_>) -> Option<String>) -> Option<String> {
+pub fn edit(json: &str, path: &[&str], change: impl FnOnce(Object<'_>) -> Option<String>) -> Option<String> {
     let object = Object::parse(json)?;
     let Some((key, rest)) = path.split_first() else { return change(object) };
     let member = edit(object.get(key)?, rest, change)?;

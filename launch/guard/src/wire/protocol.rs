@@ -18,4 +18,5 @@ pub const DISCOVER: &str = "server/discover";
 pub const CALL_TOOL: &str = "tools/call";
 pub const CANCELLED: &str = "notifications/cancelled";
 pub(crate) const SAMPLE: &str = "sampling/createMessage";
+pub const LIST_ROOTS: &str = "roots/list";
 pub const ELICIT: &str = "elicitation/create";

@@ -4,8 +4,8 @@ use std::fmt::Display;
 
 use serde_json::{Value, json};
 
-use super::Id;
 use super::tokens::quote;
+use super::{Id, Object, elements};
 
 /// The code of an error. Ours lie outside the range that JSON-RPC and MCP reserve.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +51,20 @@ pub fn error_with(id: &Id, code: Code, reason: &str, data: &Value) -> String {
 /// A content block that speaks for sealcask.
 pub(crate) fn note(text: impl Display) -> String {
     json!({"type": "text", "text": format!("sealcask: {text}")}).to_string()
+}
+
+/// A tool's `result` with a last block that speaks for sealcask.
+pub fn with_note(result: Object<'_>, text: impl Display) -> String {
+    let note = note(text);
+    let mut blocks = result.get("content").and_then(elements).unwrap_or_default();
+    blocks.push(&note);
+    result.with("content", &array(&blocks)).to_string()
+}
+
+/// A reply's `error` with a remark of sealcask's in its message.
+pub fn with_remark(error: Object<'_>, text: impl Display) -> String {
+    let message = quote(&format!("{} (sealcask: {text})", error.string("message").unwrap_or_default()));
+    error.with("message", &message).to_string()
 }
 
 /// The result of a call that failed in a way that the model can act on. Every revision accepts it.

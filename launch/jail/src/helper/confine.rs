@@ -42,7 +42,8 @@ impl Confinement {
         let for_deputy = landlock.filter(|_| setup.protection.is_some());
         let deputys_rules = for_deputy.map(|landlock| rules(landlock, Some(&context.host_proc))).transpose()?;
         let rules = landlock.map(|landlock| rules(landlock, None)).transpose()?;
-        let filters = Filters::compile(unix_sockets(landlock, setup, detached)?).during(Stage::Seccomp)?;
+        let filters = Filters::compile(unix_sockets(landlock, setup, detached)?, setup.protection.is_some())
+            .during(Stage::Seccomp)?;
         let relay_sockets = match setup.network {
             Network::Relayed { ports } => Some(RelaySockets::open(ports).during(Stage::Network)?),
             Network::Host | Network::Closed => None,
@@ -155,6 +156,17 @@ fn set_limits(process: &Process) -> io::Result<()> {
     Ok(())
 }
 
+/// Links to each file that the bundle ships in a `writable` folder, unless the server has put another in its place.
+fn show_seeds(seeds: &Path, folder: &Path) {
+    for seed in fs::read_dir(seeds).into_iter().flatten().flatten() {
+        let _ = fs::create_dir_all(folder);
+        match seed.file_type() {
+            Ok(kind) if kind.is_dir() => show_seeds(&seed.path(), &folder.join(seed.file_name())),
+            _ => drop(std::os::unix::fs::symlink(seed.path(), folder.join(seed.file_name()))),
+        }
+    }
+}
+
 /// The server may have put anything in its home, links included. That is harmless here, where we can reach no more
 /// than it can, and a failure is left for it to meet.
 fn furnish_home(process: &Process) {
@@ -162,6 +174,7 @@ fn furnish_home(process: &Process) {
     for folder in &process.home_folders {
         let _ = fs::create_dir_all(home.join(folder.path()));
     }
+    show_seeds(Path::new(layout::SEEDS), &home.join(layout::WRITABLE_IN_HOME));
     for (link, target) in &process.home_links {
         let link = home.join(link.path());
         if fs::read_link(&link).is_ok_and(|earlier| earlier != target.path()) {

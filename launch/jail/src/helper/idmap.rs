@@ -10,8 +10,8 @@ use rustix::fs::{Mode, OFlags, Stat};
 use rustix::process::WaitOptions;
 use sealcask_manifests::layout::USER_ID;
 
-use super::Context;
 use super::mounts::{clone_tree, open_host_path};
+use super::{Context, deputy};
 use crate::identity::{IdMaps, Identity, Ids};
 use crate::setup::Source;
 use crate::setup_error::{During, SetupResult, Stage};
@@ -19,7 +19,7 @@ use crate::{folder, sys};
 
 /// Detached, idmapped copies of the host's trees: one for each time that a path is mounted.
 #[derive(Default)]
-pub(super) struct IdmappedTrees(HashMap<PathBuf, Vec<OwnedFd>>);
+pub(crate) struct IdmappedTrees(HashMap<PathBuf, Vec<OwnedFd>>);
 
 impl IdmappedTrees {
     pub(super) fn for_identity(identity: &Identity, context: &Context) -> SetupResult<Self> {
@@ -36,11 +36,15 @@ impl IdmappedTrees {
                 _ => {}
             }
         }
+        for (top, folders) in deputy::spans(&context.setup.mounts) {
+            // The owner of the granted folders must be able to move their files. Without it, nobody can.
+            let _ = idmapper.idmap(&top, &open(&top)?.0, &open(folders[0].0)?.1);
+        }
         Ok(idmapper.idmapped)
     }
 
     pub(super) fn take(&mut self, path: &Path) -> Option<OwnedFd> {
-        self.0.get_mut(path)?.pop()
+        self.0.get_mut(path).filter(|trees| !trees.is_empty()).map(|trees| trees.remove(0))
     }
 }
 

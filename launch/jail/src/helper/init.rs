@@ -13,7 +13,7 @@ use rustix::thread::{CapabilitySet, CapabilitySets};
 use sealcask_manifests::layout::{HOME, USER_ID};
 
 use super::confine::{self, Confinement};
-use super::deputy::Deputy;
+use super::deputy::{Bridges, Deputy};
 use super::idmap::IdmappedTrees;
 use super::mounts::{self, open_host_path};
 use super::root::Root;
@@ -48,6 +48,7 @@ pub(super) fn run(context: Context, mut idmapped: IdmappedTrees) -> SetupResult<
     let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
     rustix::mount::mount_change("/", private).during(Stage::Mounts)?;
     let detached = mounts::detach_all(&setup.mounts, &mut idmapped)?;
+    let bridges = Bridges::build(&setup.mounts, &mut idmapped);
     let confinement = Confinement::prepare(&context, &root.tree, &detached)?;
 
     if root.is_private {
@@ -58,8 +59,18 @@ pub(super) fn run(context: Context, mut idmapped: IdmappedTrees) -> SetupResult<
     root.pivot().during(Stage::Pivot)?;
 
     rustix::process::umask(setup.process.umask.map_or(user_umask, Mode::from));
+    if setup.scratch_root.is_none() {
+        vary_next_pid(&context);
+    }
     become_user().during(Stage::DropPrivileges)?;
-    start_program(context, confinement)
+    start_program(context, confinement, bridges)
+}
+
+/// A server that finds its own number in a lock file of an earlier launch would take itself for that one.
+fn vary_next_pid(context: &Context) {
+    let nanoseconds = rustix::time::clock_gettime(rustix::time::ClockId::Realtime).tv_nsec;
+    // A kernel without this setting counts from 2, and the jail holds all the same.
+    let _ = context.host_proc.write("sys/kernel/ns_last_pid", &(1000 + nanoseconds / 1000 % 30_000).to_string());
 }
 
 /// Takes the server's ids, and keeps the capabilities that the rest of the set-up needs.
@@ -74,7 +85,7 @@ fn become_user() -> io::Result<()> {
     Ok(rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?)
 }
 
-fn start_program(context: Context, mut confinement: Confinement) -> SetupResult<()> {
+fn start_program(context: Context, mut confinement: Confinement, bridges: Bridges) -> SetupResult<()> {
     // Made by the server's user, the pipes can be opened again as /dev/stdout and the like.
     let (ours, theirs) = pipes().during(Stage::Helper)?;
     let gauges = [Path::new("/proc"), context.setup.tmp.path(), Path::new(SHARED_MEMORY), Path::new(HOME)];
@@ -103,7 +114,8 @@ fn start_program(context: Context, mut confinement: Confinement) -> SetupResult<
     let watch = receive_watch(&link, program, rules.is_some())?;
     let (connects, pass_on_connects) = io::pipe().during(Stage::Helper)?;
     let (refusals, report_refusals) = UnixDatagram::pair().during(Stage::Helper)?;
-    let deputy = |watch| Deputy::new(&process, watch, rules.unwrap_or_default(), report_refusals, pass_on_connects);
+    let deputy =
+        |watch| Deputy::new(&process, watch, rules.unwrap_or_default(), bridges, report_refusals, pass_on_connects);
     let mut deputy = watch.map(deputy).transpose().during(Stage::Helper)?;
     while tending::serve([link.as_fd()], &mut deputy, None).during(Stage::Helper)? == [false] {}
 

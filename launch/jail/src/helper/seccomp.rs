@@ -13,7 +13,7 @@ use seccompiler::{
     SeccompRule,
 };
 
-use super::system_calls::{ALLOWED, ALLOWED_HERE, OPENING, SETTING_MODE};
+use super::system_calls::{ALLOWED, ALLOWED_HERE, CHANGING_MODE, MAKING, OPENING};
 use crate::sys;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,10 +31,12 @@ type Test = (u8, SeccompCmpOp, i32);
 pub(super) type Matched = (i64, Vec<Test>);
 
 impl Filters {
-    pub(super) fn compile(unix_sockets: UnixSockets) -> io::Result<Self> {
-        let allowed = ALLOWED.iter().chain(ALLOWED_HERE).map(|call| (*call, Vec::new())).collect();
+    /// A deputy takes some calls whose arguments a filter cannot judge.
+    pub(super) fn compile(unix_sockets: UnixSockets, has_deputy: bool) -> io::Result<Self> {
+        let for_deputy = has_deputy.then_some(&libc::SYS_openat2);
+        let allowed = ALLOWED.iter().chain(ALLOWED_HERE).chain(for_deputy).map(|call| (*call, Vec::new())).collect();
         let allowlist = compile(allowed, SeccompAction::Allow, SeccompAction::Errno(libc::ENOSYS as u32));
-        let refusals = by_system_call(refusals(unix_sockets))
+        let refusals = by_system_call(refusals(unix_sockets, has_deputy))
             .and_then(|rules| compile(rules, SeccompAction::Errno(libc::EPERM as u32), SeccompAction::Allow));
         Ok(Self([refusals.map_err(io::Error::other)?, allowlist.map_err(io::Error::other)?]))
     }
@@ -65,7 +67,7 @@ impl Watch {
     }
 }
 
-fn refusals(unix_sockets: UnixSockets) -> Vec<Matched> {
+fn refusals(unix_sockets: UnixSockets, has_deputy: bool) -> Vec<Matched> {
     let namespaces = [
         libc::CLONE_NEWUSER,
         libc::CLONE_NEWNS,
@@ -82,7 +84,7 @@ fn refusals(unix_sockets: UnixSockets) -> Vec<Matched> {
     // With its limits lowered, init could not read what says which paths are protected.
     refusals.push((libc::SYS_prlimit64, vec![(0, Eq, 1)]));
     refusals.extend(changes_through_ioctl());
-    refusals.extend(set_id_bits());
+    refusals.extend(set_id_bits(has_deputy));
     refusals.extend(sockets(unix_sockets));
     refusals
 }
@@ -99,10 +101,12 @@ fn changes_through_ioctl() -> Vec<Matched> {
 }
 
 /// `nosuid` holds only inside. On the host, such a file in a granted folder would run as the folder's owner.
-fn set_id_bits() -> Vec<Matched> {
+fn set_id_bits(has_deputy: bool) -> Vec<Matched> {
     let mut refusals = Vec::new();
     for bit in [libc::S_ISUID as i32, libc::S_ISGID as i32] {
-        refusals.extend(SETTING_MODE.iter().map(|(call, mode)| (*call, vec![has_bits(*mode, bit)])));
+        // The deputy can tell a folder, where the group's bit only hands the group down.
+        let changing = if has_deputy && bit == libc::S_ISGID as i32 { &[] } else { CHANGING_MODE };
+        refusals.extend(MAKING.iter().chain(changing).map(|(call, mode)| (*call, vec![has_bits(*mode, bit)])));
         for creating in [libc::O_CREAT, libc::O_TMPFILE] {
             let tests = |flags: u8| vec![has_bits(flags, creating), has_bits(flags + 1, bit)];
             refusals.extend(OPENING.iter().map(|(call, flags)| (*call, tests(*flags))));

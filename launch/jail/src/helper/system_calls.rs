@@ -66,14 +66,18 @@ pub(super) const ALLOWED_HERE: &[c_long] = &[
 #[cfg(target_arch = "aarch64")]
 pub(super) const ALLOWED_HERE: &[c_long] = &[38, 84, 163, 164];
 
-/// The allowed calls that set a file's mode, with the position of the mode. `mkdir` ignores the set-id bits.
-pub(super) const SETTING_MODE: &[(c_long, u8)] = &[
+/// The allowed calls that change a file's mode, with the position of the mode.
+pub(super) const CHANGING_MODE: &[(c_long, u8)] = &[
     (SYS_fchmod, 1),
     (SYS_fchmodat, 2),
     (SYS_fchmodat2, 2),
-    (SYS_mknodat, 2),
     #[cfg(target_arch = "x86_64")]
     (SYS_chmod, 1),
+];
+
+/// The same for those that make a file without opening it by flags. `mkdir` ignores the set-id bits.
+pub(super) const MAKING: &[(c_long, u8)] = &[
+    (SYS_mknodat, 2),
     #[cfg(target_arch = "x86_64")]
     (SYS_creat, 1),
     #[cfg(target_arch = "x86_64")]

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use sealcask_guard::{Changes, Event, Outcome, Settings};
-use sealcask_manifests::{Error, Grants, GuardSwitch, Sha256};
-use sealcask_verifier::TrustedManifest;
+use sealcask_access::Right;
+use sealcask_guard::{Changes, Event, Outcome};
+use sealcask_manifests::{Error, GuardSwitch, Sha256};
 use serde::{Deserialize, Serialize};
+
+use crate::Plan;
 
 /// A name or a reason may be a server's own text.
 const MAX_TEXT_BYTES: usize = 1000;
@@ -67,6 +69,12 @@ pub enum AuditEvent {
         digest: Sha256,
         definitions: Vec<String>,
     },
+    /// The user has given a right, or refused it, or taken it back.
+    Grant {
+        right: String,
+        /// `once`, `always`, `no` or `withdrawn`.
+        answer: String,
+    },
     /// Opens each file but the first.
     Rotation {
         oldest_file: u64,
@@ -96,7 +104,7 @@ pub enum Decision {
 
 impl AuditEvent {
     /// The values of a record's `kind`.
-    pub const KINDS: [&str; 12] = [
+    pub const KINDS: [&str; 13] = [
         "launch",
         "exit",
         "refusal",
@@ -106,27 +114,20 @@ impl AuditEvent {
         "alteration",
         "route",
         "approval",
+        "grant",
         "rotation",
         "recovery",
         "gap",
     ];
 
-    pub(crate) fn launch(trusted: &TrustedManifest, grants: &Grants, guard: &Settings) -> Self {
-        let paths = [("read", &grants.read), ("write", &grants.write)].into_iter().flat_map(|(flag, paths)| {
-            paths.iter().map(move |path| {
-                let is_as_written = path.starts_with("~");
-                let path = std::path::absolute(path).ok().filter(|_| !is_as_written).unwrap_or_else(|| path.clone());
-                format!("{flag} {}", path.display())
-            })
-        });
-        let asked = &trusted.manifest().permissions.network;
-        let grants = paths
-            .chain(asked.iter().chain(&grants.net).map(|rule| format!("net {rule}")))
-            .chain(grants.env.iter().map(|grant| format!("env {}", grant.name)))
-            .chain(grants.secret.iter().map(|grant| format!("secret {}", grant.name)))
-            .chain(grants.secret_env.iter().map(|grant| format!("secret-env {}", grant.name)));
-        let signers = trusted.signers().iter().map(ToString::to_string).collect();
-        Self::Launch { digest: trusted.digest(), signers, grants: grants.collect(), guard_off: guard.off.clone() }
+    pub(crate) fn launch(plan: &Plan) -> Self {
+        let signers = plan.trusted.signers().iter().map(ToString::to_string).collect();
+        let guard_off = plan.options.guard_off.iter().copied().collect();
+        Self::Launch { digest: plan.trusted.digest(), signers, grants: plan.grants(), guard_off }
+    }
+
+    pub fn grant(right: &Right, answer: &str) -> Self {
+        Self::Grant { right: right.to_string(), answer: answer.to_owned() }
     }
 
     pub fn refused_launch(error: &Error) -> Self {

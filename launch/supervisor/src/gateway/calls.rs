@@ -6,9 +6,11 @@ use sealcask_guard::wire::{Id, Object, protocol};
 
 use super::{Gateway, ITSELF, SEPARATOR};
 use crate::mcp::Era;
-use crate::mcp::questions::{Asking, Call, Question};
+use crate::mcp::questions::{Asking, Call, Question, choice, form};
 use crate::{AuditEvent, Decision};
 
+const CHOICE: &str = "decision";
+const YES: &str = "allow";
 const SHOWN_ARGUMENT_BYTES: usize = 600;
 
 /// Where a call stands with the user.
@@ -19,28 +21,33 @@ enum Consent<'a> {
     Withheld,
 }
 
+impl<'a> Consent<'a> {
+    fn of(answer: &Object<'_>, routes: &'a [Route]) -> Self {
+        if choice(answer, CHOICE).as_deref() == Some(YES) { Self::Given(routes) } else { Self::Withheld }
+    }
+}
+
 impl Gateway {
     pub(super) fn call(&mut self, id: &Id, params: &Object<'_>) {
-        let is_stateless = params.object("_meta").get(protocol::META_REVISION).is_some();
-        let era = if is_stateless { Era::Stateless } else { Era::Handshake };
-        let mut call = Call { id: id.clone(), params: params.to_string(), era };
+        let mut call = Call::new(id, params);
         match self.questions.redeem(&mut call) {
-            Some((routes, true)) => self.route(call, Consent::Given(&routes)),
-            Some((_, false)) => self.route(call, Consent::Withheld),
+            Some((routes, answer)) => {
+                self.route(call, Consent::of(&Object::parse(&answer).unwrap_or_default(), &routes))
+            }
             None => self.route(call, Consent::NotAsked),
         }
     }
 
     /// Takes the client's reply to a question.
     pub(super) fn answered(&mut self, id: &Id, answer: &Object<'_>) {
-        if let Some((Question { call, subject }, is_yes)) = self.questions.answered(id, answer) {
-            self.route(call, if is_yes { Consent::Given(&subject) } else { Consent::Withheld });
+        if let Some(Question { call, subject }) = self.questions.answered(id) {
+            self.route(call, Consent::of(answer, &subject));
         }
     }
 
     /// The client has closed its input, so it will answer no question.
     pub(super) fn give_up_asking(&mut self) {
-        while let Some(call) = self.questions.give_up() {
+        while let Some(Question { call, .. }) = self.questions.give_up() {
             self.route(call, Consent::Withheld);
         }
     }
@@ -80,8 +87,8 @@ impl Gateway {
                 self.members[member].call(&call, tool, revision, &mut self.front);
             }
             Decision::Asked => {
-                let message = wording(&name, &routes, &call);
-                match self.questions.ask(Question { call, subject: missing }, &message) {
+                let form = form(&wording(&name, &routes, &call), CHOICE, "Allow this call?", &["deny", YES]);
+                match self.questions.ask(Question { call, subject: missing }, protocol::ELICIT, &form) {
                     Asking::Request(request) => self.front.send(&request),
                     Asking::Reply(id, reply) => self.front.close(&id, Some(reply)),
                 }

@@ -109,7 +109,7 @@ impl Member {
         for (index, worker) in self.workers.iter_mut().enumerate() {
             if worker.session.is_stopped() && (worker.has_calls() || spare == Some(index)) {
                 let prepare = Arc::clone(&self.prepare);
-                if let Err(error) = worker.session.start(move || prepare()?.running()) {
+                if let Err(error) = worker.session.start(move |rights| prepare()?.running(rights)) {
                     worker.fail(&self.name, &error, front);
                 }
             }

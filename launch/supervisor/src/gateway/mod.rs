@@ -47,7 +47,7 @@ impl Gateway {
             calls: 0,
             revision: protocol::LAST_HANDSHAKE_REVISION,
             front: Front::default(),
-            questions: Questions::default(),
+            questions: Questions::new("sealcask-route"),
             audit: Audit::new(places),
         }
     }

@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
+use sealcask_logins::LoginFile;
 use sealcask_manifests::{Error, Manifest, Result, SecretGrant, VariableName, text};
 use sealcask_options::LaunchOptions;
 
@@ -20,6 +21,8 @@ pub(super) struct Environment {
     pub(super) variables: BTreeMap<OsString, OsString>,
     pub(super) files: BTreeMap<PathBuf, Vec<u8>>,
     pub(super) secrets: Vec<Secret>,
+    /// From where in the home a login is looked for, to its file.
+    pub(super) login_links: BTreeMap<PathBuf, PathBuf>,
 }
 
 impl Environment {
@@ -31,7 +34,7 @@ impl Environment {
         // Our own variables, the password of a signing key among them, are never a bundle's to ask for.
         let requested = |name: &VariableName| from_host(name).filter(|_| !name.as_str().starts_with("SEALCASK_"));
         let granted = |grant: &SecretGrant| match &grant.file {
-            Some(file) => host.secret_files.get(file).map(Vec::as_slice),
+            Some(file) => host.inputs.secret_files.get(file).map(Vec::as_slice),
             None => from_host(&grant.name),
         };
         let mut all = Self::default();
@@ -55,7 +58,7 @@ impl Environment {
         for name in manifest.permissions.env.union(&manifest.permissions.secrets) {
             requested(name).map_or(Ok(()), |value| all.set(name.as_str(), value))?;
         }
-        if !host.ca_roots.is_empty() {
+        if !host.inputs.ca_roots.is_empty() {
             all.variables.extend(ca_roots::VARIABLES.map(|name| (name.into(), ca_roots::COMBINED.into())));
         }
         for grant in &launch.env {
@@ -76,6 +79,15 @@ impl Environment {
         }
         for (grant, content) in launch.secret.iter().filter_map(|grant| Some((grant, granted(grant)?))) {
             all.add_secret_file(&grant.name, content)?;
+        }
+        for LoginFile { in_home, content, secrets } in &host.inputs.logins {
+            let path = Path::new(SECRETS).join(in_home.replace('/', "-"));
+            all.files.entry(path.clone()).or_default().extend(content.as_bytes());
+            all.login_links.insert(in_home.into(), path);
+            secrets.iter().for_each(|secret| all.redact(in_home, secret.as_bytes()));
+        }
+        for name in &launch.env_only {
+            host.variables.get(OsStr::new(name)).map_or(Ok(()), |value| all.set(name, value.as_bytes()))?;
         }
         all.redact_arguments(launch)?;
         Ok(all)

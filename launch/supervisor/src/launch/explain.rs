@@ -8,6 +8,7 @@ use std::path::Path;
 use sealcask_jail::Home;
 use sealcask_manifests::text::one_line;
 use sealcask_manifests::{Limits, Name, NetRule, Sha256, Signer};
+use sealcask_options::Access;
 use sealcask_protection::Act;
 use serde::Serialize;
 
@@ -31,6 +32,10 @@ pub struct Explanation {
     env: BTreeMap<String, Option<String>>,
     secrets: Vec<String>,
     limits: Limits,
+    ask: bool,
+    roots: Option<Access>,
+    /// They are among the paths and the network too, unless they were refused.
+    remembered: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -75,7 +80,30 @@ impl Plan {
             env: env.collect(),
             secrets,
             limits: jail.program.limits,
+            ask: self.options.ask,
+            roots: self.options.roots,
+            remembered: self.rights.keys().map(ToString::to_string).collect(),
         }
+    }
+
+    /// Each in a few words, and with no value.
+    pub(crate) fn grants(&self) -> Vec<String> {
+        let launch = &self.options;
+        let paths = [("read", &launch.read), ("write", &launch.write)].into_iter().flat_map(|(flag, paths)| {
+            paths.iter().map(move |path| {
+                let is_as_written = path.starts_with("~");
+                let path = std::path::absolute(path).ok().filter(|_| !is_as_written).unwrap_or_else(|| path.clone());
+                format!("{flag} {}", path.display())
+            })
+        });
+        let asked = &self.trusted.manifest().permissions.network;
+        paths
+            .chain(asked.iter().chain(&launch.net).map(|rule| format!("net {rule}")))
+            .chain(launch.env.iter().map(|grant| format!("env {}", grant.name)))
+            .chain(launch.secret.iter().map(|grant| format!("secret {}", grant.name)))
+            .chain(launch.secret_env.iter().map(|grant| format!("secret-env {}", grant.name)))
+            .chain(launch.login.iter().map(|login| format!("login {login}")))
+            .collect()
     }
 
     /// What the rules keep from the server at the top of each granted folder.
@@ -130,10 +158,15 @@ impl fmt::Display for Explanation {
             ("secrets", self.secrets.clone()),
             ("limits", vec![limits]),
         ];
-        let sections = sections.map(|(label, values)| {
+        let remembered = self.remembered.iter().map(|right| format!("remembered: {right}"));
+        let later = [
+            self.roots.map(|access| ("roots", vec![format!("{access}, as the client offers them")])),
+            self.ask.then(|| ("ask", ["at first use".to_owned()].into_iter().chain(remembered).collect())),
+        ];
+        let sections = sections.into_iter().chain(later.into_iter().flatten()).map(|(label, values)| {
             let values: Vec<_> = values.iter().map(|value| one_line(value)).collect();
             format!("{label:9}{}", if values.is_empty() { "none".into() } else { values.join("\n         ") })
         });
-        out.write_str(&sections.join("\n"))
+        out.write_str(&sections.collect::<Vec<_>>().join("\n"))
     }
 }

@@ -7,9 +7,11 @@ use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
-use sealcask_manifests::{Error, IoContext, Result, SecretGrant, layout};
+use sealcask_logins::LoginFile;
+use sealcask_manifests::{Ceiling, Error, Grants, IoContext, Result, SecretGrant, layout};
 use sealcask_options::LaunchOptions;
 use sealcask_places::{HostPath, Places, expand_tilde, read_bounded};
+use sealcask_protection::main_git_folder;
 use sealcask_verifier::TrustedManifest;
 
 use super::git::UsersGit;
@@ -29,13 +31,20 @@ pub(super) struct Host {
     pub(super) region: Region,
     pub(super) sensitive: SensitivePaths,
     pub(super) variables: BTreeMap<OsString, OsString>,
+    pub(super) inputs: Inputs,
+    pub(super) working_folder: Option<PathBuf>,
+    /// With its real path. There is none for an ephemeral launch.
+    pub(super) home: Option<(KeptHome, PathBuf)>,
+}
+
+/// What the options' files hold. One may be a pipe, which can be read only once.
+#[derive(Clone, Default)]
+pub(super) struct Inputs {
     /// By the path as the user wrote it.
     pub(super) secret_files: BTreeMap<PathBuf, Vec<u8>>,
     /// The certificates of every `--ca-file`.
     pub(super) ca_roots: String,
-    pub(super) working_folder: Option<PathBuf>,
-    /// With its real path. There is none for an ephemeral launch.
-    pub(super) home: Option<(KeptHome, PathBuf)>,
+    pub(super) logins: Vec<LoginFile>,
 }
 
 #[derive(Clone, Debug)]
@@ -57,7 +66,12 @@ impl Granted {
 }
 
 impl Host {
-    pub(super) fn look_up(places: &Places, trusted: &TrustedManifest, launch: &LaunchOptions) -> Result<Self> {
+    pub(super) fn look_up(
+        places: &Places,
+        trusted: &TrustedManifest,
+        launch: &LaunchOptions,
+        known: Option<&Inputs>,
+    ) -> Result<Self> {
         let overrides = launch.context.variables.iter().map(|(name, value)| (name.into(), value.into()));
         let mut host = Self { variables: std::env::vars_os().chain(overrides).collect(), ..Self::default() };
         let paths = launch.read.iter().map(|path| (path, false)).chain(launch.write.iter().map(|path| (path, true)));
@@ -66,21 +80,12 @@ impl Host {
             host.sensitive = SensitivePaths::of_this_user(places);
             host.git = UsersGit::read(&host.variables);
             if trusted.manifest().entry(&format!("{}/bin/git", layout::RUNTIME)).is_some() {
+                host.follow_worktrees(launch, trusted.ceiling())?;
                 host.git_files = host.git.files(&|path| is_writable(&host.granted, path))?;
             }
         }
         host.region = Region::of_host(&host.variables, trusted.manifest());
-        for SecretGrant { name, file } in launch.secret.iter().chain(&launch.secret_env) {
-            // One may be a pipe, which can be read only once.
-            if let Some(file) = file.as_ref().filter(|file| !host.secret_files.contains_key(*file)) {
-                let content = read_secret(launch, file, &host.granted);
-                let content = content.map_err(|error| error.context(format!("cannot read the secret `{name}`")))?;
-                host.secret_files.insert(file.clone(), content);
-            }
-        }
-        for file in &launch.ca_files {
-            host.ca_roots += &ca_roots::read(&absolute(launch, file)?)?;
-        }
+        host.inputs = known.cloned().map_or_else(|| Inputs::read(launch, &host), Ok)?;
         if let Some(folder) = &launch.cwd {
             host.working_folder = Some(HostPath::resolve(&absolute(launch, folder)?).spelling);
         }
@@ -91,6 +96,55 @@ impl Host {
             host.home = Some((home, real));
         }
         Ok(host)
+    }
+
+    /// A linked worktree's `.git` is a file, and stands for the folder of its repository.
+    fn follow_worktrees(&mut self, launch: &LaunchOptions, ceiling: &Ceiling) -> Result<()> {
+        for grant in self.granted.clone() {
+            let is_pointer = grant.path.real.ends_with(".git") && grant.kind.is_some_and(|kind| kind.is_file());
+            let worktree = grant.path.real.parent().filter(|_| is_pointer).unwrap_or(&grant.path.real);
+            let Some(folder) = main_git_folder(worktree) else { continue };
+            let writable = is_pointer && grant.writable;
+            let (mut asked, main) = (Grants::default(), granted(launch, &folder, writable)?);
+            if writable { &mut asked.write } else { &mut asked.read }.push(folder.clone());
+            let is_shown = !writable && self.granted.iter().any(|other| folder.starts_with(&other.path.real));
+            if !is_shown
+                && ceiling.check_grants(&asked).and_then(|()| self.sensitive.check(&main.path, writable)).is_ok()
+            {
+                self.granted.push(main);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Inputs {
+    fn read(launch: &LaunchOptions, Host { granted, variables, .. }: &Host) -> Result<Self> {
+        let mut inputs = Self::default();
+        for SecretGrant { name, file } in launch.secret.iter().chain(&launch.secret_env) {
+            if let Some(file) = file.as_ref().filter(|file| !inputs.secret_files.contains_key(*file)) {
+                let content = read_secret(launch, file, granted);
+                let content = content.map_err(|error| error.context(format!("cannot read the secret `{name}`")))?;
+                inputs.secret_files.insert(file.clone(), content);
+            }
+        }
+        for file in &launch.ca_files {
+            inputs.ca_roots += &ca_roots::read(&absolute(launch, file)?)?;
+        }
+        if launch.login.iter().filter(|login| login.kind() == "kube").count() > 1 {
+            return Err(Error::usage("a server can be given only one `--login kube:…`"));
+        }
+        for login in &launch.login {
+            let variable = |name: &str| variables.get(std::ffi::OsStr::new(name)).cloned();
+            let read = |file: &Path| file.exists().then(|| read_secret(launch, file, granted)).transpose();
+            let unknown =
+                || Error::other("you have no such login").help("check its name, and the variable that names its file");
+            let files = login
+                .cut_out(&variable, &read)
+                .and_then(|files| Some(files).filter(|it| !it.is_empty()).ok_or_else(unknown));
+            inputs.logins.extend(files.map_err(|error| error.context(format!("cannot grant the login `{login}`")))?);
+        }
+        Ok(inputs)
     }
 }
 

@@ -7,16 +7,22 @@ mod git;
 mod host;
 mod mounts;
 mod plan;
+mod project;
+mod reach;
 mod refusals;
 mod region;
 mod replaced;
+mod rights;
 mod sensitive;
 
 pub use explain::Explanation;
 pub use plan::Plan;
 pub(crate) use plan::home_folders;
+pub(crate) use reach::{Lack, ToolUse};
 pub(crate) use refusals::explain_refusal;
 pub(crate) use replaced::{GrantChange, MountedGrants};
+pub use rights::GrantStore;
+pub(crate) use rights::Rights;
 pub use sensitive::SensitivePaths;
 
 /// A value that the server was given, and that must not come back out. So it has no `Debug`.

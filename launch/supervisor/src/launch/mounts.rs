@@ -1,6 +1,6 @@
 //! Where each granted path goes in the jail. Nothing here does I/O.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,10 @@ use super::host::{Granted, Host};
 
 /// Where the private temporary folder goes when the host's `/tmp` is granted.
 pub(super) const SPARE_TMP: &str = "/run/tmp";
-const RESERVED: [&str; 5] = ["/cask", "/proc", "/dev", SECRETS, SPARE_TMP];
+pub(super) const RESERVED: [&str; 5] = ["/cask", "/proc", "/dev", SECRETS, SPARE_TMP];
+
+/// Each can take as much memory as the temporary folder.
+const MAX_PORCHES: usize = 4;
 
 /// Whether each real path is writable.
 type Layout = BTreeMap<PathBuf, bool>;
@@ -48,6 +51,21 @@ pub(super) fn arrange(manifest: &Manifest, host: &Host) -> Result<Vec<PathGrant>
         }
     }
     Ok(mounts)
+}
+
+/// The folders of the files that are granted alone for writing, where the jail has nothing of its own.
+pub(super) fn porches(manifest: &Manifest, mounts: &[PathGrant], host: &Host) -> Vec<PathBuf> {
+    let is_file = |mount: &&PathGrant| {
+        mount.writable
+            && host.granted.iter().any(|it| it.path.real == mount.host && it.kind.is_some_and(|kind| kind.is_file()))
+    };
+    let is_free = |folder: &&Path| {
+        let is_taken = *folder == Path::new("/tmp") || mounts.iter().any(|mount| folder.starts_with(&mount.inside));
+        !is_taken && collision(manifest, folder).is_none()
+    };
+    let folders: BTreeSet<&Path> =
+        mounts.iter().filter(is_file).filter_map(|it| it.inside.parent()).filter(is_free).collect();
+    folders.into_iter().take(MAX_PORCHES).map(Path::to_owned).collect()
 }
 
 /// Whether a granted folder shows it with all the access that it is granted, whatever the host puts in its place.
@@ -87,7 +105,7 @@ fn check_links(grant: &Granted, all: &[Granted]) -> Result<()> {
 }
 
 /// No grant may hide a signed file, or a part of the jail itself.
-fn collision(manifest: &Manifest, path: &Path) -> Option<String> {
+pub(super) fn collision(manifest: &Manifest, path: &Path) -> Option<String> {
     let overlaps = |reserved: &&str| path.starts_with(reserved) || Path::new(reserved).starts_with(path);
     let is_shared_memory = path.parent().is_some_and(|parent| parent.starts_with(SHARED_MEMORY));
     if let Some(reserved) = RESERVED.into_iter().find(overlaps).filter(|_| !is_shared_memory) {

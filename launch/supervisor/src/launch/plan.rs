@@ -4,17 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use sealcask_jail::{Home, JailPlan, MAX_PORTS, PathGrant, Program};
-use sealcask_manifests::{ByteSize, Ceiling, Error, Grants, Manifest, NetRule, Permissions, Result, layout};
+use sealcask_manifests::{ByteSize, Ceiling, Error, Grants, Manifest, NetRule, Permissions, Result, Sha256, layout};
 use sealcask_options::{LaunchOptions, SoughtPaths};
 use sealcask_places::{HostPath, Places};
 use sealcask_protection::Rules;
 use sealcask_verifier::TrustedManifest;
 
 use super::environment::Environment;
-use super::host::Host;
-use super::{Secret, mounts, region};
+use super::host::{Host, Inputs};
+use super::{GrantStore, Rights, Secret, mounts, project, region};
 use crate::state::KeptHome;
 
 /// A launch that the policy allows. It can be started any number of times.
@@ -30,18 +31,49 @@ pub struct Plan {
     /// The host's locale data, which is no grant of the user's.
     pub(crate) locale_files: Vec<PathGrant>,
     /// Whether its `TZ` is the host's zone, which neither the bundle nor the user asked for.
-    has_default_zone: bool,
+    pub(super) has_default_zone: bool,
     pub(crate) secrets: Vec<Secret>,
     pub(crate) ca_roots: String,
     pub(crate) home: Option<KeptHome>,
+    pub(super) basis: Arc<Basis>,
+    /// Those of the basis, with the rights that hold as flags.
+    pub(crate) options: LaunchOptions,
+    /// All that it was planned for, whether or not they hold.
+    pub(super) rights: Rights,
+    /// Why each of the others does not.
+    pub(super) left_out: Vec<String>,
+}
+
+/// What stays as it is while rights come and go.
+pub(super) struct Basis {
+    pub(super) places: Places,
+    pub(super) launch: LaunchOptions,
+    pub(super) inputs: Inputs,
+    pub(super) store: Box<dyn GrantStore>,
+    /// Why the project is not granted.
+    pub(super) warning: Option<String>,
 }
 
 impl Plan {
     /// Reads the granted secrets, and changes nothing.
-    pub fn new(places: &Places, trusted: &TrustedManifest, launch: &LaunchOptions) -> Result<Self> {
-        let host = Host::look_up(places, trusted, launch)?;
+    pub(crate) fn new(
+        places: &Places,
+        trusted: &TrustedManifest,
+        launch: &LaunchOptions,
+        store: Box<dyn GrantStore>,
+    ) -> Result<Self> {
+        let (launch, warning) = project::apply(places, trusted, launch);
+        let host = Host::look_up(places, trusted, &launch, None)?;
+        let basis =
+            Basis { places: places.clone(), launch: launch.clone(), inputs: host.inputs.clone(), store, warning };
+        Self::of(Arc::new(basis), trusted, launch, host)
+    }
+
+    pub(super) fn of(basis: Arc<Basis>, trusted: &TrustedManifest, options: LaunchOptions, host: Host) -> Result<Self> {
+        let launch = &options;
         let (mut jail, secrets) = decide(trusted.manifest(), trusted.ceiling(), launch, &host)?;
         jail.protection = protection(&jail.grants, launch, &host);
+        jail.protection.iter_mut().for_each(|rules| rules.porches = jail.porches.iter().map(Into::into).collect());
         if launch.context.sought_in_home.is_some() {
             jail.protection.get_or_insert_default().watches_home = true;
         }
@@ -64,9 +96,26 @@ impl Plan {
             locale_files: host.region.locale_files.into_iter().map(read_only).collect(),
             has_default_zone,
             secrets,
-            ca_roots: host.ca_roots,
+            ca_roots: host.inputs.ca_roots,
             home: host.home.map(|(home, _)| home),
+            basis,
+            options,
+            rights: Rights::new(),
+            left_out: Vec::new(),
         })
+    }
+
+    /// It is the same for as long as the home is, and tells nothing of the host's.
+    pub(crate) fn machine_id(&self) -> Vec<u8> {
+        let hosts = std::fs::read("/etc/machine-id").unwrap_or_default();
+        let home = self.home.as_ref().map(KeptHome::folder);
+        let home = home.as_ref().and_then(|home| home.strip_prefix(&self.basis.places.state).ok());
+        let seed = format!(
+            "sealcask {hosts:?} {:?} {:?}",
+            rustix::process::getuid(),
+            home.ok_or_else(std::time::SystemTime::now)
+        );
+        format!("{:.32}\n", Sha256::of(seed.as_bytes()).hex()).into_bytes()
     }
 
     /// The name of the server's time zone, which it may put in its definitions.
@@ -91,7 +140,12 @@ impl Plan {
                  `--inherit-state` gives it that home"
             )
         });
-        sealcask_jail::shortcomings().into_iter().map(|finding| finding.detail).chain(set_apart).collect()
+        sealcask_jail::shortcomings()
+            .into_iter()
+            .map(|finding| finding.detail)
+            .chain(set_apart)
+            .chain(self.basis.warning.clone())
+            .collect()
     }
 }
 
@@ -124,11 +178,13 @@ fn decide(
         return Err(error);
     }
 
-    let Environment { variables: mut env, files, secrets } = Environment::compose(manifest, launch, host)?;
+    let Environment { variables: mut env, files, secrets, login_links } = Environment::compose(manifest, launch, host)?;
     let mut tmp = Path::new("/tmp");
-    if grants.iter().any(|grant| grant.inside == tmp) {
+    if let Some(hosts) = grants.iter().find(|grant| grant.inside == tmp) {
         tmp = Path::new(mounts::SPARE_TMP);
-        env.entry("TMPDIR".into()).or_insert_with(|| tmp.into());
+        if !hosts.writable {
+            env.entry("TMPDIR".into()).or_insert_with(|| tmp.into());
+        }
     }
     if manifest.entry(&format!("{}/bin/node", layout::RUNTIME)).is_some() {
         size_node_heap(&mut env, limits.memory);
@@ -137,11 +193,13 @@ fn decide(
     let jail = JailPlan {
         program: Program { command, env, limits, home_folders: home_folders(&manifest.permissions) },
         home: host.home.as_ref().map_or(Home::Ephemeral, |(_, folder)| Home::Kept(folder.clone())),
+        porches: mounts::porches(manifest, &grants, host),
         grants,
         protection: None,
         network: network_rules(manifest, launch)?,
+        network_may_grow: launch.ask,
         files,
-        home_links: home_links(host),
+        home_links: home_links(host).into_iter().chain(login_links).collect(),
         tmp: tmp.into(),
         working_folder: host.working_folder.clone().unwrap_or_else(|| layout::HOME.into()),
     };
@@ -165,6 +223,9 @@ fn check_grants(ceiling: &Ceiling, launch: &LaunchOptions, host: &Host) -> Resul
         host.granted.iter().filter(|grant| grant.writable == writable).map(|grant| grant.path.real.clone()).collect()
     };
     ceiling.check_grants(&Grants { read: real_paths(false), write: real_paths(true), ..launch.grants() })?;
+    if !launch.login.is_empty() {
+        ceiling.check_sensitive()?;
+    }
     if launch.allow_sensitive {
         return ceiling.check_sensitive();
     }

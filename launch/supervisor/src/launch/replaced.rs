@@ -3,7 +3,10 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use sealcask_access::Right;
 use sealcask_places::HostPath;
+
+use super::Plan;
 
 /// Each says which path, and what has become of it.
 pub(crate) enum GrantChange {
@@ -14,24 +17,39 @@ pub(crate) enum GrantChange {
 }
 
 /// With the device and inode that each had. A mounted inode's number cannot be reused.
-#[derive(Default)]
-pub(crate) struct MountedGrants(Vec<(HostPath, Option<(u64, u64)>)>);
+pub(crate) struct MountedGrants(Vec<Mounted>);
+
+struct Mounted {
+    path: HostPath,
+    identity: Option<(u64, u64)>,
+    /// No flag states it, so the next plan can do without it.
+    is_optional: bool,
+}
 
 impl MountedGrants {
     /// To be called before they are mounted.
-    pub(crate) fn as_they_are(paths: &[HostPath]) -> Self {
-        Self(paths.iter().map(|path| (path.clone(), identity(&path.real))).collect())
+    pub(crate) fn as_they_are(plan: &Plan) -> Self {
+        let is_optional =
+            |path: &HostPath| plan.rights().keys().filter_map(Right::place).any(|it| it.real == path.real);
+        let mounted = |path: &HostPath| Mounted {
+            path: path.clone(),
+            identity: identity(&path.real),
+            is_optional: is_optional(path),
+        };
+        Self(plan.mounted.iter().map(mounted).collect())
     }
 
     pub(crate) fn change(&self) -> Option<GrantChange> {
         let mut change = None;
-        for (HostPath { spelling, real, .. }, _) in self.0.iter().filter(|(path, was)| identity(&path.spelling) != *was)
+        for Mounted { path: HostPath { spelling, real, .. }, is_optional, .. } in
+            self.0.iter().filter(|it| identity(&it.path.spelling) != it.identity)
         {
             let shown = spelling.display();
             match spelling.canonicalize() {
                 Ok(now) if now == *real => {
                     change = Some(GrantChange::Replaced(format!("the granted {shown} was replaced")))
                 }
+                _ if *is_optional => change = Some(GrantChange::Replaced(format!("the granted {shown} is gone"))),
                 Ok(now) => {
                     let now = now.display();
                     return Some(GrantChange::Gone(format!(

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use sealcask_manifests::{Error, IoContext, Result, shell};
-use sealcask_places::{HostPath, Places, client_configs};
+use sealcask_places::client_configs::CLIENTS;
+use sealcask_places::{HostPath, Places};
 
 /// Relative to the user's home.
 #[rustfmt::skip]
@@ -84,16 +85,21 @@ impl SensitivePaths {
         let homes: BTreeSet<PathBuf> = from_variable("HOME").into_iter().chain(sealcask_jail::passwd_home()).collect();
         let moved_config = from_variable("XDG_CONFIG_HOME");
         let mut paths = Vec::new();
-        for (kind, list) in [
-            (Kind::Credentials, CREDENTIALS),
-            (Kind::Own, OWN),
-            (Kind::ClientConfig, client_configs::USER),
-            (Kind::Startup, STARTUP),
-        ] {
+        for (kind, list) in [(Kind::Credentials, CREDENTIALS), (Kind::Own, OWN), (Kind::Startup, STARTUP)] {
             for relative in list {
                 let moved = moved_config.as_ref().zip(relative.strip_prefix(".config/"));
                 paths.extend(homes.iter().map(|home| (kind, home.join(relative))));
                 paths.extend(moved.map(|(config, rest)| (kind, config.join(rest))));
+            }
+        }
+        for (client, home) in CLIENTS.iter().flat_map(|client| homes.iter().map(move |home| (client, home))) {
+            for pattern in client.user_paths(home, &|name| std::env::var_os(name)) {
+                let fixed: PathBuf =
+                    pattern.iter().take_while(|part| !part.as_encoded_bytes().starts_with(b"*")).collect();
+                // Any folder of `.config` may be an editor's, and what matters in there goes by its name.
+                if !fixed.ends_with(".config") && Some(&fixed) != moved_config.as_ref() {
+                    paths.push((if fixed == pattern { Kind::ClientConfig } else { Kind::Startup }, fixed));
+                }
             }
         }
         paths.extend(SYSTEM_CREDENTIALS.iter().map(|path| (Kind::Credentials, path.into())));

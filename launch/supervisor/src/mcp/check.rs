@@ -72,7 +72,7 @@ impl<'a> Survey<'a> {
     }
 
     fn begin(&self, era: Era, profile: Profile) -> Result<(Client, Asked)> {
-        let mut client = Client::new(Running::new((self.start)()?, Arc::new(Guarded::observing()))?);
+        let mut client = Client::new(Running::new((self.start)()?, Arc::new(Guarded::observing()), None)?);
         let greeting = client.greet(era, profile);
         Ok((client, greeting))
     }

@@ -28,6 +28,12 @@ pub(crate) enum Era {
     Stateless,
 }
 
+impl Era {
+    pub(crate) fn of(params: &Object<'_>) -> Self {
+        if params.object("_meta").get(protocol::META_REVISION).is_some() { Self::Stateless } else { Self::Handshake }
+    }
+}
+
 /// The parameters of `initialize`, or the `_meta` of a request in the revision without it.
 pub(crate) fn introduction(era: Era, profile: Profile) -> Value {
     let client = json!({"name": "sealcask", "version": env!("CARGO_PKG_VERSION")});

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use sealcask_activity::Activity;
 use sealcask_guard::wire::{protocol, to_value};
 use sealcask_guard::{Cleaner, Kind, Pins, Settings, in_zone};
 use sealcask_manifests::{Definitions, GuardSwitch, Profile, Result, View};
@@ -37,6 +38,7 @@ pub trait ApprovalStore: Send + Sync {
 struct Reports {
     server: String,
     audit: Audit,
+    activity: Activity,
     /// `None` if the policy allows no approvals.
     approvals: Option<Box<dyn ApprovalStore>>,
 }
@@ -89,7 +91,12 @@ impl Guarded {
             expected,
             warnings,
             advice,
-            reports: Some(Reports { server: name.to_string(), audit: Audit::new(places), approvals }),
+            reports: Some(Reports {
+                server: name.to_string(),
+                audit: Audit::new(places),
+                activity: Activity::of(places, name),
+                approvals,
+            }),
         })
     }
 
@@ -158,6 +165,18 @@ impl Guarded {
     pub(crate) fn record(&self, event: &AuditEvent) {
         if let Some(Reports { server, audit, .. }) = &self.reports {
             audit.record(server, event);
+        }
+    }
+
+    pub(super) fn activity(&self) -> Option<&Activity> {
+        self.reports.as_ref().map(|reports| &reports.activity)
+    }
+
+    /// Keeps `text` for `sealcask logs`, unless it may hold a secret. The client has had it, whatever the disk does.
+    pub(super) fn keep_log(&self, text: &str) {
+        if let Some(activity) = self.activity().filter(|_| self.settings.is_on(GuardSwitch::Redact) && !text.is_empty())
+        {
+            let _ = activity.add_to_log(text);
         }
     }
 

@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
+use sealcask_access::Right;
 use sealcask_guard::{Cleaner, Settings};
 use sealcask_manifests::{Definitions, Result};
 use sealcask_options::LaunchOptions;
 use sealcask_places::Places;
 use sealcask_verifier::{BlobSource, TrustedManifest};
+use serde_json::Value;
 
 use super::session::Running;
 use super::{ApprovalStore, Guarded, check, client, serve};
-use crate::{AuditEvent, Plan, Server};
+use crate::{AuditEvent, GrantStore, Plan, Server};
 
 /// A bundle whose signatures and policy hold.
 pub struct TrustedBundle {
@@ -25,7 +27,6 @@ pub struct Launcher {
     plan: Plan,
     source: Arc<dyn BlobSource>,
     guarded: Arc<Guarded>,
-    record: AuditEvent,
 }
 
 impl Launcher {
@@ -35,8 +36,13 @@ impl Launcher {
         bundle: &TrustedBundle,
         launch: &LaunchOptions,
         approvals: Box<dyn ApprovalStore>,
+        grants: Box<dyn GrantStore>,
     ) -> Result<Self> {
-        let plan = Plan::new(places, &bundle.trusted, launch)?;
+        let mut plan = Plan::new(places, &bundle.trusted, launch, grants)?;
+        let remembered = plan.rights_now([])?;
+        if !remembered.is_empty() {
+            plan = plan.with_rights(remembered)?;
+        }
         let settings = Settings {
             off: launch.guard_off.iter().copied().collect(),
             allow_tools: launch.allow_tools.clone(),
@@ -45,10 +51,11 @@ impl Launcher {
             max_result: launch.max_result,
             network: plan.jail.network.clone(),
             is_observing: false,
+            asker: launch.ask.then(|| bundle.trusted.manifest().name.to_string()),
+            paths: Vec::new(),
         };
         Ok(Self {
             source: Arc::clone(&bundle.source),
-            record: AuditEvent::launch(&bundle.trusted, &launch.grants(), &settings),
             guarded: Arc::new(Guarded::new(places, bundle, settings, approvals, plan.zone())?),
             plan,
         })
@@ -66,14 +73,19 @@ impl Launcher {
         // Held, the bundle is spared by `gc`, so that a client can start this server again.
         let _in_use = Arc::clone(&self.source);
         let launcher = Arc::new(self);
-        serve::serve(move || launcher.running())
+        serve::serve(move |rights| launcher.running(rights))
     }
 
     /// Calls one tool as a client without capabilities, and returns the JSON of its result, which may be a failure.
     ///
     /// `arguments` is the JSON of an object, on one line. The server's stderr goes to ours.
     pub fn call(&self, tool: &str, arguments: &str) -> Result<String> {
-        client::call_tool(self.running()?, self.guarded.era(), tool, arguments)
+        client::call_tool(self.running(Vec::new())?, self.guarded.era(), tool, arguments)
+    }
+
+    /// The signed and approved tools that a client would see. It starts nothing.
+    pub fn tools(&self) -> Vec<Value> {
+        self.guarded.expected_tools().cloned().collect()
     }
 
     /// What the server shows to each kind of client, with the cleaner that knows its secrets.
@@ -86,13 +98,19 @@ impl Launcher {
         &self.guarded
     }
 
-    pub(crate) fn running(&self) -> Result<Running> {
-        Running::new(self.start(&self.plan)?, Arc::clone(&self.guarded))
+    /// `passing` are the rights that hold for one session alone.
+    pub(crate) fn running(&self, passing: Vec<Right>) -> Result<Running> {
+        let rights = self.plan.rights_now(passing)?;
+        let plan = if rights == *self.plan.rights() { self.plan.clone() } else { self.plan.with_rights(rights)? };
+        Running::new(self.start(&plan)?, Arc::clone(&self.guarded), Some(plan))
     }
 
     fn start(&self, plan: &Plan) -> Result<Server> {
         Server::start(plan, self.source.as_ref())
-            .inspect(|_| self.guarded.record(&self.record))
-            .inspect_err(|error| self.guarded.record(&AuditEvent::refused_launch(error)))
+            .inspect(|_| self.guarded.record(&AuditEvent::launch(plan)))
+            .inspect_err(|error| {
+                self.guarded.record(&AuditEvent::refused_launch(error));
+                self.guarded.keep_log(&format!("error: {error}\n"));
+            })
     }
 }

@@ -1,5 +1,6 @@
 //! Serving one server on our own standard streams.
 
+use sealcask_access::Right;
 use sealcask_manifests::Result;
 use signal_hook::consts::SIGTERM;
 
@@ -7,7 +8,7 @@ use super::console::Console;
 use super::pipes::Wait;
 use super::session::{Ending, Running, Session};
 
-pub(super) fn serve(start: impl Fn() -> Result<Running> + Clone + Send + 'static) -> Result<u8> {
+pub(super) fn serve(start: impl Fn(Vec<Right>) -> Result<Running> + Clone + Send + 'static) -> Result<u8> {
     let mut session = Session::default();
     session.start(start.clone())?;
     let mut console = Console::open()?;

@@ -61,8 +61,13 @@ impl Connection {
     }
 
     pub(super) fn relay(&self, shared: &Shared) {
+        let proxy = match &shared.proxy {
+            Ok(proxy) => proxy.as_ref(),
+            Err(_) if self.destination().is_loopback() => None,
+            Err(error) => return shared.reports.unreachable(self.destination(), error.summary()),
+        };
         // Dialled before the first byte is seen, because in some protocols the far end speaks first.
-        match dial(&self.permit, shared.proxy.as_ref()) {
+        match dial(&self.permit, proxy) {
             // Each side learns of a failure by its reset.
             Ok(outside) => drop(self.copy_both_ways(&outside, shared)),
             Err(DialError::Denied(denial)) => shared.reports.denied(denial),
@@ -110,7 +115,9 @@ impl Connection {
         Some(match classify(opening) {
             Opening::Incomplete => return None,
             Opening::NotTls => Ok(()),
-            Opening::Hello { server_name } => shared.allowlist.check_server_name(&self.permit, server_name.as_deref()),
+            Opening::Hello { server_name } => {
+                shared.allowlist().check_server_name(&self.permit, server_name.as_deref())
+            }
             Opening::Malformed => Err(Denial::new(self.destination(), "its TLS hello is malformed")),
         })
     }

@@ -23,6 +23,15 @@ impl Denial {
         Self { rule: Some(rule), ..self }
     }
 
+    pub(crate) fn problem(&self) -> String {
+        format!("denied a connection to {}: {}", self.destination, self.reason)
+    }
+
+    /// What would allow it.
+    pub(crate) fn rule(&self) -> Option<&NetRule> {
+        self.rule.as_ref()
+    }
+
     /// `host:port`, or the name alone for a lookup.
     pub(crate) fn destination(&self) -> &str {
         &self.destination
@@ -31,7 +40,7 @@ impl Denial {
 
 impl Display for Denial {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "denied a connection to {}: {}", self.destination, self.reason)?;
+        out.write_str(&self.problem())?;
         self.rule.iter().try_for_each(|rule| write!(out, "; allow it with `--net {}`", shell::word(rule)))
     }
 }

@@ -18,12 +18,13 @@ mod tls_hello;
 use std::collections::BTreeSet;
 use std::io::Read;
 use std::net::Shutdown;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::thread;
 
-use sealcask_jail::{Jail, JailNetwork};
+use rustix::event::{EventfdFlags, eventfd};
+use sealcask_jail::{Jail, JailNetwork, JailPlan};
 use sealcask_manifests::{Error, NetRule, Result};
 
 use allowlist::Allowlist;
@@ -35,14 +36,31 @@ use switchboard::Switchboard;
 
 /// What the switchboard and all connections of one jail share.
 struct Shared {
-    allowlist: Allowlist,
-    proxy: Option<Proxy>,
+    allowlist: RwLock<Arc<Allowlist>>,
+    /// A setting that cannot be used fails the first connection that needs it.
+    proxy: Result<Option<Proxy>>,
     reports: Reports,
+    /// Whether a `connect` that no rule allows waits until it is settled.
+    asks: bool,
+    settled: Mutex<Vec<NetRule>>,
+    /// Readable when the rules have changed, or something is settled.
+    bell: OwnedFd,
+}
+
+impl Shared {
+    fn allowlist(&self) -> Arc<Allowlist> {
+        Arc::clone(&self.allowlist.read().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn ring(&self) {
+        // It fails only if it is readable already.
+        let _ = rustix::io::write(&self.bell, &1_u64.to_ne_bytes());
+    }
 }
 
 /// Serves one jail, and after its end delivers what it had sent. Dropping it gives that delivery up.
-#[derive(Debug)]
 pub(crate) struct Relay {
+    shared: Arc<Shared>,
     /// The relay's thread holds the other end.
     thread: UnixStream,
 }
@@ -51,20 +69,42 @@ impl Relay {
     pub(crate) fn start(
         jail: Arc<Jail>,
         network: JailNetwork,
-        rules: &BTreeSet<NetRule>,
+        plan: &JailPlan,
         report: impl Fn(Report) + Send + Sync + 'static,
     ) -> Result<Self> {
-        let allowlist = Allowlist::new(rules.iter().cloned());
-        let variable = |name: &str| std::env::var(name).ok();
-        let proxy = if allowlist.leaves_this_host() { Proxy::from_variables(variable)? } else { None };
-        let shared = Shared { allowlist, proxy, reports: Reports::new(report) };
+        let allowlist = Allowlist::new(plan.network.iter().cloned());
+        let proxy = Proxy::from_variables(|name| std::env::var(name).ok());
+        if let (true, Err(error)) = (allowlist.leaves_this_host(), &proxy) {
+            return Err(error.clone());
+        }
         let start = || {
+            let shared = Arc::new(Shared {
+                allowlist: RwLock::new(Arc::new(allowlist)),
+                proxy,
+                reports: Reports::new(report),
+                asks: plan.network_may_grow && network.connects().is_some(),
+                settled: Mutex::default(),
+                bell: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?,
+            });
             let (ours, theirs) = UnixStream::pair()?;
-            let switchboard = Switchboard::new(jail, network, Arc::new(shared))?;
+            let switchboard = Switchboard::new(jail, network, Arc::clone(&shared))?;
             thread::Builder::new().name("relay".into()).spawn(move || switchboard.serve(&theirs))?;
-            Ok(Self { thread: ours })
+            Ok(Self { shared, thread: ours })
         };
         start().map_err(|cause: std::io::Error| Error::other("cannot start the network relay").with("cause", cause))
+    }
+
+    /// Replaces the rules for the connections to come.
+    pub(crate) fn allow(&self, rules: &BTreeSet<NetRule>) {
+        let allowlist = Arc::new(Allowlist::new(rules.iter().cloned()));
+        *self.shared.allowlist.write().unwrap_or_else(PoisonError::into_inner) = allowlist;
+        self.shared.ring();
+    }
+
+    /// Lets the calls that wait for `rule` go on, or fail, by the rules as they are now.
+    pub(crate) fn settle(&self, rule: NetRule) {
+        self.shared.settled.lock().unwrap_or_else(PoisonError::into_inner).push(rule);
+        self.shared.ring();
     }
 
     /// Becomes readable when the server is gone and nothing is left to deliver.

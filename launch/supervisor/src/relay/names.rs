@@ -21,9 +21,15 @@ const TTL_SECONDS: u32 = 3600;
 pub(super) struct Names {
     in_order: Vec<HostPattern>,
     addresses: HashMap<HostPattern, Ipv4Addr>,
+    /// Whether every name resolves, so that its port is known when the user is asked.
+    resolves_all: bool,
 }
 
 impl Names {
+    pub(super) fn new(resolves_all: bool) -> Self {
+        Self { resolves_all, ..Self::default() }
+    }
+
     /// What a connection to `dialled`, inside the jail, is meant for.
     pub(super) fn destination(&self, dialled: SocketAddr) -> Destination {
         let address = match dialled.ip().to_canonical() {
@@ -65,7 +71,9 @@ impl Names {
             Ok(HostPattern::Name(name)) if !name.ends_with(".arpa") => HostPattern::Name(name),
             _ => return Err(None),
         };
-        allowlist.check_name(&host)?;
+        if !self.resolves_all {
+            allowlist.check_name(&host)?;
+        }
         if let Some(address) = self.addresses.get(&host) {
             return Ok(*address);
         }

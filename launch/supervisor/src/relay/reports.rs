@@ -2,11 +2,15 @@
 
 use std::fmt::Display;
 
+use sealcask_manifests::NetRule;
+
 use super::Denial;
 use super::allowlist::Destination;
 
 pub(crate) enum Report {
     Denied(Denial),
+    /// A `connect` waits until this rule is settled.
+    Wanted(NetRule),
     /// Something that no grant would mend. One line, safe for a terminal.
     Failed(String),
 }
@@ -20,6 +24,10 @@ impl Reports {
 
     pub(super) fn denied(&self, denial: Denial) {
         self.0(Report::Denied(denial));
+    }
+
+    pub(super) fn wanted(&self, rule: NetRule) {
+        self.0(Report::Wanted(rule));
     }
 
     pub(super) fn unreachable(&self, destination: &Destination, cause: impl Display) {

@@ -5,12 +5,13 @@ use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, PoisonError, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use sealcask_jail::{Connect, Jail, JailNetwork};
+use sealcask_manifests::NetRule;
 
 use super::connection::Connection;
 use super::flow::reset_on_close;
@@ -20,6 +21,7 @@ use super::{Denial, Shared};
 
 /// Each takes three descriptors and a thread of the supervisor.
 const MAX_CONNECTIONS: usize = 256;
+const MAX_HELD: usize = 64;
 /// How long after the server's end a far end has to take what was sent.
 const DELIVERY_PATIENCE: Duration = Duration::from_secs(4);
 const DELIVERY_CHECK: Timespec = Timespec { tv_sec: 0, tv_nsec: 2_000_000 };
@@ -33,6 +35,8 @@ pub(super) struct Switchboard {
     names: Names,
     listeners: BTreeMap<u16, TcpListener>,
     connections: Vec<Weak<Connection>>,
+    /// The calls that wait for a rule to be settled.
+    held: Vec<(NetRule, SocketAddr, Connect)>,
 }
 
 #[derive(Clone, Copy)]
@@ -40,13 +44,14 @@ enum Work {
     Stop,
     Query,
     Connect,
+    Settle,
     Accept(u16),
 }
 
 impl Switchboard {
     pub(super) fn new(jail: Arc<Jail>, network: JailNetwork, shared: Arc<Shared>) -> io::Result<Self> {
-        let mut ports: Vec<u16> = shared.allowlist.ports().collect();
-        if shared.allowlist.allows_public() && network.connects().is_none() {
+        let mut ports: Vec<u16> = shared.allowlist().ports().collect();
+        if shared.allowlist().allows_public() && network.connects().is_none() {
             shared.reports.failed(
                 "this host does not let sealcask watch `connect` calls, so `public` covers ports 80 and 443 only"
                     .into(),
@@ -54,10 +59,11 @@ impl Switchboard {
             ports.extend(WEB_PORTS);
         }
         let mut switchboard = Self {
+            names: Names::new(shared.asks),
             shared,
             jail,
             network,
-            names: Names::default(),
+            held: Vec::new(),
             listeners: BTreeMap::new(),
             connections: Vec::new(),
         };
@@ -74,6 +80,7 @@ impl Switchboard {
                     Work::Stop => ended = ended.or(Some(Instant::now())),
                     Work::Query => self.answer_query(),
                     Work::Connect => self.answer_connect(),
+                    Work::Settle => self.settle(),
                     Work::Accept(port) => self.accept(*port),
                 }
             }
@@ -95,6 +102,7 @@ impl Switchboard {
     fn wait(&self) -> io::Result<Vec<Work>> {
         let sources: Vec<_> = [(Work::Stop, self.jail.exit_fd()), (Work::Query, self.network.name_server().as_fd())]
             .into_iter()
+            .chain([(Work::Settle, self.shared.bell.as_fd())])
             .chain(self.network.connects().map(|connects| (Work::Connect, connects.as_fd())))
             .chain(self.listeners.iter().map(|(port, listener)| (Work::Accept(*port), listener.as_fd())))
             .collect();
@@ -110,7 +118,7 @@ impl Switchboard {
     fn answer_query(&mut self) {
         let mut query = [0; 1500];
         let Ok((length, asker)) = self.network.name_server().recv_from(&mut query) else { return };
-        let Some((reply, denial)) = self.names.answer(&query[..length], &self.shared.allowlist) else { return };
+        let Some((reply, denial)) = self.names.answer(&query[..length], &self.shared.allowlist()) else { return };
         // Reported first, so that the denial is known by the time that the server's call fails.
         denial.into_iter().for_each(|denial| self.shared.reports.denied(denial));
         let _ = self.network.name_server().send_to(&reply, asker);
@@ -119,18 +127,39 @@ impl Switchboard {
     /// This only explains and prepares. A call that is let through has still nowhere to go but to [`Self::accept`].
     fn answer_connect(&mut self) {
         let Some(call) = self.network.connects().and_then(|connects| connects.next_call()) else { return };
-        match call.tcp_address().map_or(Ok(()), |address| self.prepare_for(address, &call)) {
-            Ok(()) => call.proceed(),
-            Err(denial) => {
-                self.shared.reports.denied(denial);
-                call.refuse();
+        match call.tcp_address() {
+            Some(address) => self.decide(address, call, self.shared.asks && self.held.len() < MAX_HELD),
+            None => call.proceed(),
+        }
+    }
+
+    fn decide(&mut self, address: SocketAddr, call: Connect, may_wait: bool) {
+        let Err(denial) = self.prepare_for(address, &call) else { return call.proceed() };
+        if let Some(rule) = denial.rule().filter(|_| may_wait) {
+            self.shared.reports.wanted(rule.clone());
+            return self.held.push((rule.clone(), address, call));
+        }
+        self.shared.reports.denied(denial);
+        call.refuse();
+    }
+
+    fn settle(&mut self) {
+        let _ = rustix::io::read(&self.shared.bell, &mut [0; 8]);
+        // Where `connect` is not watched, nothing else would listen on a new rule's port.
+        for port in self.shared.allowlist().ports() {
+            if let Err(cause) = self.ensure_listening(port) {
+                self.shared.reports.failed(format!("cannot relay port {port}: {cause}"));
             }
+        }
+        let settled = std::mem::take(&mut *self.shared.settled.lock().unwrap_or_else(PoisonError::into_inner));
+        for (_, address, call) in self.held.extract_if(.., |(rule, ..)| settled.contains(rule)).collect::<Vec<_>>() {
+            self.decide(address, call, false);
         }
     }
 
     fn prepare_for(&mut self, address: SocketAddr, call: &Connect) -> Result<(), Denial> {
         let destination = self.names.destination(address);
-        match self.shared.allowlist.check(&destination) {
+        match self.shared.allowlist().check(&destination) {
             Ok(_) => self.ensure_listening(address.port()).map_err(|cause| Denial::new(&destination, cause)),
             // The server's own processes may talk to each other.
             Err(_) if destination.is_loopback() && call.has_listener_on(address.port()) => Ok(()),
@@ -150,7 +179,7 @@ impl Switchboard {
         let Ok((inside, _)) = self.listeners[&port].accept() else { return thread::sleep(Duration::from_millis(10)) };
         let Ok(dialled) = reset_on_close(&inside).and_then(|()| inside.local_addr()) else { return };
         let destination = self.names.destination(dialled);
-        let permit = match self.shared.allowlist.check(&destination) {
+        let permit = match self.shared.allowlist().check(&destination) {
             Ok(permit) if self.make_room() => permit,
             Ok(_) => {
                 let reason = format!("the server is past the limit of {MAX_CONNECTIONS} open connections");

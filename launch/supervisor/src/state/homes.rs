@@ -85,7 +85,7 @@ impl Homes {
         Ok(signers.map(|signer| Owner { signer, package: Some(package.clone()), program: program.clone() }).collect())
     }
 
-    fn programs(&self) -> Result<BTreeMap<Sha256, String>> {
+    pub(super) fn programs(&self) -> Result<BTreeMap<Sha256, String>> {
         let path = self.folder.join(PROGRAMS);
         let parse = |bytes: Vec<u8>| json::parse(&bytes, "the list of programs").map_err(|error| error.in_file(&path));
         read_if_present(&path, MAX_RECORD_BYTES)?.map_or_else(|| Ok(BTreeMap::new()), parse)

@@ -3,6 +3,7 @@
 //! `NAME/INSTANCE/` holds `home/` and `homes.json`, which lists the package and signers whose bundles may use it. Another
 //! package, or a bundle from other signers, gets `home-2/`, and so on.
 
+mod holder;
 mod homes;
 mod owners;
 
@@ -15,6 +16,7 @@ use sealcask_manifests::{Error, IoContext, Name, Result};
 use sealcask_places::{Places, ensure_private_folder};
 use sealcask_verifier::TrustedManifest;
 
+pub use holder::Holder;
 pub use homes::Homes;
 use homes::{check_writable, edit_owners, read_owners};
 use owners::Owner;

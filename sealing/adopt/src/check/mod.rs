@@ -50,6 +50,10 @@ fn check(gate: &Gate, path: &Path, report: &mut Report) -> Option<ErrorKind> {
         }
     };
     let found_before = report.findings.len();
+    if file.is_not_understood() {
+        let message = "it has no table of servers that sealcask knows, so nothing in it was checked".to_owned();
+        report.findings.push(Finding { file: shown.clone(), line: 1, entry: None, rule: Rule::Unreadable, message });
+    }
     for entry in file.config.entries() {
         let finding = |(rule, message)| Finding {
             file: shown.clone(),

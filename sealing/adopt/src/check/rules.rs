@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use sealcask_clients::{AllowRule, Dialect, Entry, EntryKind, Local, PackageLaunch, Surroundings};
 use sealcask_host::{BundleRef, GatewayFile};
 use sealcask_manifests::{ByteSize, Error, Grants, Limits, Result};
-use sealcask_options::LaunchOptions;
+use sealcask_options::{Access, LaunchOptions};
 use sealcask_verifier::Policies;
 
 use super::report::Rule;
@@ -103,13 +103,17 @@ impl Gate {
     }
 
     fn check_ceiling(&self, launch: &LaunchOptions, surroundings: &Surroundings) -> Result<()> {
-        let resolve = |paths: &[PathBuf]| paths.iter().map(|path| as_at_launch(path, surroundings)).collect();
+        let resolve =
+            |paths: &[PathBuf]| -> Vec<PathBuf> { paths.iter().map(|path| as_at_launch(path, surroundings)).collect() };
         let ceiling = self.policies.ceiling();
-        ceiling.check_grants(&Grants {
-            read: resolve(&launch.read),
-            write: resolve(&launch.write),
-            ..launch.grants()
-        })?;
+        let mut grants = Grants { read: resolve(&launch.read), write: resolve(&launch.write), ..launch.grants() };
+        // Where the config does not say which the project is, only the launch can tell.
+        if let Some(access) = launch.project.filter(|_| surroundings.cwd.is_some()) {
+            let paths = if access == Access::Write { &mut grants.write } else { &mut grants.read };
+            paths.push(as_at_launch(".".as_ref(), surroundings));
+        }
+        ceiling.check_grants(&grants)?;
+        launch.login.first().map_or(Ok(()), |_| ceiling.check_sensitive())?;
         // The bundle's own limits are not at hand, so only those that the entry sets can be above the ceiling.
         let (memory, tmp, home) = (ByteSize(0), ByteSize(0), ByteSize(0));
         let least =

@@ -12,7 +12,7 @@ mod switch;
 
 use std::path::PathBuf;
 
-use sealcask_manifests::{Error, Result};
+use sealcask_manifests::{Error, Result, text};
 use sealcask_sealer::Sealer;
 
 use crate::config_file::{ConfigFile, discover};
@@ -41,6 +41,12 @@ pub fn adopt(sealer: &Sealer, options: &AdoptOptions) -> Result<Outcomes<Summary
         return Err(error.clone());
     }
     let entries = files.iter().flatten().flat_map(|file| file.config.entries());
+    let all: Vec<&str> = entries.clone().map(|entry| entry.name.as_str()).collect();
+    if let Some(unknown) = options.only.iter().chain(&options.skip).find(|name| !all.contains(&name.as_str())) {
+        let guess = text::nearest(unknown, all).map(|name| format!("did you mean `{name}`?"));
+        return Err(Error::usage(format!("no entry is named `{unknown}`"))
+            .help(guess.as_deref().unwrap_or("`sealcask adopt --dry-run` lists the entries")));
+    }
     let names: Vec<&str> = entries.filter(|entry| entry.local().is_some()).map(|entry| entry.name.as_str()).collect();
     let grants = options.grants.iter().map(|written| grants::parse(written, &names)).collect::<Result<_>>()?;
     let mut adoption = Adoption::new(sealer, options, grants)?;

@@ -46,11 +46,21 @@ pub(super) fn check(
     // Only a grant that is spelt with `~` shows in the server's home.
     let settled: Vec<&Path> =
         granted.chain(dismissed).filter_map(|path| Path::new(path).strip_prefix("~").ok()).collect();
+    let logins =
+        words.grants().filter(|(flag, _)| *flag == Flag::LOGIN).filter_map(|(_, login)| login.split(':').next());
+    let logins: Vec<String> = logins.map(|kind| format!(".{kind}")).collect();
+    let settled: Vec<&Path> = settled.into_iter().chain(logins.iter().map(Path::new)).collect();
     let is_open = |path: &&Path| !settled.iter().any(|other| path.starts_with(other) || other.starts_with(path));
     let found = sought.iter().map(Path::new).filter(is_open).filter(|path| home.join(path).exists());
     let found: BTreeSet<String> = found.filter_map(own_part).map(|part| format!("~/{}", part.display())).collect();
     let Some(first) = found.first() else { return Ok(()) };
-    let flags: Vec<String> = found.iter().map(|path| grants::spell(entry, Flag::WRITE, path)).collect();
+    let flag_for = |path: &String| match path.as_str() {
+        "~/.aws" => grants::spell(entry, Flag::LOGIN, "aws:default"),
+        "~/.kube" => grants::spell(entry, Flag::LOGIN, "kube:CONTEXT"),
+        "~/.pgpass" => grants::spell(entry, Flag::LOGIN, "pgpass:HOST:PORT:DB:USER"),
+        _ => grants::spell(entry, Flag::WRITE, path),
+    };
+    let flags: Vec<String> = found.iter().map(flag_for).collect();
     Err(format!(
         "it looks for {}, which it would not find in its own home; pass `{}`, or `read` for `write`, or to do without, `--grant {}`",
         Vec::from_iter(found.iter().map(String::as_str)).join(" and "),

@@ -1,14 +1,16 @@
 //! Deciding what to do with an entry. It looks at this machine, and changes nothing.
 
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
 use sealcask_clients::{
     Disk, Entry, EntryKind, Evidence, GrantChange, Local, PackageLaunch, RunWords, Surroundings, names_a_registry,
 };
 use sealcask_host::{BundleRef, Host, Pin};
-use sealcask_manifests::catalog::{self, CatalogEntry, PathUse};
+use sealcask_manifests::catalog::{self, PathUse};
 use sealcask_manifests::{Error, Name, Permissions, Source, Spec, shell};
 use sealcask_options::Flag;
+use sealcask_places::{list_folder, read_if_present};
 use sealcask_sealer::{KeptSpecs, Locked, spec_for};
 use sealcask_supervisor::SensitivePaths;
 
@@ -18,7 +20,7 @@ use super::naming::Namer;
 use super::summary::Outcome;
 use crate::check::{Gate, redirecting_variable};
 use crate::checkout;
-use crate::config_file::ConfigFile;
+use crate::config_file::{ConfigFile, MAX_SIDE_FILE_BYTES};
 use crate::record::Adopted;
 use crate::sealed_entry::SealedEntry;
 
@@ -29,8 +31,9 @@ pub(super) struct Change {
     pub command: String,
     pub words: RunWords,
     pub notes: Vec<String>,
-    /// The credentials of a server that gets no network, which is likely to break it.
-    pub stranded_credentials: Vec<String>,
+    pub has_credentials: bool,
+    /// The npm registry that its launcher is told to use.
+    pub registry: Option<String>,
     pub earlier_state: Vec<StateFile>,
 }
 
@@ -75,6 +78,7 @@ impl Planner<'_> {
     fn plan_conversion(&self, index: usize, local: &Local, namer: &mut Namer<'_>) -> Result<Change, String> {
         let entry = &self.file.config.entries()[index];
         let launch = PackageLaunch::parse(&local.command_line)?;
+        local.obstacle.map_or(Ok(()), Err)?;
         let known = catalog::find(&launch.source);
         if let Some(limit) = known.as_ref().and_then(|known| known.limit.clone()) {
             return Err(limit);
@@ -105,6 +109,7 @@ impl Planner<'_> {
         }
         let wanted = spec_of(entry, &launch).map_err(|error| error.summary())?;
         let (spec, instance) = namer.name(self.file, wanted).map_err(|error| error.summary())?;
+        words.grant(Flag::ASK, "");
         if let Some(instance) = instance {
             words.grant(Flag::INSTANCE, instance.as_str());
         }
@@ -114,11 +119,6 @@ impl Planner<'_> {
         if !self.is_authors {
             self.check_reach(entry, &words, &spec.permissions)?;
         }
-        notes.extend(known.as_ref().and_then(|known| advice(known, &words)));
-        let has_network = words.grants().any(|(kind, _)| kind == Flag::NET);
-        let is_decided = has_network
-            || known.as_ref().is_some_and(settles_network)
-            || self.changes_for(entry).any(|change| *change == GrantChange::NoNetwork);
         let names: Vec<&str> = variables.iter().map(|(name, _)| name.as_str()).collect();
         Ok(Change {
             index,
@@ -126,7 +126,8 @@ impl Planner<'_> {
             command: self.command.to_owned(),
             words,
             notes,
-            stranded_credentials: inferred.credentials.into_iter().filter(|_| !is_decided).collect(),
+            has_credentials: !inferred.credentials.is_empty(),
+            registry: launch.registry.clone(),
             earlier_state: known
                 .map(|known| earlier_state::find(&known, &names, &surroundings.home))
                 .unwrap_or_default(),
@@ -164,7 +165,8 @@ impl Planner<'_> {
             command: local.command_line.command.clone(),
             words,
             notes: Vec::new(),
-            stranded_credentials: Vec::new(),
+            has_credentials: false,
+            registry: None,
             earlier_state: Vec::new(),
         })
     }
@@ -275,6 +277,19 @@ impl Disk for Planner<'_> {
     fn may_write(&self, path: &Path) -> bool {
         self.sensitive.check_write(path).is_ok()
     }
+
+    fn list(&self, folder: &Path) -> Vec<(String, bool)> {
+        let describe = |path: std::path::PathBuf| {
+            Some((path.file_name()?.to_str()?.to_owned(), path.symlink_metadata().ok()?.file_type().is_socket()))
+        };
+        let mut entries: Vec<_> = list_folder(folder).unwrap_or_default().into_iter().filter_map(describe).collect();
+        entries.sort();
+        entries
+    }
+
+    fn read(&self, path: &Path) -> Result<Option<Vec<u8>>, Error> {
+        read_if_present(path, MAX_SIDE_FILE_BYTES)
+    }
 }
 
 /// An entry counts as sealed exactly if `check` would pass it.
@@ -303,16 +318,4 @@ fn spec_of(entry: &Entry, launch: &PackageLaunch) -> Result<Spec, Error> {
     spec.with.extend(launch.with.iter().cloned());
     spec.build_scripts.extend(launch.build_scripts.iter().cloned());
     Ok(spec)
-}
-
-/// A server that is told its folders or its sites by the model has none in its entry, and may be of no use without.
-fn advice(known: &CatalogEntry, words: &RunWords) -> Option<String> {
-    let reaches_something = words.grants().any(|(kind, _)| matches!(kind, Flag::READ | Flag::WRITE | Flag::NET));
-    let note = known.note.as_ref().filter(|_| !reaches_something && known.spec.permissions.network.is_empty())?;
-    Some(note.clone() + if note.to_lowercase().contains("grant") { " Use `--grant ENTRY=GRANT`." } else { "" })
-}
-
-/// Whether the catalog gives the server a network, or knows that it takes no credential to use on one.
-fn settles_network(known: &CatalogEntry) -> bool {
-    !known.spec.permissions.network.is_empty() || known.spec.permissions.secrets.is_empty()
 }

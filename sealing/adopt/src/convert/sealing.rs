@@ -1,15 +1,19 @@
 //! Getting a bundle for each spec, with as little work as will do.
 
+use std::path::PathBuf;
+
 use sealcask_host::{Opened, Pin};
-use sealcask_manifests::{Check, Error, IoContext, Lock, Result, Spec};
+use sealcask_manifests::{Check, Error, IoContext, Lock, Result, Spec, catalog};
 use sealcask_options::Flag;
 use sealcask_sealer::{Built, KeptSpecs, LockError, Locked, Sealer};
 
 use super::naming::seals_the_same;
 use super::plan::Change;
 use crate::config_file::ConfigFile;
+use crate::needs::{Needs, drives_git};
 use crate::trial::STAND_IN;
 
+pub(super) const GIT: &str = "git";
 const SKIP_REASON: &str = "it starts only with its host's settings, so each host approves its definitions";
 
 #[derive(Clone)]
@@ -52,10 +56,24 @@ impl<'a> Sealing<'a> {
         let outcome = match kept.and_then(|kept| Some(Sealed::expected(kept.clone(), self.installed_from(&kept.lock)?)))
         {
             Some(installed) => Ok(installed),
-            None => self.lock(spec.clone(), file, change).and_then(|locked| self.build(locked)),
+            None => self.seal_anew(spec.clone(), file, change),
         };
         self.done.push((spec.clone(), outcome.clone()));
         outcome
+    }
+
+    fn seal_anew(&self, mut spec: Spec, file: &ConfigFile, change: &Change) -> Result<Sealed> {
+        let sealed = self.build(self.lock(spec.clone(), file, change)?)?;
+        let needs = Needs::of(&self.open(&sealed)?, false)?;
+        if !needs.lacks_git || needs.obstacle.is_some() || catalog::find(&spec.source).is_some() {
+            return Ok(sealed);
+        }
+        spec.programs.insert(GIT.to_owned());
+        self.build(self.lock(spec, file, change)?)
+    }
+
+    pub(super) fn open(&self, sealed: &Sealed) -> Result<Opened> {
+        sealed.built.as_ref().map_or_else(|| self.sealer.host().open(&sealed.pin.bundle()), |built| Ok(built.opened()))
     }
 
     /// Makes the bundle runnable by its digest. Its name does not move.
@@ -97,15 +115,17 @@ impl<'a> Sealing<'a> {
     fn lock(&self, mut spec: Spec, file: &ConfigFile, change: &Change) -> Result<Locked> {
         let (sealer, words) = (self.sealer, &change.words);
         sealer.dialogue().note(&format!("sealing {} as {}", spec.source, spec.name));
-        // The launcher read its settings in the folder that the client started it in.
-        let started_in = file.surroundings(&file.config.entries()[change.index]).resolve_path(".");
-        let folder = started_in.map_or_else(std::env::current_dir, Ok).cannot("find", "the current folder")?;
+        let folder = started_in(file, change)?;
         let secrets = words.grants().filter(|(kind, _)| *kind == Flag::SECRET_ENV);
         for name in secrets.filter_map(|(_, grant)| grant.split('=').next()?.parse().ok()) {
             spec.check.env.entry(name).or_insert_with(|| STAND_IN.to_owned());
         }
-        let resolved = sealer.sources()?.resolve(&spec, &folder, None)?;
-        let has_settings = !words.flags().is_empty() || !words.server_args().is_empty();
+        let mut resolved = sealer.sources()?.resolve(&spec, &folder, None)?;
+        if spec.programs.is_empty() && drives_git(&resolved) {
+            spec.programs.insert(GIT.to_owned());
+            resolved = sealer.sources()?.resolve(&spec, &folder, Some(&resolved))?;
+        }
+        let has_settings = words.grants().any(|(flag, _)| flag != Flag::ASK) || !words.server_args().is_empty();
         let lock = match sealer.lock(&spec, &folder, Some(&resolved)) {
             Err(LockError::StartUp(_)) if has_settings => {
                 spec.check = Check { skip: Some(SKIP_REASON.to_owned()), ..Check::default() };
@@ -115,4 +135,10 @@ impl<'a> Sealing<'a> {
         };
         Ok(Locked { lock: lock?, spec, folder })
     }
+}
+
+/// The launcher read its settings in the folder that the client started it in.
+pub(super) fn started_in(file: &ConfigFile, change: &Change) -> Result<PathBuf> {
+    let folder = file.surroundings(&file.config.entries()[change.index]).resolve_path(".");
+    folder.map_or_else(std::env::current_dir, Ok).cannot("find", "the current folder")
 }

@@ -11,6 +11,7 @@ pub(super) enum Outcome {
     /// It would be sealed or changed, but for `--dry-run`.
     Planned(String),
     Remote,
+    Skipped,
     Unprotected(String),
     /// It was tried, and is left as it was.
     Failed(String),
@@ -34,6 +35,7 @@ impl SummaryRow {
         let (status, detail) = match &outcome {
             Outcome::Sealed(what) => ("sealed", what.clone()),
             Outcome::Planned(what) => ("planned", what.clone()),
+            Outcome::Skipped => ("skipped", "`--only` or `--skip` leaves it as it is".to_owned()),
             Outcome::Remote => ("remote", "it runs on another machine".to_owned()),
             Outcome::Unprotected(why) | Outcome::Failed(why) => ("unprotected", why.clone()),
             Outcome::Unavailable(error) => ("unavailable", error.message().to_owned()),

@@ -11,14 +11,15 @@ use sealcask_sealer::{Dialogue, Sealer};
 use sealcask_supervisor::{SensitivePaths, State};
 
 use super::naming::Namer;
+use super::own_files;
 use super::plan::{Bundle, Change, Planner, outcome_of_sealed};
 use super::proposal::Proposal;
-use super::sealing::{Sealed, Sealing};
+use super::sealing::{Sealed, Sealing, started_in};
 use super::summary::{Outcome, SummaryRow};
-use super::{grants, own_files};
 use crate::backup::write_undoably;
 use crate::client_entry::own_command;
 use crate::config_file::ConfigFile;
+use crate::needs::Needs;
 use crate::record::Record;
 use crate::sealed_entry::{PROGRAM, needed_digests};
 use crate::trial::Trial;
@@ -33,6 +34,15 @@ pub struct AdoptOptions {
     pub shared: bool,
     /// Each is `ENTRY=GRANT`.
     pub grants: Vec<String>,
+    /// If there are any, other entries are left as they are.
+    pub only: Vec<String>,
+    pub skip: Vec<String>,
+}
+
+impl AdoptOptions {
+    fn selects(&self, entry: &String) -> bool {
+        (self.only.is_empty() || self.only.contains(entry)) && !self.skip.contains(entry)
+    }
 }
 
 pub(super) struct Adoption<'a> {
@@ -113,8 +123,12 @@ impl<'a> Adoption<'a> {
         };
         let mut changes = Vec::new();
         for (index, entry) in file.config.entries().iter().enumerate() {
+            if !self.options.selects(&entry.name) {
+                outcomes.insert(index, Outcome::Skipped);
+                continue;
+            }
             match planner.plan(index, &mut self.namer) {
-                Ok(change) => match self.objection_to(&entry.name, &change)? {
+                Ok(change) => match self.objection_to(file, &change)? {
                     Some(why) => drop(outcomes.insert(index, Outcome::Unprotected(why))),
                     None => changes.push(change),
                 },
@@ -124,22 +138,18 @@ impl<'a> Adoption<'a> {
         Ok(changes)
     }
 
-    /// A credential is of no use without a network, so such a server would start and then fail every call.
-    fn objection_to(&self, entry: &str, change: &Change) -> Result<Option<String>> {
-        if change.stranded_credentials.is_empty() {
-            return Ok(None);
-        }
-        let problem = format!("has a credential ({}) but no known network", change.stranded_credentials.join(", "));
-        let can_ask = !self.dialogue.always_agrees() && !self.options.dry_run;
-        let is_accepted = can_ask && self.dialogue.confirm(&format!("`{entry}` {problem}. Seal it with none?"))?;
-        let [host, public, none] = ["HOST:443", "public", "none"].map(|value| grants::spell(entry, Flag::NET, value));
-        Ok((!is_accepted).then(|| format!("it {problem}; pass `{host}`, `{public}` or `{none}`")))
+    /// Sealing from another registry than the launcher's could pick a stranger's package.
+    fn objection_to(&self, file: &ConfigFile, change: &Change) -> Result<Option<String>> {
+        let Some(address) = &change.registry else { return Ok(None) };
+        let is_usual = self.sealer.sources()?.is_usual_npm_registry(&started_in(file, change)?, address)?;
+        Ok((!is_usual)
+            .then(|| "its `--registry` is not the one that npm would use; put that in your npm settings".to_owned()))
     }
 
     /// A bundle that comes with a lock is built only after the user has seen what it permits.
     fn seal(&mut self, file: &ConfigFile, changes: Vec<Change>, outcomes: &mut Outcomes) -> Result<Vec<Proposal>> {
         let mut proposals = Vec::new();
-        for change in changes {
+        for mut change in changes {
             let sealed = match &change.bundle {
                 _ if self.options.dry_run => Ok(None),
                 Bundle::Installed(_) => Ok(None),
@@ -152,12 +162,39 @@ impl<'a> Adoption<'a> {
                     self.sealing.seal(file, spec, &change).map(Some)
                 }
             };
-            match sealed {
-                Ok(sealed) => proposals.push(Proposal { change, sealed }),
+            let fitted = sealed.and_then(|sealed| Ok((self.fit(file, &mut change, sealed.as_ref())?, sealed)));
+            match fitted {
+                Ok((None, sealed)) => proposals.push(Proposal { change, sealed }),
+                Ok((Some(obstacle), _)) => drop(outcomes.insert(change.index, Outcome::Unprotected(obstacle))),
                 Err(error) => self.fail(file, &change, &error, outcomes),
             }
         }
         Ok(proposals)
+    }
+
+    /// Grants a new entry its project and its roots where it needs them. Tells why it cannot work sealed, if so.
+    fn fit(&self, file: &ConfigFile, change: &mut Change, sealed: Option<&Sealed>) -> Result<Option<String>> {
+        let (Bundle::Unresolved(spec), Some(sealed)) = (&change.bundle, sealed) else { return Ok(None) };
+        let has = |flags: &[Flag]| change.words.grants().any(|(flag, _)| flags.contains(&flag));
+        let is_remote = change.has_credentials || has(&[Flag::NET]);
+        let needs = Needs::of(&self.sealing.open(sealed)?, is_remote)?;
+        let (has_paths, has_project, has_roots) =
+            (has(&[Flag::READ, Flag::WRITE]), has(&[Flag::PROJECT, Flag::CWD]), has(&[Flag::ROOTS]));
+        let entry = &file.config.entries()[change.index];
+        let stays_inside = file.checkout().is_none() || entry.local().is_some_and(|local| local.cwd.is_none());
+        let project = needs.project.filter(|_| !has_paths && !has_project && stays_inside);
+        let roots = needs.roots.filter(|_| !has_roots && !(has_paths && file.is_shared));
+        for (flag, access) in [(Flag::PROJECT, project), (Flag::ROOTS, roots)] {
+            let is_declined = self
+                .grants
+                .iter()
+                .any(|(name, it)| *name == entry.name && matches!(it, GrantChange::Remove(other, _) if *other == flag));
+            access
+                .filter(|_| !is_declined)
+                .into_iter()
+                .for_each(|access| change.words.grant(flag, &access.to_string()));
+        }
+        Ok(needs.obstacle.filter(|_| catalog::find(&spec.source).is_none()))
     }
 
     fn present(&self, file: &ConfigFile, proposals: &[Proposal]) -> Result<()> {

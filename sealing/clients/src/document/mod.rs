@@ -2,6 +2,7 @@
 
 mod from_json;
 mod from_toml;
+pub(crate) mod front_matter;
 
 use std::ops::Range;
 use std::path::Path;
@@ -114,6 +115,18 @@ impl Node {
         match &self.value {
             Value::Scalar(text) => Some(text),
             _ => None,
+        }
+    }
+
+    /// Whether any value in it is the name of a program that fetches servers.
+    pub(crate) fn names_a_launcher(&self) -> bool {
+        match &self.value {
+            Value::Table { members, .. } => {
+                members.iter().any(|member| member.key != "hooks" && member.node.names_a_launcher())
+            }
+            Value::List(elements) => elements.iter().any(Self::names_a_launcher),
+            Value::Scalar(word) => ["npx", "uvx", "bunx", "pipx"].contains(&word.as_str()),
+            Value::Null => false,
         }
     }
 

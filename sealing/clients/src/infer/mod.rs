@@ -1,13 +1,15 @@
 //! Working out, from an entry as it is written, what its server needs in order to go on working in a jail.
 
 mod hosts;
+mod logins;
 mod paths;
 
 use std::collections::BTreeSet;
 
+use sealcask_logins::Login;
 use sealcask_manifests::VariableName;
 use sealcask_manifests::catalog::PathUse;
-use sealcask_options::Flag;
+use sealcask_options::{Flag, XDG_FOLDERS};
 
 use crate::credential::{is_credential_name, is_secret_variable, secrets_in_args};
 use crate::run_words::RunWords;
@@ -16,7 +18,7 @@ pub use paths::Disk;
 use paths::PathGrants;
 
 /// These describe the host or steer the launcher. In the jail they would be wrong, or do nothing.
-const HOSTS_OWN: [&str; 20] = [
+const HOSTS_OWN: [&str; 19] = [
     "ALL_PROXY",
     "APPDATA",
     "HOME",
@@ -33,7 +35,6 @@ const HOSTS_OWN: [&str; 20] = [
     "SHELL",
     "SYSTEMROOT",
     "TERM",
-    "TMPDIR",
     "USER",
     "USERPROFILE",
     "VIRTUAL_ENV",
@@ -72,7 +73,15 @@ impl Evidence<'_> {
             missing: Vec::new(),
             notes: Vec::new(),
         };
-        let settings = self.settings();
+        let mut settings = self.settings();
+        let logins = logins::relied_on(&settings, self)?;
+        for login in &logins {
+            inferred.args.grant(Flag::LOGIN, &login.to_string());
+            inferred.credentials.insert(login.kind().to_owned());
+        }
+        let names_its_file =
+            |name: &str| logins.iter().any(|login| Login::FILE_VARIABLES.contains(&(login.kind(), name)));
+        settings.retain(|(name, _)| !names_its_file(name));
         let mut paths = PathGrants::new(self);
         for (name, value) in &settings {
             paths.consider(name, value)?;
@@ -81,7 +90,7 @@ impl Evidence<'_> {
         for rule in hosts::destinations(&settings) {
             inferred.args.grant(Flag::NET, &rule.to_string());
         }
-        self.pass_variables(&mut inferred)?;
+        self.pass_variables(&mut inferred, &names_its_file)?;
         for (index, _) in secrets_in_args(&self.launch.args).iter().enumerate().filter(|(_, found)| !found.is_empty()) {
             inferred.args.grant(Flag::SECRET_ARG, &(index + 1).to_string());
             inferred.credentials.insert(format!("argument {}", index + 1));
@@ -99,15 +108,22 @@ impl Evidence<'_> {
         });
         let env_file = if self.is_shared { &[] } else { self.env_file };
         let variables = self.local.env.iter().chain(&self.launch.assignments).chain(env_file);
-        let of_variables = variables.filter(|(name, _)| is_for_server(name));
+        let is_ours = |name: &str, value: &String| {
+            name.starts_with("XDG_") && self.surroundings.variables.get(name) == Some(value)
+        };
+        let of_variables = variables.filter(|(name, value)| is_for_server(name) && !is_ours(name, value));
         of_args.chain(of_variables.map(|(name, value)| (name.as_str(), value.as_str()))).collect()
     }
 
     /// Each variable is granted by name, so that its value stays where it is.
-    fn pass_variables(&self, inferred: &mut Inferred) -> Result<(), Reason> {
+    fn pass_variables(&self, inferred: &mut Inferred, is_left_out: &dyn Fn(&str) -> bool) -> Result<(), Reason> {
         let set = self.local.env.iter().chain(self.env_file).map(|(name, value)| (name, value.as_str()));
         let forwarded = self.local.forwarded.iter().map(|name| (name, "(the client's own)"));
-        for (name, value) in set.chain(forwarded).filter(|(name, _)| is_for_server(name)) {
+        for (name, value) in set.chain(forwarded).filter(|(name, _)| is_for_server(name) && !is_left_out(name)) {
+            if XDG_FOLDERS.contains(&name.as_str()) {
+                self.pass_folder(name, value, inferred)?;
+                continue;
+            }
             if name.parse::<VariableName>().is_err() {
                 inferred.notes.push("a variable with an unusual name is not passed on".to_owned());
                 continue;
@@ -131,6 +147,19 @@ impl Evidence<'_> {
         Ok(())
     }
 
+    /// The variable moves sealcask's folders too, and the entry may set it for that or for its server.
+    fn pass_folder(&self, name: &str, value: &str, inferred: &mut Inferred) -> Result<(), Reason> {
+        match self.surroundings.variables.get(name).filter(|ours| !ours.is_empty()) {
+            _ if self.local.forwarded.iter().any(|other| other == name) => {}
+            None => inferred.args.grant(Flag::ENV_ONLY, name),
+            Some(ours) if self.surroundings.expand(value).as_ref() == Some(ours) => {}
+            Some(_) => {
+                return Err(format!("it sets {name}, and your own is another, so sealcask could not find its files"));
+            }
+        }
+        Ok(())
+    }
+
     fn exists(&self, spelling: &str) -> bool {
         self.surroundings.resolve_path(spelling).is_some_and(|path| self.disk.is_folder(&path).is_some())
     }
@@ -138,7 +167,8 @@ impl Evidence<'_> {
 
 fn is_for_server(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
-    !HOSTS_OWN.contains(&name.as_str()) && !LAUNCHER_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    XDG_FOLDERS.contains(&name.as_str())
+        || !HOSTS_OWN.contains(&name.as_str()) && !LAUNCHER_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
 /// Whether the variable tells a launcher where packages come from. Sealing without it could pick a stranger's.

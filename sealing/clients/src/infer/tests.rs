@@ -19,6 +19,14 @@ impl Disk for FakeDisk {
     fn may_write(&self, path: &Path) -> bool {
         path != Path::new("/h")
     }
+
+    fn list(&self, _: &Path) -> Vec<(String, bool)> {
+        Vec::new()
+    }
+
+    fn read(&self, _: &Path) -> sealcask_manifests::Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
 }
 
 fn infer(path_use: PathUse, entry: Value) -> Result<Inferred, Reason> {

@@ -15,6 +15,7 @@ pub(super) enum Meaning {
     Python,
     Before,
     AllowBuild,
+    Registry,
     /// A spec cannot say the same. The text completes "`--flag` …".
     Unsupported(&'static str),
 }
@@ -38,12 +39,13 @@ pub(super) struct Flags {
     pub python: Option<String>,
     pub before: Option<CutOff>,
     pub allow_build: Vec<String>,
+    pub registry: Option<String>,
 }
 
 impl Flags {
     pub(super) fn new(launcher: &'static str, tables: &'static [&'static Table]) -> Self {
         let (packages, with, allow_build) = Default::default();
-        Self { launcher, tables, packages, with, python: None, before: None, allow_build }
+        Self { launcher, tables, packages, with, python: None, before: None, allow_build, registry: None }
     }
 
     /// Reads flags up to the first other word or `--`, and returns what follows them.
@@ -77,6 +79,7 @@ impl Flags {
             Meaning::Package => self.packages.push(value()?),
             Meaning::With => self.with.push(value()?),
             Meaning::Python => self.python = Some(value()?),
+            Meaning::Registry => self.registry = Some(value()?),
             Meaning::AllowBuild => self.allow_build.push(value()?),
             Meaning::Before => {
                 let not_a_date = |_| format!("`{} {flag}` is given something other than a date", self.launcher);

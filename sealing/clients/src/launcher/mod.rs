@@ -21,6 +21,8 @@ pub struct PackageLaunch {
     pub runtime: Option<String>,
     pub before: Option<CutOff>,
     pub build_scripts: Vec<String>,
+    /// The npm registry that a flag names.
+    pub registry: Option<String>,
     /// Variables that `env` or a shell sets for it.
     pub assignments: Vec<(String, String)>,
     /// The server's own arguments.
@@ -64,6 +66,7 @@ impl PackageLaunch {
             runtime: None,
             before: None,
             build_scripts: Vec::new(),
+            registry: None,
             assignments: Vec::new(),
             args: args.to_vec(),
         }

@@ -2,7 +2,7 @@
 
 use sealcask_manifests::Source;
 
-use super::flags::Meaning::{AllowBuild, Before, Harmless, HarmlessValue, Package};
+use super::flags::Meaning::{AllowBuild, Before, Harmless, HarmlessValue, Package, Registry};
 use super::flags::{Flags, LOCAL_FILES, LOCAL_ONLY, OWN_REGISTRY, SHELL, Table};
 use super::{PackageLaunch, Reason, local_program};
 
@@ -13,7 +13,8 @@ const NPM: &Table = &[
     ("--loglevel --cache", HarmlessValue),
     ("--package", Package),
     ("--before", Before),
-    ("--registry --reg --userconfig", OWN_REGISTRY),
+    ("--registry --reg", Registry),
+    ("--userconfig", OWN_REGISTRY),
     ("-c --call --shell --script-shell", SHELL),
     ("--no --no-install --no-yes --yes=false", LOCAL_ONLY),
     ("--prefix -C -w --workspace --workspaces", LOCAL_FILES),
@@ -27,7 +28,7 @@ const PNPM: &Table = &[
     ("--reporter --loglevel", HarmlessValue),
     ("--package", Package),
     ("--allow-build", AllowBuild),
-    ("--registry", OWN_REGISTRY),
+    ("--registry", Registry),
     ("-c --shell-mode", SHELL),
     ("-C --dir -F --filter", LOCAL_FILES),
 ];
@@ -93,6 +94,7 @@ fn launch(mut flags: Flags, words: &[String]) -> Result<PackageLaunch, Reason> {
         with: packages,
         before: flags.before,
         build_scripts: flags.allow_build,
+        registry: flags.registry,
         ..PackageLaunch::new(flags.launcher, source, args)
     })
 }

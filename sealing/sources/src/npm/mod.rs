@@ -24,7 +24,7 @@ mod workspace;
 
 use std::path::Path;
 
-use sealcask_manifests::{Error, Layer, LockedPackage, LockedPlatform, Result, Source, Spec};
+use sealcask_manifests::{Error, Layer, LockedPackage, LockedPlatform, Platform, Result, Source, Spec};
 use sealcask_tree::{Content, Tree};
 use serde_json::json;
 
@@ -46,6 +46,7 @@ pub(crate) const NPM: Ecosystem = Ecosystem {
     lay_out,
     check_project,
     variables: &[],
+    path: Some("/cask/runtime/bin:/cask/app/node_modules/.bin"),
     needs_jail: false,
 };
 
@@ -64,6 +65,15 @@ pub(crate) fn name_of_project(folder: &Path) -> Result<Option<String>> {
 fn telling_part(package: &str) -> String {
     let rest = name::unscoped(package);
     if rest.split('-').all(|word| ["mcp", "server", "cli"].contains(&word)) { package } else { rest }.to_owned()
+}
+
+/// Whether `address` is the registry that npm would use in `folder` anyway.
+pub(crate) fn is_usual_registry(sources: &Sources, folder: &Path, address: &str) -> Result<bool> {
+    let usual = match Npmrc::of_this_user(folder)?.registry_of("")? {
+        Some(set) => set,
+        None => node::default_registry(sources, &node::solve(sources, None, Platform::HOST)?)?,
+    };
+    Ok(url::Url::parse(&format!("{}/", address.trim_end_matches('/'))).is_ok_and(|asked| asked == usual))
 }
 
 pub(crate) fn fetch_afresh(

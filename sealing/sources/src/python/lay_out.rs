@@ -38,6 +38,9 @@ pub(super) fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut Locke
         || installer.install_all(&mut packages),
     )?;
 
+    if layout.is_furnished {
+        runtime::teach_find_library(&mut tree, &target, &sources.spool)?;
+    }
     if may_compile {
         sources.progress.status("compiling bytecode");
         let root = runtime::root_with(&[layout.base, &tree])?;
@@ -97,7 +100,11 @@ impl Installer<'_> {
                 local_file::read_pinned(&project.locate(Path::new(file))?, package, spool)?
             }
             (Origin::Project, ServerSource::Project(project)) => {
-                return project.distribution(&project.locate(Path::new(file))?, self.indexes.sources);
+                return project.distribution(
+                    &project.locate(Path::new(file))?,
+                    self.indexes.sources,
+                    self.layout.is_furnished,
+                );
             }
             _ => return Err(stale(format!("it does not say where {} comes from", package.purl.label()))),
         };

@@ -41,6 +41,7 @@ pub(crate) const PYTHON: Ecosystem = Ecosystem {
     prepare: |_, _| Ok(()),
     lay_out: lay_out::lay_out,
     check_project: freshness::check_project,
+    path: None,
     variables: &[
         ("PATH", "/cask/app/bin:/cask/runtime/bin"),
         // What `-I` does for the server, these do for a Python that it starts: nothing is imported from its home.

@@ -3,7 +3,7 @@
 use pep440_rs::{Operator, Version, VersionSpecifiers};
 use sealcask_jail::Scratch;
 use sealcask_manifests::{Error, LockedPackage, Platform, Result, TreePath, layout};
-use sealcask_tree::{Node, Tree};
+use sealcask_tree::{Node, Spool, Tree};
 
 use super::target::Target;
 use crate::base::CA_ROOTS;
@@ -96,6 +96,14 @@ pub(super) fn lay_out(sources: &Sources, target: &Target, packages: &mut Vec<Loc
         tree.insert(runtime.join(link)?, Node::link(target))?;
     }
     Ok(tree)
+}
+
+/// Makes `ctypes.util.find_library` find the bundle's libraries.
+pub(super) fn teach_find_library(tree: &mut Tree, target: &Target, spool: &Spool) -> Result<()> {
+    let path = format!("{}/lib/{}/ctypes/util.py", layout::RUNTIME, target.python_name());
+    let Some(own) = tree.get(&path).and_then(Node::content) else { return Ok(()) };
+    let taught = [&own.bytes()?[..], b"\n\n", include_bytes!("find_library.py")].concat();
+    tree.insert(path.parse()?, Node::file(spool, taught)?)
 }
 
 fn may_be_used(relative: &str) -> bool {

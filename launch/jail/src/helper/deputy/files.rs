@@ -1,17 +1,20 @@
 //! Checking a request against the rules, and carrying it out.
 
 use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags};
+use rustix::fs::{AtFlags, CWD, FallocateFlags, FileType, Mode, OFlags, RenameFlags, ResolveFlags};
 use rustix::io::{Errno, Result};
 use sealcask_protection::{Act, Reason, Refusal, Rules};
 
 use super::caller::Caller;
 use super::place::Place;
 use super::request::{Named, Request};
+use super::{Bridges, open_how};
 use crate::sys::Answer;
 
 /// The kernel's bound on an extended attribute.
@@ -35,13 +38,20 @@ impl Opening {
 pub(super) struct Files<'a> {
     pub(super) caller: Caller<'a>,
     pub(super) rules: &'a Rules,
+    pub(super) bridges: &'a Bridges,
     pub(super) report: &'a dyn Fn(&Refusal),
 }
 
 impl Files<'_> {
     pub(super) fn carry_out(&self, request: Request) -> Result<Outcome> {
         match request {
-            Request::Open(file, flags, mode) => return self.open(file, flags, mode),
+            Request::Open(file, flags, mode) => {
+                return self.open(file, self.caller.text(file.address.ok_or(Errno::FAULT)?)?, flags, mode);
+            }
+            Request::OpenHow { file, how, size } => {
+                let open_how::Opening { file, path, flags, mode } = open_how::resolve(self.caller, file, how, size)?;
+                return self.open(file, path, flags, mode);
+            }
             Request::MayRun(file) => return Ok(Outcome::Answer(self.may_run(file))),
             Request::MakeFolder(folder, mode) => {
                 self.caller.lend_umask()?;
@@ -69,8 +79,7 @@ impl Files<'_> {
             Request::Rename(from, to, flags) => {
                 let (from, to) = (self.existing(from, Act::Rename)?, Place::find(self.caller, to)?);
                 self.check(&to, Act::Rename)?;
-                let ((from_folder, from_name), (to_folder, to_name)) = (from.entry()?, to.entry()?);
-                rustix::fs::renameat_with(from_folder, from_name, to_folder, to_name, flags)
+                self.rename(&from, &to, flags)
             }
             Request::Truncate(file, length) => {
                 let file = self.existing(file, Act::Change)?.open(OFlags::WRONLY | OFlags::NONBLOCK, Mode::empty())?;
@@ -78,6 +87,7 @@ impl Files<'_> {
             }
             Request::SetMode(file, mode) => match self.existing(file, Act::Change)? {
                 link if link.kind == Some(FileType::Symlink) => Err(Errno::OPNOTSUPP),
+                file if mode.contains(Mode::SGID) && file.kind != Some(FileType::Directory) => Err(Errno::PERM),
                 file => file.with_path(|file| rustix::fs::chmod(file, mode)),
             },
             Request::SetAttribute { size, .. } if size > MAX_ATTRIBUTE_BYTES => Err(Errno::TOOBIG),
@@ -93,8 +103,7 @@ impl Files<'_> {
         Ok(Outcome::Answer(Answer::Done))
     }
 
-    fn open(&self, file: Named, flags: OFlags, mode: Mode) -> Result<Outcome> {
-        let path = self.caller.text(file.address.ok_or(Errno::FAULT)?)?;
+    fn open(&self, file: Named, path: Vec<u8>, flags: OFlags, mode: Mode) -> Result<Outcome> {
         // Most of what a server opens as it starts is the bundle's own. No grant is reached without crossing a mount.
         if path.starts_with(b"/") && !flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::CREATE | OFlags::TRUNC) {
             match rustix::fs::openat2(CWD, &*path, flags | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_XDEV) {
@@ -140,6 +149,28 @@ impl Files<'_> {
         Ok(Outcome::Answer(opened(file, flags)))
     }
 
+    fn rename(&self, from: &Place, to: &Place, flags: RenameFlags) -> Result<()> {
+        let ((from_folder, from_name), (to_folder, to_name)) = (from.entry()?, to.entry()?);
+        let are_files = [from, to].iter().all(|place| place.kind == Some(FileType::RegularFile));
+        if are_files
+            && flags.is_empty()
+            && self.rules.is_mount_point(&to.path)
+            && !self.rules.is_mount_point(&from.path)
+        {
+            return save_in_place(from, to)
+                .and_then(|()| rustix::fs::unlinkat(from_folder, from_name, AtFlags::empty()));
+        }
+        match rustix::fs::renameat_with(from_folder, &from_name, to_folder, &to_name, flags) {
+            Err(Errno::XDEV) => {
+                let bridged = |place: &Place, held| self.bridges.find(place.path.parent()?, held);
+                let (from_folder, to_folder) =
+                    bridged(from, from_folder).zip(bridged(to, to_folder)).ok_or(Errno::XDEV)?;
+                rustix::fs::renameat_with(from_folder, from_name, to_folder, to_name, flags)
+            }
+            moved => moved,
+        }
+    }
+
     /// git passes over a hook that it may not run. Told that it may, it tries, fails and stops.
     fn may_run(&self, file: Named) -> Answer {
         let absolute = || {
@@ -176,6 +207,20 @@ impl Files<'_> {
             if act == Act::Read { Errno::ACCESS } else { Errno::ROFS }
         })
     }
+}
+
+/// A file that is granted alone is a mount, which nothing can be moved over.
+fn save_in_place(draft: &Place, file: &Place) -> Result<()> {
+    let mut draft = File::from(draft.open(OFlags::RDONLY | OFlags::NONBLOCK, Mode::empty())?);
+    let mut file = File::from(file.open(OFlags::WRONLY | OFlags::NONBLOCK, Mode::empty())?);
+    let length = rustix::fs::fstat(&draft)?.st_size as u64;
+    // A full disk must not leave it half old and half new.
+    match rustix::fs::fallocate(&file, FallocateFlags::KEEP_SIZE, 0, length.max(1)) {
+        Ok(()) | Err(Errno::OPNOTSUPP) => {}
+        Err(cause) => return Err(cause),
+    }
+    let copied = io::copy(&mut (&mut draft).take(length), &mut file).and_then(|copied| file.set_len(copied));
+    copied.map_err(|cause| Errno::from_io_error(&cause).unwrap_or(Errno::IO))
 }
 
 fn opened(file: OwnedFd, flags: OFlags) -> Answer {

@@ -5,9 +5,11 @@
 //! nothing in the jail can move a folder between a check and its call. What the program gets is the host's own file,
 //! with its locks and shared pages.
 
+mod bridges;
 mod caller;
 mod files;
 mod lookups;
+mod open_how;
 mod place;
 mod request;
 
@@ -18,6 +20,7 @@ use std::os::unix::net::UnixDatagram;
 use rustix::process::{Pid, Signal};
 use sealcask_protection::{Reason, Refusal, Rules};
 
+pub(super) use self::bridges::{Bridges, spans};
 use self::caller::{Caller, Proc};
 use self::files::{Files, Opening, Outcome};
 use self::lookups::Lookups;
@@ -35,6 +38,7 @@ pub(super) struct Deputy<'a> {
     watch: OwnedFd,
     proc: Proc,
     rules: Rules,
+    bridges: Bridges,
     refusals: UnixDatagram,
     /// A process can have only one watch, so the relay's calls come by way of us.
     connects: PipeWriter,
@@ -48,6 +52,7 @@ impl<'a> Deputy<'a> {
         process: &'a SingleThreaded,
         watch: OwnedFd,
         rules: Rules,
+        bridges: Bridges,
         refusals: UnixDatagram,
         connects: PipeWriter,
     ) -> io::Result<Self> {
@@ -58,6 +63,7 @@ impl<'a> Deputy<'a> {
             watch,
             proc: Proc::open()?,
             rules,
+            bridges,
             refusals,
             connects,
             waiting: Vec::new(),
@@ -85,7 +91,7 @@ impl<'a> Deputy<'a> {
                 return self.answer(call.id, Answer::Proceed);
             }
         }
-        let files = Files { caller, rules: &self.rules, report: &report };
+        let files = Files { caller, rules: &self.rules, bridges: &self.bridges, report: &report };
         match Request::decode(&call.data).and_then(|request| files.carry_out(request)) {
             Ok(Outcome::Answer(answer)) => self.answer(call.id, answer),
             Ok(Outcome::MustWait(opening)) => self.wait_aside(call.id, &opening),

@@ -15,7 +15,7 @@ const RENAMEAT: c_long = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
 const ALWAYS: &[c_long] = &[
     SYS_mkdirat, SYS_mknodat, SYS_unlinkat, SYS_symlinkat, SYS_linkat, RENAMEAT, SYS_renameat2, SYS_truncate,
     SYS_fchmod, SYS_fchmodat, SYS_fchmodat2, SYS_setxattr, SYS_lsetxattr, SYS_fsetxattr, SYS_removexattr,
-    SYS_lremovexattr, SYS_fremovexattr,
+    SYS_lremovexattr, SYS_fremovexattr, SYS_openat2,
     // The program's own rules would not bind its deputy, so it is told that it can have none.
     SYS_landlock_create_ruleset,
 ];
@@ -55,18 +55,45 @@ pub(super) struct Named {
     pub(super) may_be_empty: bool,
 }
 
+impl Named {
+    pub(super) fn opened_with(self, flags: OFlags) -> Self {
+        Self {
+            follows_link: !flags.contains(OFlags::NOFOLLOW) && !flags.contains(OFlags::CREATE | OFlags::EXCL),
+            ..self
+        }
+    }
+}
+
 pub(super) enum Request {
     Open(Named, OFlags, Mode),
+    /// `openat2`, with where its flags are, and their size.
+    OpenHow {
+        file: Named,
+        how: u64,
+        size: u64,
+    },
     MakeFolder(Named, Mode),
     MakeNode(Named, u32),
     Remove(Named, c_int),
-    Symlink { target: u64, link: Named },
+    Symlink {
+        target: u64,
+        link: Named,
+    },
     Link(Named, Named),
     Rename(Named, Named, RenameFlags),
     Truncate(Named, u64),
     SetMode(Named, Mode),
-    SetAttribute { file: Named, name: u64, value: u64, size: u64, flags: XattrFlags },
-    RemoveAttribute { file: Named, name: u64 },
+    SetAttribute {
+        file: Named,
+        name: u64,
+        value: u64,
+        size: u64,
+        flags: XattrFlags,
+    },
+    RemoveAttribute {
+        file: Named,
+        name: u64,
+    },
     MayRun(Named),
 }
 
@@ -95,8 +122,7 @@ impl Request {
         let mode = |bits: u64| Mode::from_bits_truncate(bits as u32);
         let open = |start, address, flags: u64, bits| {
             let flags = OFlags::from_bits_retain(flags as u32);
-            let follows_link = !flags.contains(OFlags::NOFOLLOW) && !flags.contains(OFlags::CREATE | OFlags::EXCL);
-            Self::Open(Named { follows_link, ..entry(start, address) }, flags, mode(bits))
+            Self::Open(entry(start, address).opened_with(flags), flags, mode(bits))
         };
         let set = |file| Self::SetAttribute {
             file,
@@ -107,6 +133,7 @@ impl Request {
         };
         Ok(match c_long::from(call.nr) {
             SYS_openat => open(a, b, c, d),
+            SYS_openat2 => Self::OpenHow { file: entry(a, b), how: c, size: d },
             SYS_mkdirat => Self::MakeFolder(entry(a, b), mode(c)),
             SYS_mknodat => Self::MakeNode(entry(a, b), c as u32),
             SYS_unlinkat => Self::Remove(entry(a, b), c as c_int),

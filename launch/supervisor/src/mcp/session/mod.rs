@@ -1,12 +1,14 @@
 //! One client's session with a sealed server. It outlives the server: the next one is given the same handshake.
 
 mod running;
+mod usher;
 
 use std::io::PipeReader;
 use std::os::fd::AsFd;
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
+use sealcask_access::Right;
 use sealcask_guard::wire::{Body, Frame, Id, Line, Message, protocol, write};
 use sealcask_manifests::bounds::MAX_MESSAGE_BYTES;
 use sealcask_manifests::{Error, IoContext, Result};
@@ -14,6 +16,7 @@ use sealcask_manifests::{Error, IoContext, Result};
 use super::PATIENCE;
 use super::pipes::{Ready, Room, Wait};
 pub(crate) use running::{Ending, Report, Running};
+use usher::{Intercepted, Usher};
 
 const REPLAY_ID: &str = "sealcask-handshake";
 
@@ -28,6 +31,8 @@ pub(crate) struct Session {
     replay_deadline: Option<Instant>,
     /// The client's lines that no server can take yet. `None` is one that was too long.
     waiting: Vec<Option<String>>,
+    usher: Usher,
+    has_had_server: bool,
     ending: Option<Ending>,
     failure: Option<Error>,
 }
@@ -48,11 +53,12 @@ impl Session {
     }
 
     /// Gives a stopped session a server. A jail is tied to this process, not to the thread that starts it.
-    pub(crate) fn start(&mut self, start: impl FnOnce() -> Result<Running> + Send + 'static) -> Result<()> {
+    pub(crate) fn start(&mut self, start: impl FnOnce(Vec<Right>) -> Result<Running> + Send + 'static) -> Result<()> {
         let (done, while_starting) = std::io::pipe().cannot("start", "the server")?;
+        let passing = self.usher.passing();
         let thread = thread::Builder::new().name("start".into()).spawn(move || {
             let _while_starting = while_starting;
-            start()
+            start(passing)
         });
         self.starting = Some((done, thread.cannot("start", "the server")?));
         self.ending = None;
@@ -66,20 +72,26 @@ impl Session {
         if self.starting.take_if(|_| ending == Ending::Interrupted).is_some() {
             self.fail(Error::other("sealcask was told to stop"));
         }
-        if let Some(server) = self.server.as_mut().filter(|_| ending > Ending::Drained || self.waiting.is_empty()) {
+        self.usher.give_up_asking();
+        if ending == Ending::Drained {
+            self.usher_in();
+        }
+        let is_through = self.waiting.is_empty() && self.usher.held_bytes() == 0;
+        if let Some(server) = self.server.as_mut().filter(|_| ending > Ending::Drained || is_through) {
             server.end(ending);
         }
     }
 
     /// How much of the client's messages no server has taken yet.
     pub(crate) fn backlog(&self) -> usize {
-        self.waiting.iter().flatten().map(String::len).sum::<usize>() + self.server.as_ref().map_or(0, Running::backlog)
+        self.waiting.iter().flatten().map(String::len).sum::<usize>()
+            + self.usher.held_bytes()
+            + self.server.as_ref().map_or(0, Running::backlog)
     }
 
     /// Whether more of the client's messages can be taken.
     pub(crate) fn has_room(&self) -> bool {
-        self.server.as_ref().map_or(self.waiting.is_empty(), Running::has_room)
-            && self.backlog() < 2 * MAX_MESSAGE_BYTES
+        self.server.as_ref().map_or(self.backlog() == 0, Running::has_room) && self.backlog() < 2 * MAX_MESSAGE_BYTES
     }
 
     /// A request waits until a server is ready for it. One that comes after [`Self::stop`] waits for the next server.
@@ -89,7 +101,24 @@ impl Session {
         {
             return;
         }
-        self.deliver(frame);
+        match frame {
+            Frame::Line(line) => match self.usher.intercept(&Line::new(line)) {
+                Intercepted::Taken => {}
+                Intercepted::Replaced(line) => self.deliver(Frame::Line(line.as_bytes())),
+                Intercepted::Passed => self.deliver(frame),
+            },
+            Frame::TooLong => self.deliver(frame),
+        }
+        self.usher_in();
+    }
+
+    /// Lets the usher pass on the calls that it holds, if a server is ready for them.
+    fn usher_in(&mut self) {
+        let is_ready = self.replay_deadline.is_none() && self.waiting.is_empty();
+        let Some(server) = self.server.as_mut().filter(|server| is_ready && server.takes_calls()) else { return };
+        if let Err(error) = self.usher.advance(server) {
+            self.fail(error);
+        }
     }
 
     fn deliver(&mut self, frame: Frame<'_>) {
@@ -126,6 +155,7 @@ impl Session {
         self.starting.iter().for_each(|(done, _)| wait.for_input(done.as_fd()));
         self.server.iter().for_each(|server| server.watch(wait, room));
         wait.until(self.replay_deadline);
+        wait.until(self.usher.deadline());
     }
 
     pub(crate) fn advance(&mut self, ready: &Ready) -> Result<()> {
@@ -141,18 +171,31 @@ impl Session {
         if self.replay_deadline.is_some_and(|deadline| deadline <= Instant::now()) {
             self.fail(Error::other("it did not answer in time"));
         }
+        // While a handshake is replayed, no call is open that a connection could be asked about.
+        if let Some(server) = self.server.as_mut().filter(|server| self.replay_deadline.is_some() || server.is_ending())
+        {
+            server.wanted().iter().for_each(|rule| server.settle_wanted(rule));
+        }
         Ok(())
     }
 
     /// Whole lines for the client.
     pub(crate) fn take_messages(&mut self) -> String {
-        let lines = self.server.as_mut().map(Running::take_messages).unwrap_or_default();
-        if self.replay_deadline.is_none() {
-            return lines;
+        let mut all = String::new();
+        // What is passed on may let a held call through, and that can bring the guard's own reply.
+        loop {
+            let mut lines = self.server.as_mut().map(Running::take_messages).unwrap_or_default();
+            if self.replay_deadline.is_some() {
+                lines = lines.split_inclusive('\n').filter(|line| !self.take_greeting(line)).collect();
+                lines += &self.server.as_mut().map(Running::take_messages).unwrap_or_default();
+            }
+            let lines = self.usher.pass_on(lines, self.server.as_mut());
+            all = if all.is_empty() { lines } else { all + &lines };
+            self.usher_in();
+            if !self.usher.has_messages() && !self.server.as_mut().is_some_and(Running::has_messages) {
+                return all;
+            }
         }
-        let others: String = lines.split_inclusive('\n').filter(|line| !self.take_greeting(line)).collect();
-        // Sending what has waited can bring the guard's own replies.
-        others + &self.server.as_mut().map(Running::take_messages).unwrap_or_default()
     }
 
     /// Records what has happened, and lets go of a server that is gone. It comes after the replies are sent.
@@ -194,15 +237,20 @@ impl Session {
 
     fn release(&mut self) {
         self.replay_deadline = None;
+        if let Some(server) = self.server.as_mut().filter(|_| std::mem::replace(&mut self.has_had_server, true)) {
+            self.usher.follow_restart(server);
+        }
         for line in std::mem::take(&mut self.waiting) {
             self.deliver(line.as_ref().map_or(Frame::TooLong, |line| Frame::Line(line.as_bytes())));
         }
+        self.usher_in();
         self.ending.into_iter().for_each(|ending| self.stop(ending));
     }
 
     fn fail(&mut self, error: Error) {
         (self.failure, self.replay_deadline) = (Some(error), None);
         self.waiting.clear();
+        self.usher.drop_held();
         self.stop(Ending::Interrupted);
     }
 }

@@ -40,6 +40,10 @@ impl<'a> Files<'a> {
         Ok(files)
     }
 
+    pub(super) fn extend(&mut self, more: BTreeMap<String, PathBuf>) {
+        self.by_name.extend(more);
+    }
+
     pub(super) fn names(&self) -> BTreeSet<String> {
         self.by_name.keys().cloned().collect()
     }

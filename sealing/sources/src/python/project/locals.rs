@@ -160,7 +160,7 @@ impl<'a> Locals<'a> {
             (Some(archive), Some(name)) => {
                 Distribution::unpack(self.project.spec, name.as_ref(), &relative, archive, &self.sources.spool)?
             }
-            _ => self.project.distribution(&path, self.sources)?,
+            _ => self.project.distribution(&path, self.sources, false)?,
         };
         let mut metadata = (self.describe)(distribution)?;
         let name = metadata.release.name.clone();

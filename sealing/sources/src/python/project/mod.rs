@@ -3,6 +3,7 @@
 mod files;
 pub(super) mod locals;
 mod modules;
+mod more_files;
 mod pyproject;
 mod uv_lock;
 
@@ -144,9 +145,9 @@ impl<'a> Project<'a> {
     }
 
     /// The project, or the one in `folder` that it depends on, as its wheel would have it.
-    pub(super) fn distribution(&self, folder: &Path, sources: &Sources) -> Result<Distribution> {
+    pub(super) fn distribution(&self, folder: &Path, sources: &Sources, is_furnished: bool) -> Result<Distribution> {
         let (pyproject, spool) = (Pyproject::read(folder)?, &sources.spool);
-        let files = Files::list(folder, &self.workspace.folder, &sources.places)?;
+        let mut files = Files::list(folder, &self.workspace.folder, &sources.places)?;
         let is_own = folder == self.own.folder;
         let name = &self.name_of(&pyproject);
         if let Some(need) = pyproject.need_for_backend()? {
@@ -169,7 +170,18 @@ impl<'a> Project<'a> {
             files.read(&stage, |file| Some(format!("{stem}.data/data/{SCRIPTS_FOLDER}/{file}")), spool)?
         } else {
             let placements = modules::placements(&pyproject, &files.names());
-            files.read(&stage, |file| placements.iter().find_map(|placement| placement.apply(file)), spool)?
+            let place = |file: &str| placements.iter().find_map(|placement| placement.apply(file));
+            let more = is_furnished
+                .then(|| more_files::of(&pyproject, &files.names(), &place))
+                .transpose()?
+                .unwrap_or_default();
+            files.extend(more.packed);
+            let members = files.read(&stage, place, spool)?;
+            let is_packed =
+                |file: &String| place(file).is_none_or(|place| members.get(&format!("{stage}/{place}")).is_some());
+            let private = files.names().into_iter().filter(|file| !is_packed(file));
+            more_files::report(private.chain(more.private), more.ignored, &*sources.progress);
+            members
         };
         for (name, text) in texts {
             members.insert(stage.join(&name)?, Node::file(spool, text)?)?;

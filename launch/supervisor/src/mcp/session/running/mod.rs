@@ -1,23 +1,28 @@
 //! One running server behind its guard, from its first message to its exit status.
 
+mod denials;
+mod grants;
+
 use std::collections::BTreeSet;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustix::pipe::PIPE_BUF;
+use sealcask_activity::Presence;
 use sealcask_guard::wire::write::{self, Code};
 use sealcask_guard::wire::{Body, Frame, Framer, Line, Message, protocol};
-use sealcask_guard::{Cleaner, Guard, LogStream, Outcome};
+use sealcask_guard::{Cleaner, Guard, LogStream, Outcome, Settings};
 use sealcask_manifests::bounds::MAX_MESSAGE_BYTES;
-use sealcask_manifests::{Error, GuardSwitch, IoContext, Result};
+use sealcask_manifests::{Error, GuardSwitch, IoContext, NetRule, Result};
 
-use crate::audit::LeftOut;
-use crate::events::Event;
+use self::denials::Denials;
+pub(super) use self::grants::Private;
+use self::grants::announce;
 use crate::launch::GrantChange;
 use crate::mcp::pipes::{BACKLOG_BYTES, Ready, Room, Sink, Source, Wait};
 use crate::mcp::{Guarded, PATIENCE};
-use crate::{AuditEvent, Server};
+use crate::{AuditEvent, Plan, Server};
 
 /// From the end of its input, a server has this long to exit by itself.
 const TERM_AFTER: Duration = Duration::from_millis(2500);
@@ -27,10 +32,6 @@ const KILL_AFTER_SIGNAL: Duration = Duration::from_secs(3);
 const CLOSE_AFTER_SIGNAL: Duration = Duration::from_secs(1);
 /// Calls that wait for a listing count as unread input from the size of a pipe on.
 const PIPE_BYTES: usize = 64 << 10;
-/// Bounds what one launch can add to the audit log by trying ever new destinations.
-const MAX_DESTINATIONS: usize = 256;
-/// Past this many, a destination that is tried again is counted again.
-const MAX_REMEMBERED_DESTINATIONS: usize = 16 << 10;
 
 /// How a server is brought to its end, from the least urgent on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,7 +54,7 @@ pub(crate) struct Report {
     pub(crate) had_denials: bool,
     /// The exit status, once the server and all its processes are gone.
     pub(crate) status: Option<u8>,
-    /// Whether it is being ended only to be started again, since the host has replaced a granted path.
+    /// Whether it is being ended only to be started again, with other paths.
     pub(crate) is_outdated: bool,
 }
 
@@ -67,10 +68,12 @@ pub(crate) struct Running {
     framer: Framer,
     errors: Source,
     error_stream: LogStream,
-    denied: BTreeSet<String>,
-    refused_paths: BTreeSet<String>,
-    denials_left_out: LeftOut,
-    refusals_left_out: LeftOut,
+    /// `None` while the server is only being observed.
+    plan: Option<Plan>,
+    presence: Option<Presence>,
+    denials: Denials,
+    /// The destinations that connections wait for.
+    wanted: BTreeSet<NetRule>,
     limit_passed: Option<String>,
     has_advised: bool,
     /// Whether it has said anything to the client, so that its handshake is over.
@@ -86,16 +89,17 @@ pub(crate) struct Running {
 }
 
 impl Running {
-    pub(crate) fn new(mut server: Server, guarded: Arc<Guarded>) -> Result<Self> {
+    pub(crate) fn new(mut server: Server, guarded: Arc<Guarded>, plan: Option<Plan>) -> Result<Self> {
         let pipes = server.take_pipes().ok_or_else(|| Error::other("the server's pipes are already in use"))?;
         let non_blocking =
             |fd: OwnedFd| rustix::io::ioctl_fionbio(&fd, true).map(|()| fd).cannot("set up", "the server's pipes");
         let secrets = || server.secrets().iter().map(|secret| (secret.name.as_str(), secret.value.as_slice()));
         let cleaner = Cleaner::new(guarded.log_settings(), secrets());
         let message_cleaner = Cleaner::new(guarded.settings(), secrets());
-        let mut guard =
-            Guard::new(guarded.settings().clone(), guarded.pins(), message_cleaner, server.limits().call_timeout);
-        for warning in guarded.warnings() {
+        let settings =
+            Settings { paths: plan.iter().flat_map(Plan::shown_paths).collect(), ..guarded.settings().clone() };
+        let mut guard = Guard::new(settings, guarded.pins(), message_cleaner, server.limits().call_timeout);
+        for warning in guarded.warnings().iter().chain(plan.iter().flat_map(Plan::left_out)) {
             guard.warn(warning);
         }
         for (name, _) in
@@ -109,10 +113,10 @@ impl Running {
             errors: Source::new(non_blocking(pipes.stderr)?),
             framer: Framer::default(),
             error_stream: LogStream::new(cleaner.clone()),
-            denied: BTreeSet::new(),
-            refused_paths: BTreeSet::new(),
-            denials_left_out: LeftOut::new("the server tried too many denied destinations"),
-            refusals_left_out: LeftOut::new("too many of the server's definitions, messages and paths were refused"),
+            presence: plan.as_ref().and_then(|plan| announce(&guarded, &server, plan)),
+            plan,
+            denials: Denials::default(),
+            wanted: BTreeSet::new(),
             limit_passed: None,
             has_advised: false,
             has_spoken: false,
@@ -136,6 +140,10 @@ impl Running {
 
     pub(super) fn is_ending(&self) -> bool {
         self.ending.is_some()
+    }
+
+    pub(super) fn takes_calls(&self) -> bool {
+        !self.is_ending() && self.status.is_none()
     }
 
     /// Whether more of the client's messages can be taken. Held ones may wait on a reply that the client has yet to send.
@@ -226,7 +234,7 @@ impl Running {
             self.input.watch(wait);
         }
         let next_kill = self.kill_at.filter(|at| *at > Instant::now());
-        [self.guard.next_deadline(), self.open_until, self.term_at, next_kill, self.give_up_at()]
+        [self.call_deadline(), self.open_until, self.term_at, next_kill, self.give_up_at()]
             .into_iter()
             .for_each(|at| wait.until(at));
     }
@@ -252,7 +260,7 @@ impl Running {
         if ready.has(self.server.exit_fd()) {
             return self.reap(now);
         }
-        if self.guard.next_deadline().is_some_and(|deadline| deadline <= now) {
+        if self.call_deadline().is_some_and(|deadline| deadline <= now) {
             self.guard.expire(now);
         }
         self.feed_server();
@@ -264,13 +272,18 @@ impl Running {
         std::mem::take(&mut self.guard.effects().to_client)
     }
 
+    pub(super) fn has_messages(&mut self) -> bool {
+        !self.guard.effects().to_client.is_empty()
+    }
+
     /// Records what the guard has reported.
     pub(super) fn settle(&mut self) -> Report {
         let mut outcomes = Vec::new();
         for event in std::mem::take(&mut self.guard.effects().events) {
             match &event {
                 sealcask_guard::Event::Call { outcome, .. } => outcomes.push(*outcome),
-                sealcask_guard::Event::Withheld { kind, definition, .. } => {
+                sealcask_guard::Event::Withheld { kind, definition, reason } => {
+                    self.keep_denied(reason, None);
                     if let Err(error) = self.guarded.keep_for_review(*kind, definition) {
                         self.guard.warn(error.summary());
                     }
@@ -282,18 +295,21 @@ impl Running {
             }
             self.guarded.record(&event.into());
         }
-        self.refusals_left_out.count(std::mem::take(&mut self.guard.effects().events_left_out));
-        for left_out in [&mut self.denials_left_out, &mut self.refusals_left_out] {
-            left_out.gap(self.status.is_some()).iter().for_each(|gap| self.guarded.record(gap));
-        }
+        self.record_gaps();
         let log = std::mem::take(&mut self.guard.effects().log);
+        self.guarded.keep_log(&log);
         Report {
             outcomes,
             log,
-            had_denials: !(self.denied.is_empty() && self.refused_paths.is_empty()),
+            had_denials: self.denials.has_any(),
             status: self.status,
             is_outdated: self.is_outdated,
         }
+    }
+
+    /// No call times out while its server waits for the user.
+    fn call_deadline(&self) -> Option<Instant> {
+        self.guard.next_deadline().filter(|_| self.wanted.is_empty())
     }
 
     fn feed_server(&mut self) {
@@ -315,41 +331,6 @@ impl Running {
         let bytes = self.errors.read();
         self.error_stream.push(bytes, &mut self.guard.effects().log);
         !bytes.is_empty()
-    }
-
-    fn take_server_events(&mut self) {
-        self.denials_left_out.count(self.server.events().take_dropped_denials());
-        for event in self.server.take_events() {
-            match event {
-                Event::ConnectionDenied { destination, message } => {
-                    self.guard.connection_denied(&message);
-                    let destination = self.cleaner.text(&destination).into_owned();
-                    if self.denied.len() < MAX_DESTINATIONS && self.denied.insert(destination.clone()) {
-                        self.guard.warn(&message);
-                        self.guarded.record(&AuditEvent::Denial { destination });
-                    } else if !self.denied.contains(&destination) {
-                        self.denials_left_out.count(1);
-                        self.denied.extend((self.denied.len() < MAX_REMEMBERED_DESTINATIONS).then_some(destination));
-                    }
-                }
-                Event::PathDenied(message) => {
-                    self.guard.path_denied(&message);
-                    let message = self.cleaner.text(&message).into_owned();
-                    if self.refused_paths.len() < MAX_DESTINATIONS && self.refused_paths.insert(message.clone()) {
-                        self.guard.warn(&message);
-                        self.guarded.record(&AuditEvent::refusal(message));
-                    } else if !self.refused_paths.contains(&message) {
-                        self.refusals_left_out.count(1);
-                    }
-                }
-                Event::ConnectionFailed(message) | Event::Notice(message) => drop(self.guard.warn(message)),
-                Event::LimitPassed(message) => {
-                    self.guard.warn(&message);
-                    self.guarded.record(&AuditEvent::Limit { reason: message.clone() });
-                    self.limit_passed = Some(message);
-                }
-            }
-        }
     }
 
     /// When to stop waiting for the replies to requests that the server has not even read.

@@ -1,0 +1,53 @@
+//! `sealcask status`
+
+use clap::Args;
+use sealcask_activity::{Activity, Denied, RunningServer};
+use sealcask_host::{Host, Pin};
+use sealcask_manifests::{ByteSize, Name, Result};
+use serde_json::json;
+
+use crate::output;
+
+#[derive(Args)]
+pub(crate) struct StatusArgs {
+    /// Only this server
+    name: Option<Name>,
+}
+
+impl StatusArgs {
+    pub(super) fn run(self) -> Result<()> {
+        let host = Host::of_this_user()?;
+        let activities = match &self.name {
+            Some(name) => vec![host.activity(name)?],
+            None => Activity::all(host.places())?,
+        };
+        let (mut running, mut denied) = (Vec::new(), Vec::new());
+        for activity in &activities {
+            running.extend(activity.running()?);
+            denied.extend(activity.denied()?.into_iter().map(|it| (&activity.name, it)));
+        }
+        let describe = |(name, Denied { time, digest, what, right }): &(&Name, Denied)| json!({"name": name, "time": time, "digest": digest, "what": what, "grant": right.as_ref().map(|it| it.flag())});
+        output::data(&json!({"running": running, "denied": Vec::from_iter(denied.iter().map(describe))}))?;
+        let table = output::table(["BUNDLE", "PID", "SINCE", "MEMORY", "GRANTS"], running.iter().map(cells));
+        output::report(if running.is_empty() { "no server is running" } else { &table })?;
+        if denied.is_empty() {
+            return Ok(());
+        }
+        let rows = denied.iter().map(|(name, it)| [name.to_string(), format!("{:.0}", it.time), it.what.clone()]);
+        output::report(format_args!("\n{}", output::table(["NAME", "TIME", "LATELY DENIED OR WITHHELD"], rows)))?;
+        output::note(
+            "`sealcask allow` offers what was denied, and `sealcask approve NAME --withheld` shows what was withheld.",
+        );
+        Ok(())
+    }
+}
+
+fn cells(server: &RunningServer) -> [String; 5] {
+    [
+        Pin { name: server.name.clone(), digest: server.digest }.short(),
+        server.pid.to_string(),
+        format!("{:.0}", server.since),
+        ByteSize(server.memory_bytes).rounded().to_string(),
+        if server.grants.is_empty() { "none".to_owned() } else { server.grants.join(", ") },
+    ]
+}

@@ -1,0 +1,129 @@
+//! Planning again with rights that no flag states. They pass every check that a flag does.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use sealcask_access::Right;
+use sealcask_manifests::{Error, Result};
+use sealcask_options::LaunchOptions;
+use sealcask_protection::is_protected;
+
+use super::host::Host;
+use super::{Plan, SensitivePaths, project};
+
+/// Each with whether its path is there, since a plan for one that was not is outdated once it is.
+pub(crate) type Rights = BTreeMap<Right, bool>;
+
+/// What the host remembers for one package from one signer.
+pub trait GrantStore: Send + Sync {
+    fn read(&self) -> Result<Vec<Right>>;
+    fn remember(&self, right: &Right) -> Result<()>;
+    /// What `sealcask allow` is to be given for this bundle.
+    fn reference(&self) -> String;
+}
+
+impl Plan {
+    pub(crate) fn rights(&self) -> &Rights {
+        &self.rights
+    }
+
+    pub(crate) fn left_out(&self) -> &[String] {
+        &self.left_out
+    }
+
+    /// `passing`, and all that is remembered now.
+    pub(crate) fn rights_now(&self, passing: impl IntoIterator<Item = Right>) -> Result<Rights> {
+        let remembered = if self.options.ask { self.basis.store.read()? } else { Vec::new() };
+        let is_there = |right: &Right| right.place().is_none_or(|place| !place.has_moved() && place.real.exists());
+        Ok(remembered.into_iter().chain(passing).map(|right| (right.clone(), is_there(&right))).collect())
+    }
+
+    pub(crate) fn remember(&self, right: &Right) -> Result<()> {
+        self.basis.store.remember(right)
+    }
+
+    /// This launch with `rights` in place of those that it has. One that is refused is left out, with a warning.
+    pub(crate) fn with_rights(&self, rights: Rights) -> Result<Self> {
+        let mut kept: Vec<&Right> = rights.keys().collect();
+        let plan = self.widened(&kept).or_else(|_| {
+            let mut left_out = Vec::new();
+            kept.clear();
+            for right in rights.keys() {
+                match self.widened(&[&kept[..], &[right]].concat()) {
+                    Ok(_) => kept.push(right),
+                    Err(error) => left_out.push(format!("`{}` is not granted: {}", right.flag(), cause_of(&error))),
+                }
+            }
+            self.widened(&kept).map(|plan| Self { left_out, ..plan })
+        })?;
+        Ok(Self { rights, ..plan })
+    }
+
+    /// Fails unless `right` may be remembered. `--allow-sensitive` is for flags alone.
+    pub fn check_right(&self, right: &Right) -> Result<()> {
+        let sensitive = || SensitivePaths::of_this_user(&self.basis.places);
+        match right {
+            Right::Read(place) => sensitive().check_read(&place.real),
+            Right::Write(place) => sensitive().check_write(&place.real),
+            Right::Net(_) => Ok(()),
+        }?;
+        self.widened(&[right]).map(drop)
+    }
+
+    /// Whether the user may be asked for `right`. What a yes could regret must be named by them.
+    pub fn may_offer(&self, right: &Right) -> bool {
+        let is_plain = right.place().is_none_or(|place| {
+            let is_written = matches!(right, Right::Write(_));
+            (place.real.is_file() || place.real.is_dir())
+                && ![&place.written, &place.real].iter().any(|path| is_protected(path, is_written))
+        });
+        is_plain && self.check_right(right).is_ok()
+    }
+
+    /// How the user can give `right`.
+    pub(crate) fn advice(&self, right: &Right) -> String {
+        let (flag, name) = (right.flag(), self.basis.store.reference());
+        match self.check_right(right) {
+            Err(error) => format!("`{flag}` would be refused: {}", cause_of(&error)),
+            Ok(()) if self.options.ask => {
+                format!(
+                    "allow it with `{flag}` in the server's entry, or have the user run `sealcask allow {name} {flag}`"
+                )
+            }
+            Ok(()) => format!(
+                "allow it with `{flag}` in the server's entry, or with `--ask` there and the user's `sealcask allow {name} {flag}`"
+            ),
+        }
+    }
+
+    fn widened(&self, rights: &[&Right]) -> Result<Self> {
+        let mut launch: LaunchOptions = self.basis.launch.clone();
+        let project = project::folder(&launch).ok();
+        for right in rights {
+            match right {
+                Right::Read(place) | Right::Write(place) if place.has_moved() => {
+                    return Err(Error::other(format!("it no longer leads to {}", place.real.display())));
+                }
+                Right::Read(place) => launch.read.push(place.written.clone()),
+                Right::Write(place) => launch.write.push(place.written.clone()),
+                Right::Net(rule) => launch.net.push(rule.clone()),
+            }
+            if right.place().is_some_and(|place| Some(&place.real) == project.as_ref()) && launch.cwd.is_none() {
+                launch.cwd.clone_from(&project);
+            }
+        }
+        let host = Host::look_up(&self.basis.places, &self.trusted, &launch, Some(&self.basis.inputs))?;
+        // A link may have been planted since the look above.
+        let is_granted =
+            |place: &sealcask_access::Place| host.granted.iter().any(|grant| grant.path.real == place.real);
+        if !rights.iter().filter_map(|right| right.place()).all(is_granted) {
+            return Err(Error::other("a granted path is being changed"));
+        }
+        Self::of(Arc::clone(&self.basis), &self.trusted, launch, host)
+    }
+}
+
+fn cause_of(error: &Error) -> String {
+    let cause = error.evidence().find(|(label, _)| *label == "cause");
+    cause.map_or(error.message(), |(_, cause)| cause).to_owned()
+}

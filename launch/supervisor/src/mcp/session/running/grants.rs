@@ -1,0 +1,113 @@
+//! Changing what a running server is granted, and what the usher must know for that.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use jiff::Timestamp;
+use rustix::fs::{Mode, OFlags, ResolveFlags};
+use sealcask_activity::{Presence, RunningServer};
+use sealcask_guard::Guard;
+use sealcask_guard::wire::Id;
+use sealcask_jail::Home;
+use sealcask_manifests::layout::HOME;
+use sealcask_manifests::{EntryKind, NetRule};
+
+use super::{Ending, Running};
+use crate::mcp::Guarded;
+use crate::{AuditEvent, Plan, Server};
+
+/// Where a file is that the server knows by a path which means nothing on the host.
+pub(in crate::mcp::session) enum Private {
+    Temporary,
+    /// By its path on the host.
+    InHome(PathBuf),
+}
+
+impl Running {
+    pub(in crate::mcp::session) fn plan(&self) -> Option<&Plan> {
+        self.plan.as_ref()
+    }
+
+    pub(in crate::mcp::session) fn guard(&self) -> &Guard {
+        &self.guard
+    }
+
+    pub(in crate::mcp::session) fn guarded(&self) -> &Guarded {
+        &self.guarded
+    }
+
+    pub(in crate::mcp::session) fn wanted(&self) -> Vec<NetRule> {
+        self.wanted.iter().cloned().collect()
+    }
+
+    /// Lets the connections that wait for `rule` go on, or fail.
+    pub(in crate::mcp::session) fn settle_wanted(&mut self, rule: &NetRule) {
+        self.wanted.remove(rule);
+        self.server.relay().iter().for_each(|relay| relay.settle(rule.clone()));
+    }
+
+    /// One that neither the server nor the client can have chosen.
+    pub(in crate::mcp::session) fn secret_id(&mut self) -> Id {
+        self.guard.own_id()
+    }
+
+    pub(in crate::mcp::session) fn renew_calls(&mut self) {
+        self.guard.renew_all(Instant::now());
+    }
+
+    /// `plan` differs from its own by more destinations, and by nothing else.
+    pub(in crate::mcp::session) fn widen(&mut self, plan: Plan) {
+        self.server.relay().iter().for_each(|relay| relay.allow(&plan.jail.network));
+        plan.left_out().iter().for_each(|warning| self.warn(warning));
+        if let Some(presence) = &mut self.presence {
+            let _ = presence.set_grants(plan.grants());
+        }
+        self.plan = Some(plan);
+    }
+
+    /// Ends an idle server as a client would, so that it can save its state. Its successor has the new grants.
+    pub(in crate::mcp::session) fn make_way(&mut self) {
+        self.guard.warn("its grants have changed, so the server is started again");
+        self.is_outdated = true;
+        self.end(Ending::Abandoned);
+    }
+
+    pub(in crate::mcp::session) fn record(&self, event: &AuditEvent) {
+        self.guarded.record(event);
+    }
+
+    /// Whether the server has a file at `path` in its temporary folder or its home.
+    pub(in crate::mcp::session) fn private(&self, path: &Path) -> Option<Private> {
+        let (plan, gauges) = (&self.plan.as_ref()?.jail, self.server.jail().gauges());
+        if plan.grants.iter().any(|grant| path.starts_with(&grant.inside)) {
+            return None;
+        }
+        let holds_file = |folder, at: &Path| {
+            let (below, flags) = (path.strip_prefix(at).ok()?, OFlags::PATH | OFlags::CLOEXEC);
+            let resolve = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS | ResolveFlags::NO_XDEV;
+            let file = std::fs::File::from(rustix::fs::openat2(folder, below, flags, Mode::empty(), resolve).ok()?);
+            file.metadata().ok()?.is_file().then_some(below)
+        };
+        match (holds_file(&gauges.home, HOME.as_ref()), &plan.home) {
+            (Some(below), Home::Kept(folder)) => Some(Private::InHome(folder.join(below))),
+            (in_home, _) => in_home.or_else(|| holds_file(&gauges.tmp, &plan.tmp)).map(|_| Private::Temporary),
+        }
+    }
+}
+
+/// For `sealcask status`, which is no reason to keep a server from starting.
+pub(super) fn announce(guarded: &Guarded, server: &Server, plan: &Plan) -> Option<Presence> {
+    let manifest = plan.trusted.manifest();
+    let size = |kind: &EntryKind| if let EntryKind::File { size, .. } = kind { *size } else { 0 };
+    let record = RunningServer {
+        name: manifest.name.clone(),
+        digest: plan.trusted.digest(),
+        pid: std::process::id(),
+        jail_pid: server.jail().pid(),
+        since: Timestamp::now(),
+        grants: plan.grants(),
+        asks: plan.options.ask,
+        memory_bytes: manifest.files.iter().map(|entry| size(&entry.kind)).sum(),
+    };
+    guarded.activity()?.announce(record).ok()
+}
