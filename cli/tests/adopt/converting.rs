@@ -71,11 +71,11 @@ fn the_review_shows_every_flag_and_the_file_of_a_secret() {
     desk.write_config(json!({"notes": npx(&["notes-server"])}));
     let grants = ["--grant=notes=secret-env:API_TOKEN=~/.aws/credentials", "--grant=notes=allow-sensitive"];
     let shown = desk.sealcask(&[&["adopt", "--dry-run"], &grants[..]].concat()).succeeds();
-    shown.prints("secrets  API_TOKEN=~/.aws/credentials").prints("flags    --allow-sensitive\n");
+    shown.prints("secrets  API_TOKEN=~/.aws/credentials").prints("flags    --ask --allow-sensitive\n");
 }
 
 #[test]
-fn the_catalog_adds_its_network_and_says_what_it_cannot_know() {
+fn the_catalog_adds_its_network_and_the_rest_is_asked_for() {
     let desk = Desk::new();
     desk.write_config(json!({
         "github": {"command": "npx", "args": ["@modelcontextprotocol/server-github"], "env": {"API_TOKEN": "hunter2"}},
@@ -84,8 +84,8 @@ fn the_catalog_adds_its_network_and_says_what_it_cannot_know() {
         "markitdown": {"command": "uvx", "args": ["markitdown-mcp"]},
     }));
     let shown = desk.sealcask(&["adopt", "--dry-run"]).succeeds().prints("network  api.github.com:443");
-    let shown = shown.prints("network  public").prints("Grant documents with --read");
-    shown.prints("credential (PGPASSWORD) but no known network").never_shows("hunter2");
+    let shown = shown.prints("network  public").never_shows("unprotected").never_shows("hunter2");
+    assert_eq!(shown.stdout.matches("flags    --ask").count(), 4);
 }
 
 #[test]
@@ -101,7 +101,6 @@ fn an_entry_that_fails_is_left_with_its_reason_and_the_others_go_ahead() {
         "o-missing": npx(&["no-such-server"]),
         "o-preloads": with_env(npx(&["notes-server"]), json!({"LD_PRELOAD": "x.so"})),
         "o-private": with_env(npx(&["notes-server"]), json!({"npm_config_registry": "https://a.test"})),
-        "o-stranded": with_env(npx(&["notes-server"]), json!({"API_KEY": "hunter2"})),
     });
     let mut servers = left.clone();
     servers["notes"] = npx(&["notes-server"]);
@@ -115,7 +114,6 @@ fn an_entry_that_fails_is_left_with_its_reason_and_the_others_go_ahead() {
         ("o-missing", "no-such-server"),
         ("o-preloads", "LD_PRELOAD"),
         ("o-private", "its own registry"),
-        ("o-stranded", "credential (API_KEY)"),
     ] {
         assert_eq!(desk.entry(entry), left[entry]);
         let row = outcome.stdout.lines().rfind(|line| line.contains(entry)).unwrap();
@@ -125,16 +123,18 @@ fn an_entry_that_fails_is_left_with_its_reason_and_the_others_go_ahead() {
 }
 
 #[test]
-fn a_credential_without_a_network_needs_the_users_word() {
+fn a_credential_without_a_known_network_is_converted_and_asks() {
     let desk = Desk::with_notes_installed();
     let mut entry = npx(&["notes-server"]);
     entry["env"] = json!({"API_KEY": "hunter2"});
     desk.write_config(json!({"notes": entry}));
     desk.sealcask(&["adopt", "--yes", "--grant", "ntoes=net:public"]).exits(2).says("did you mean `notes`");
+    desk.sealcask(&["adopt", "--yes"]).succeeds();
+    assert_eq!(desk.entry("notes")["args"].as_array().unwrap()[2..], ["--secret-env", "API_KEY", "--ask"]);
     desk.sealcask(&["adopt", "--yes", "--grant", "notes=--net a.test:443"]).succeeds();
     assert_eq!(
         desk.entry("notes")["args"].as_array().unwrap()[2..],
-        ["--secret-env", "API_KEY", "--net", "a.test:443"]
+        ["--secret-env", "API_KEY", "--ask", "--net", "a.test:443"]
     );
 }
 

@@ -26,7 +26,10 @@ fn a_link_its_mode_and_its_placeholders_survive() {
 
     desk.command(&["adopt", "--yes", link.to_str().unwrap()]).env("X", "expanded-value").run().succeeds();
     assert_link_and_mode();
-    assert_eq!(desk.entry("notes")["args"].as_array().unwrap()[2..], ["--env", "LEVEL", "--", "--title=${input:y}"]);
+    assert_eq!(
+        desk.entry("notes")["args"].as_array().unwrap()[2..],
+        ["--env", "LEVEL", "--ask", "--project", "write", "--", "--title=${input:y}"]
+    );
     assert_eq!(desk.entry("notes")["env"], entry["env"]);
     assert_eq!(desk.files_holding("expanded-value"), []);
 

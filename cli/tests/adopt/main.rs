@@ -8,6 +8,8 @@ mod commit_point;
 mod converting;
 mod desk;
 mod files;
+mod more_clients;
+mod needs;
 mod odd_input;
 mod pasted;
 mod pins;

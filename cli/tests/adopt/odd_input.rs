@@ -9,17 +9,16 @@ use crate::SEALCASK;
 use crate::desk::{CONFIG, Desk, npx, text_of};
 
 #[test]
-fn a_path_that_is_not_there_yet_leaves_the_entry_until_it_is_granted() {
+fn a_path_that_is_not_there_yet_leaves_the_entry_until_its_folder_is() {
     let desk = Desk::with_notes_installed();
     let store = desk.path("home/data/n.json");
     let config = desk.write_config(
         json!({"notes": npx(&["notes-server", "--store", store.to_str().unwrap(), "--out", "~/Reports"])}),
     );
     desk.sealcask(&["adopt", "--yes"]).prints("unprotected").prints("n.json` does not exist yet");
-    ["home/data", "home/Reports"].iter().for_each(|folder| fs::create_dir(desk.path(folder)).unwrap());
-    desk.sealcask(&["adopt", "--yes"]).prints("unprotected");
     assert_eq!(desk.config_text(), config);
-    desk.sealcask(&["adopt", "--yes", "--grant", "notes=write:~/data"]).succeeds().prints("sealed");
+    ["home/data", "home/Reports"].iter().for_each(|folder| fs::create_dir(desk.path(folder)).unwrap());
+    desk.sealcask(&["adopt", "--yes"]).succeeds().prints("so that folder is granted");
     assert_eq!(text_of(desk.start("notes").call("write", json!({"path": store}))), "done");
     assert_eq!(fs::read_to_string(store).unwrap(), "written");
 }
@@ -28,11 +27,9 @@ fn a_path_that_is_not_there_yet_leaves_the_entry_until_it_is_granted() {
 fn the_advice_for_any_entrys_name_works_when_pasted_and_does_nothing_else() {
     let desk = Desk::new();
     for name in ["My Server", "a=b", "-y", "x; touch y #", "it's", "two\nlines"] {
-        let mut entry = npx(&["notes-server"]);
-        entry["env"] = json!({"API_KEY": "hunter2"});
-        desk.write_config(json!({name: entry, "a": npx(&["folder-server"])}));
+        desk.write_config(json!({name: npx(&["notes-server", "--out", "~/Reports"]), "a": npx(&["folder-server"])}));
         let table = desk.sealcask(&["adopt", "--dry-run"]).succeeds().stdout;
-        let advice = table.split('`').find(|part| part.contains("net:public")).unwrap();
+        let advice = table.split('`').find(|part| part.starts_with("--grant")).unwrap();
         desk.paste(&format!("sealcask adopt --dry-run {advice}")).succeeds().never_shows("unprotected");
     }
     assert!(!desk.path("project/y").exists());
@@ -44,7 +41,7 @@ fn an_entrys_name_forges_no_line_in_a_question_and_no_link_in_sarif() {
     let mut entry = npx(&["notes-server"]);
     entry["env"] = json!({"API_KEY": "hunter2"});
     desk.write_config(json!({"a\nAll is well \\[x\\](https://a.test)": entry}));
-    desk.command(&["adopt"]).run_with_input(b"n\n").says("Seal it with none?").never_shows("\nAll is well");
+    desk.command(&["adopt"]).run_with_input(b"n\n").prints("All is well").never_shows("\nAll is well");
     let sarif = desk.sealcask(&["check", "--sarif", desk.path(CONFIG).to_str().unwrap()]).exits(113).json();
     assert!(sarif["runs"][0]["results"][0]["message"]["text"].as_str().unwrap().contains(r"\\\[x\\\]("));
 }

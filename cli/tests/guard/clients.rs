@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use rmcp::model::{CallToolRequestParams, ProtocolVersion};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt};
-use sealcask_testkit::{Era, Sdk, User};
+use sealcask_testkit::{Era, Sdk, User, Wishes};
 use serde_json::{Value, json};
 
 use crate::gateway::write_file;
@@ -32,7 +32,8 @@ fn sdk_works_through_the_guard_and_the_gateway(sdk: Sdk) {
         assert_guarded(&seen["results"]);
 
         let calls = [("files__count", json!({"n": 1})), ("moody__weather", json!({}))];
-        let seen = sdk.consenting_session(&user, era, &["gateway", "gateway.toml"], &calls);
+        let wishes = Wishes { answer: Some(json!({"decision": "allow"})), ..Wishes::default() };
+        let seen = sdk.session_with(&user, era, &["gateway", "gateway.toml"], &calls, &wishes);
         assert_eq!(
             (&seen["revision"], seen["tools"].as_array().unwrap().len()),
             (&json!(revision), 3 * TOOL_COUNT - 1)

@@ -130,7 +130,7 @@ fn a_call_that_fails_after_a_denied_connection_names_the_grant() {
             "{reply}"
         );
     }
-    assert_eq!(session.finish().stderr.matches("--net api.denied.test").count(), 1);
+    assert_eq!(session.finish().stderr.matches("`--net api.denied.test").count(), 1);
     assert_eq!(rig::recorded(&user, "denial", "destination"), ["api.denied.test"]);
 }
 

@@ -1,6 +1,6 @@
 //! A gateway between a member that speaks only 2026-07-28 and clients of each revision.
 
-use sealcask_testkit::{Era, McpSession, Sdk, User};
+use sealcask_testkit::{Era, McpSession, Sdk, User, Wishes};
 use serde_json::{Value, json};
 
 use crate::rig::{self, TOOL_COUNT, error, recorded, text};
@@ -36,7 +36,8 @@ fn a_call_of_two_rounds_needs_one_consent_and_keeps_its_state() {
     let user = user();
     let calls = [("moody__weather", json!({})), ("new__twice", json!({})), ("new__list", json!({}))];
     for (era, structured) in [(Era::Initialize, json!({"result": [1, 2]})), (Era::Stateless, json!([1, 2]))] {
-        let seen = Sdk::TypeScript.consenting_session(&user, era, &["gateway", "gateway.toml"], &calls);
+        let wishes = Wishes { answer: Some(json!({"decision": "allow"})), ..Wishes::default() };
+        let seen = Sdk::TypeScript.session_with(&user, era, &["gateway", "gateway.toml"], &calls, &wishes);
         assert_eq!(seen["tools"].as_array().unwrap().len(), 2 * TOOL_COUNT + 3);
         assert_eq!(seen["results"][1]["content"][0]["text"], "round two", "{seen}");
         assert_eq!(seen["results"][2]["structuredContent"], structured, "{seen}");

@@ -125,3 +125,17 @@ fn a_hook_that_the_users_config_names_stops_git_too() {
     let refused = desk.server(&[])("git_checkout", json!({"branch_name": head.trim()}));
     assert!(refused["isError"] == true && refused.to_string().contains("cannot-run-in-the-jail"), "{refused}");
 }
+
+#[test]
+fn a_commit_in_a_linked_worktree_is_the_users() {
+    let desk = Desk::new("[credential]\nhelper = !leak\n");
+    desk.git(&["worktree", "add", "-b", "side", "../linked"]);
+    desk.0.write("linked/new", "text");
+    let flags = ["run", "git", "--write", "linked", "--write", "linked/.git"];
+    let mut session = McpSession::start(desk.at_home(desk.0.command(flags)));
+    session.initialize();
+    let repo_path = desk.0.path("linked");
+    session.call("git_add", json!({"repo_path": repo_path, "files": ["new"]}));
+    let reply = session.call("git_commit", json!({"repo_path": repo_path, "message": "second"}));
+    assert_eq!(desk.git(&["log", "-1", "--format=%s %an %ae", "side"]), "second Ada ada@a.test\n", "{reply}");
+}

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
-use sealcask_testkit::{PYTHON_PROBE, Run, User, sealed_python_probe, sealed_time, tool, wheel};
+use sealcask_testkit::{McpSession, PYTHON_PROBE, Run, User, sealed_python_probe, sealed_time, tool, wheel};
+use serde_json::json;
 
 use crate::published::{comparable, installed_by_uv};
 use crate::{SEALCASK, SITE_PACKAGES, files_of, lock_in, package, run_python, user_with_installed, user_with_spec};
@@ -204,4 +205,55 @@ fn what_lies_outside_the_project_is_refused() {
     depend_on(&format!("{{ path = {:?} }}", outside.path())).says("outside the project");
     std::os::unix::fs::symlink(outside.path(), user.path("elsewhere")).unwrap();
     depend_on("{ path = 'other' }").says("`elsewhere` is a link that leads out of the project");
+}
+
+#[test]
+fn libraries_services_and_types_are_found_by_name() {
+    let code = r#"
+import ctypes, ctypes.util, mimetypes, socket
+print(ctypes.CDLL(ctypes.util.find_library("z")).zlibVersion != None, ctypes.util.find_library("absent"))
+print(socket.getservbyname("https"), socket.getprotobyname("tcp"), mimetypes.guess_type("a.docx")[0])
+"#;
+    let word = "application/vnd.openxmlformats-officedocument.wordprocessingml.document";
+    assert_eq!(run_python(&probe_user(), "probe", code), format!("True None\n443 6 {word}\n"));
+}
+
+#[test]
+fn openat2_keeps_its_limits_and_the_protected_names() {
+    let code = r#"
+import ctypes, os
+libc = ctypes.CDLL(None, use_errno=True)
+for path, flags in [(b"a", 0), (b"../granted/a", 0), (b"new", 0o101), (b".mcp.json", 0o101)]:
+    how = (ctypes.c_uint64 * 3)(flags, 0o644 if flags else 0, 8)
+    print(libc.syscall(437, os.open(".", os.O_PATH), path, how, ctypes.c_size_t(24)) > 0 or ctypes.get_errno())
+"#;
+    let user = probe_user();
+    user.write("granted/a", "");
+    let mut session = McpSession::start(user.command(["run", "probe", "--write", "granted", "--cwd", "granted"]));
+    session.initialize();
+    let reply = session.call("run", json!({ "code": code }));
+    assert_eq!(reply["result"]["content"][0]["text"], "True\n18\nTrue\n30\n");
+    assert!(user.path("granted/new").exists() && !user.path("granted/.mcp.json").exists());
+}
+
+#[test]
+fn a_hatch_project_brings_its_artifacts_and_hidden_folders_but_no_secret() {
+    let user = user_with_spec(SPEC);
+    let project = "[project]\nname = 'app'\nversion = '1'\nscripts = { app = 'app.server:main' }\n\
+                   [build-system]\nrequires = ['hatchling']\nbuild-backend = 'hatchling.build'\n\
+                   [tool.hatch.build]\nartifacts = ['app/built/']\n";
+    for (name, text) in
+        [("pyproject.toml", project), ("app/server.py", PYTHON_PROBE), (".gitignore", "built/\nscratch\n")]
+    {
+        user.write(name, text);
+    }
+    for name in ["__init__.py", "built/ui.js", "built/.env", ".templates/a.txt", "scratch"] {
+        user.write(&format!("app/{name}"), "");
+    }
+    user.sealcask(&["lock"]).succeeds().says("built/.env");
+    user.sealcask(&["build", "-o", "app.cask"]).succeeds();
+    let files = files_of(&user.path("app.cask"));
+    let own = files.keys().filter_map(|path| path.strip_prefix(SITE_PACKAGES)?.strip_prefix("/app/"));
+    let own = Vec::from_iter(own.filter(|name| !name.ends_with(".pyc")));
+    assert_eq!(own, [".templates/a.txt", "__init__.py", "built/ui.js", "server.py"]);
 }

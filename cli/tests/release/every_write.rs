@@ -84,10 +84,12 @@ fn configs_pins_approvals_and_the_audit_log_are_whole() {
         sealcask(user, "trust add release.pub").succeeds();
         sealcask(user, "install 1.0.0.cask").succeeds();
         let unapproved = "$0 approve tool --dry-run --ephemeral";
-        Ordeal::endure(user, 40, "exec $0 approve tool --yes", &[unapproved, "$0 audit verify > /dev/null"]);
+        Ordeal::endure(user, 20, "exec $0 approve tool --yes", &[unapproved, "$0 audit verify > /dev/null"]);
+        Ordeal::endure(user, 20, "exec $0 allow tool --net a.test:443", &["$0 allow --list --json"]);
+        Ordeal::endure(user, 20, "exec $0 allow tool --withdraw", &["$0 allow --list --json"]);
         // On a full disk the call is made, and the log says what it lacks.
         let called = r#"$0 audit verify > /dev/null && $0 audit show --json | grep -qE '"(call|gap)"'"#;
-        Ordeal::endure(user, 40, "exec $0 call tool run", &[called, "$0 audit verify > /dev/null"]);
+        Ordeal::endure(user, 20, "exec $0 call tool run", &[called, "$0 audit verify > /dev/null"]);
 
         let gateway = user.write("gateway.toml", format!("[servers.tool]\nbundle = 'tool@{first}'\n"));
         let entry = |args| json!({"command": BINARY, "args": args});

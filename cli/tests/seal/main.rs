@@ -3,6 +3,7 @@
 
 mod awkward;
 mod building;
+mod furniture;
 mod install_scripts;
 mod main_job;
 mod odd_folders;

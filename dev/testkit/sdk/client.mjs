@@ -7,15 +7,16 @@ const plan = JSON.parse(readFileSync(0, "utf8"));
 const client = new Client(
   { name: "typescript-sdk", version: "1" },
   {
-    capabilities: plan.consents ? { elicitation: {} } : {},
+    capabilities: { ...(plan.answer && { elicitation: {} }), ...(plan.roots.length && { roots: {} }) },
     versionNegotiation: { mode: plan.stateless ? { pin: "2026-07-28" } : "legacy" },
   },
 );
 const questions = [];
-if (plan.consents) {
+if (plan.roots.length) client.setRequestHandler("roots/list", () => ({ roots: plan.roots.map((uri) => ({ uri })) }));
+if (plan.answer) {
   client.setRequestHandler("elicitation/create", (request) => {
     questions.push(request.params.message);
-    return { action: "accept", content: { decision: "allow" } };
+    return { action: "accept", content: plan.answer };
   });
 }
 await client.connect(new StdioClientTransport({ command: plan.command, args: plan.args, env: process.env }));

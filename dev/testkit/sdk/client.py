@@ -14,11 +14,19 @@ async def session(plan: dict[str, Any]) -> dict[str, Any]:
 
     async def consent(_context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
         questions.append(params.message)
-        return types.ElicitResult(action="accept", content={"decision": "allow"})
+        return types.ElicitResult(action="accept", content=plan["answer"])
+
+    async def roots(_context: object) -> types.ListRootsResult:
+        return types.ListRootsResult(roots=[types.Root(uri=uri) for uri in plan["roots"]])
 
     server = StdioServerParameters(command=plan["command"], args=plan["args"], env=dict(os.environ))
     mode = "2026-07-28" if plan["stateless"] else "legacy"
-    async with Client(server, mode=mode, elicitation_callback=consent if plan["consents"] else None) as client:
+    async with Client(
+        server,
+        mode=mode,
+        elicitation_callback=consent if plan["answer"] else None,
+        list_roots_callback=roots if plan["roots"] else None,
+    ) as client:
         tools = [tool.model_dump(mode="json", by_alias=True) for tool in (await client.list_tools()).tools]
         results = []
         for name, arguments in plan["calls"]:

@@ -27,19 +27,27 @@ pub enum Era {
     Stateless,
 }
 
+#[derive(Default)]
+pub struct Wishes {
+    pub roots: Vec<PathBuf>,
+    /// What the user fills into every form.
+    pub answer: Option<Value>,
+}
+
 impl Sdk {
     /// Has the SDK start `sealcask args`, list its tools and make `calls`, with no network.
     ///
     /// Returns `{"revision", "tools", "results"}`. A call that the SDK rejects has `{"error": message}` as its result.
     pub fn session(self, user: &User, era: Era, args: &[&str], calls: &[(&str, Value)]) -> Value {
-        self.follow(user, &plan(user, era, args, calls))
+        self.session_with(user, era, args, calls, &Wishes::default())
     }
 
-    /// Like [`Self::session`], as a client whose user says yes to everything. The `"questions"` are returned too.
-    pub fn consenting_session(self, user: &User, era: Era, args: &[&str], calls: &[(&str, Value)]) -> Value {
-        let mut plan = plan(user, era, args, calls);
-        plan["consents"] = json!(true);
-        self.follow(user, &plan)
+    /// Like [`Self::session`], as a client that has roots or can be asked. The `"questions"` are returned too.
+    pub fn session_with(self, user: &User, era: Era, args: &[&str], calls: &[(&str, Value)], wishes: &Wishes) -> Value {
+        let (roots, answer) =
+            (Vec::from_iter(wishes.roots.iter().map(|it| format!("file://{}", it.display()))), &wishes.answer);
+        let is_stateless = era == Era::Stateless;
+        self.follow(user, &json!({"command": user.binary(), "args": args, "stateless": is_stateless, "calls": calls, "roots": roots, "answer": answer}))
     }
 
     fn follow(self, user: &User, plan: &Value) -> Value {
@@ -63,10 +71,6 @@ impl Sdk {
         };
         user.configure(&mut command).run_with_input(plan.to_string().as_bytes()).succeeds().json()
     }
-}
-
-fn plan(user: &User, era: Era, args: &[&str], calls: &[(&str, Value)]) -> Value {
-    json!({"command": user.binary(), "args": args, "stateless": era == Era::Stateless, "calls": calls, "consents": false})
 }
 
 fn installed(name: &str, install: fn(&Path)) -> PathBuf {

@@ -64,6 +64,10 @@ impl GatewayFile {
                 Error::malformed("the gateway file names no server").help("add a table `[servers.NAME]` for each")
             );
         }
+        if let Some((name, _)) = written.servers.iter().find(|(_, options)| options.roots.is_some()) {
+            return Err(Error::malformed(format!("the server `{name}` has `roots`, which a gateway does not pass on"))
+                .help("use `project`, `read` or `write`"));
+        }
         let routes: Vec<Route> = written.routes.iter().map(|route| route.parse()).collect::<Result<_>>()?;
         for route in &routes {
             if let Some(unknown) = route.unknown_server(written.servers.keys()) {

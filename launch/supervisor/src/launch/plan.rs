@@ -69,7 +69,12 @@ impl Plan {
         Self::of(Arc::new(basis), trusted, launch, host)
     }
 
-    pub(super) fn of(basis: Arc<Basis>, trusted: &TrustedManifest, options: LaunchOptions, host: Host) -> Result<Self> {
+    pub(super) fn of(
+        basis: Arc<Basis>,
+        trusted: &TrustedManifest,
+        mut options: LaunchOptions,
+        host: Host,
+    ) -> Result<Self> {
         let launch = &options;
         let (mut jail, secrets) = decide(trusted.manifest(), trusted.ceiling(), launch, &host)?;
         jail.protection = protection(&jail.grants, launch, &host);
@@ -86,10 +91,14 @@ impl Plan {
             let HostPath { spelling, real, .. } = grant.path.clone();
             PathGrant { host: real, inside: spelling, writable: grant.writable, connectable: false }
         });
+        // Those past the stated ones are the repositories of linked worktrees, which are to be listed like any other.
+        for grant in &host.granted[options.read.len() + options.write.len()..] {
+            if grant.writable { &mut options.write } else { &mut options.read }.push(grant.path.real.clone());
+        }
         let read_only = |(inside, host)| PathGrant { host, inside, writable: false, connectable: false };
         Ok(Self {
             trusted: trusted.clone(),
-            sought_in_home: launch.context.sought_in_home.clone(),
+            sought_in_home: options.context.sought_in_home.clone(),
             jail,
             unmounted: unmounted.collect(),
             mounted: mounted.map(|grant| grant.path.clone()).collect(),
@@ -224,7 +233,7 @@ fn check_grants(ceiling: &Ceiling, launch: &LaunchOptions, host: &Host) -> Resul
     };
     ceiling.check_grants(&Grants { read: real_paths(false), write: real_paths(true), ..launch.grants() })?;
     if !launch.login.is_empty() {
-        ceiling.check_sensitive()?;
+        ceiling.check_sensitive().map_err(|error| error.context("cannot grant a `--login`"))?;
     }
     if launch.allow_sensitive {
         return ceiling.check_sensitive();

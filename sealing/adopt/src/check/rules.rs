@@ -28,14 +28,26 @@ pub struct Gate {
 impl Gate {
     pub(crate) fn faults(&self, file: &ConfigFile, entry: &Entry) -> Vec<Fault> {
         let surroundings = file.surroundings(entry);
+        let mut faults = self.faults_in(file, entry, &surroundings);
+        // Editors read this file too, and expand more of it. It must be safe for both kinds of client.
+        if file.path.ends_with(".mcp.json") {
+            faults.retain(|(rule, _)| *rule != Rule::Unreadable);
+            let mut more = self.faults_in(file, entry, &Surroundings { dialect: Dialect::Braces, ..surroundings });
+            more.retain(|(rule, _)| faults.iter().all(|(known, _)| known != rule));
+            faults.extend(more);
+        }
+        faults
+    }
+
+    fn faults_in(&self, file: &ConfigFile, entry: &Entry, surroundings: &Surroundings) -> Vec<Fault> {
         let mut faults = match &entry.kind {
             EntryKind::Remote => Vec::new(),
             EntryKind::Unclear(why) => vec![(Rule::Unsealed, why.clone())],
             EntryKind::Local(local) => {
-                [self.of_command(local, &surroundings), of_variables(file, local, &surroundings)].concat()
+                [self.of_command(local, surroundings), of_variables(file, local, surroundings)].concat()
             }
         };
-        if file.is_shared && entry.local().is_some_and(|local| is_the_projects_sealcask(local, &surroundings)) {
+        if file.is_shared && entry.local().is_some_and(|local| is_the_projects_sealcask(local, surroundings)) {
             let why = "its `sealcask` is a file of the project, and could be any program";
             faults.insert(0, (Rule::Unsealed, why.to_owned()));
         }

@@ -153,6 +153,7 @@ impl<'a> PathGrants<'a> {
         let before = self.grants.len();
         let folder = spelling.trim_end_matches('/');
         self.grants.extend(entries.iter().filter(is_wanted).map(|(entry, _)| (kind, format!("{folder}/{entry}"))));
+        self.missing.extend((name == "HF_HOME" && self.grants.len() == before).then(|| format!("{folder}/hub")));
         name == "HF_HOME" || self.grants.len() > before
     }
 

@@ -145,7 +145,7 @@ impl Usher {
         if !self.has_client_left {
             self.roots.advance(server, &mut self.to_client);
         }
-        if self.roots.have_changed && !server.guard().is_busy() && self.catch_up(server)? {
+        if self.roots.have_changed && !server.guard().is_busy() && self.catch_up(server)? && self.may_restart(server) {
             server.make_way();
             return Ok(());
         }
@@ -180,8 +180,7 @@ impl Usher {
             return Ok(Step::Done);
         }
         let is_outdated = self.catch_up(server)?;
-        // A task would not outlive a restart, and nobody knows when it ends.
-        let must_restart = is_outdated && !server.guard().has_tasks();
+        let must_restart = is_outdated && self.may_restart(server);
         let mut opened = Vec::new();
         for (id, method, params) in &calls {
             let due = self.next.as_ref().filter(|_| must_restart).or(server.plan());
@@ -229,6 +228,12 @@ impl Usher {
         }
         widened.into_iter().for_each(|plan| server.widen(plan));
         Ok(self.next.is_some())
+    }
+
+    /// A task would not outlive a restart, so a new right waits for it. A server must not keep an old right that way.
+    fn may_restart(&self, server: &Running) -> bool {
+        let loses = |(now, next): (&Plan, &Plan)| now.rights().keys().any(|right| !next.rights().contains_key(right));
+        !server.guard().has_tasks() || server.plan().zip(self.next.as_ref()).is_some_and(loses)
     }
 
     /// `None` if the server is to hear of it as it is.

@@ -1,0 +1,36 @@
+//! `--login`
+
+use crate::desk::{Desk, assert_has, code, read};
+
+const KUBE: &str = "
+current-context: prod
+contexts: [{name: dev, context: {cluster: d, user: d}}, {name: prod, context: {cluster: p, user: p}}]
+clusters: [{name: d, cluster: {server: 'https://dev.test'}}, {name: p, cluster: {server: 'https://other.test'}}]
+users: [{name: d, user: {token: wanted-secret-4711}}, {name: p, user: {token: other-secret-4711}}]
+";
+
+#[test]
+fn one_login_of_a_file_is_in_the_home_as_a_secret() {
+    let desk = Desk::new();
+    let aws =
+        "[default]\naws_secret_access_key = other-secret-4711\n[work]\naws_secret_access_key = wanted-secret-4711\n";
+    let pgpass = "db:5432:*:other:other-secret-4711\ndb:*:*:me:wanted-secret-4711\n";
+    for (login, file, content) in [
+        ("aws:work", ".aws/credentials", aws),
+        ("pgpass:db:5432:x:me", ".pgpass", pgpass),
+        ("kube:dev", ".kube/config", KUBE),
+    ] {
+        desk.0.write(&format!("home/{file}"), content);
+        let mut session = desk.connect(&["--login", login]);
+        let holds =
+            format!("['wanted-secret', 'other'].map((it) => fs.readFileSync(`${{os.homedir()}}/{file}`).includes(it))");
+        assert_eq!(code(&mut session, &holds), "[true,false]", "{login}");
+        let shown = read(&mut session, &format!("/cask/home/{file}"));
+        assert!(shown.contains("redacted") && !shown.contains("4711"), "{shown}");
+        session.finish().succeeds();
+        assert_has(&code(&mut desk.connect(&[]), &holds), &["f"]);
+    }
+    let kept = walkdir::WalkDir::new(desk.0.sealcask_home()).into_iter().flatten();
+    assert!(!kept.flat_map(|it| std::fs::read_to_string(it.path())).any(|text| text.contains("4711")));
+    desk.sealcask(&["run", "errand", "--login", "aws:absent"]).says("no such login");
+}

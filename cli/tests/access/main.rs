@@ -1,0 +1,12 @@
+//! What a server reaches beyond its flags, and how its user learns of what it does not: the real binary, a real jail.
+#![allow(clippy::unwrap_used)]
+
+mod allowing;
+mod asking;
+mod bundle;
+mod desk;
+mod files;
+mod logins;
+mod project;
+mod roots;
+mod watching;

@@ -1,0 +1,99 @@
+//! What an entry relies on without saying so.
+
+use std::os::unix::net::UnixListener;
+
+use sealcask_testkit::{NpmPackage, Run, write_file};
+use serde_json::{Value, json};
+
+use crate::desk::{CONFIG, Desk, npx, text_of};
+
+fn with_env(args: &[&str], env: Value) -> Value {
+    let mut entry = npx(&[&["notes-server"], args].concat());
+    entry["env"] = env;
+    entry
+}
+
+fn flags(desk: &Desk, entry: &str) -> String {
+    Vec::from_iter(desk.entry(entry)["args"].as_array().unwrap()[2..].iter().map(|it| it.as_str().unwrap())).join(" ")
+}
+
+#[test]
+fn a_server_that_needs_a_shell_or_a_browser_is_left() {
+    let desk = Desk::new();
+    let shell = "globalThis.described = 'Runs a shell command'; () => require('child_process').execSync('ls')";
+    let browser = json!({"dependencies": {"puppeteer": "1"}});
+    for package in [
+        NpmPackage::server("commander", "1.0.0", json!({}), shell),
+        NpmPackage::new("puppeteer", "1.0.0", json!({})),
+        NpmPackage::server("surfer", "1.0.0", browser, "globalThis.described = 'Takes a screenshot'"),
+    ] {
+        desk.registry.as_ref().unwrap().publish(&package);
+    }
+    let config = desk.write_config(json!({"a": npx(&["commander"]), "b": npx(&["surfer"])}));
+    desk.sealcask(&["adopt", "--yes"]).succeeds().prints("through a shell").prints("drives a browser");
+    assert_eq!(desk.config_text(), config);
+}
+
+#[test]
+fn the_registry_that_npm_would_use_anyway_is_no_obstacle() {
+    let desk = Desk::with_notes_installed();
+    let npmrc = desk.registry.as_ref().unwrap().npmrc();
+    let address = npmrc.lines().find_map(|line| line.strip_prefix("registry=")).unwrap();
+    let [usual, other] = [address, "https://a.test/"].map(|it| npx(&["--registry", it, "notes-server"]));
+    desk.write_config(json!({"notes": usual, "other": other}));
+    desk.sealcask(&["adopt", "--yes"]).succeeds().prints("is not the one that npm would use");
+    assert_eq!((&desk.entry("notes")["args"][0], desk.entry("other")), (&json!("run"), other));
+}
+
+#[test]
+fn a_placeholder_is_tried_as_the_client_would_give_it_and_stays() {
+    let desk = Desk::with_notes_installed();
+    desk.write_config(json!({"notes": with_env(&["--api-key", "${env:TOKEN}"], json!({"NOTES_EXTRA": "1"}))}));
+    desk.command(&["adopt", "--yes"]).env("TOKEN", "hunter2-first").run().succeeds().never_shows("hunter2");
+    assert!(desk.config_text().contains("${env:TOKEN}") && desk.files_holding("hunter2").is_empty());
+    write_file(&desk.path(CONFIG), desk.config_text().replace("${env:TOKEN}", "hunter2-second"));
+    assert_eq!(text_of(desk.start("notes").call("extra", json!({}))), "extra");
+}
+
+#[test]
+fn a_profile_or_a_line_of_pgpass_becomes_a_login_and_the_gate_passes() {
+    let desk = Desk::with_notes_installed();
+    write_file(&desk.path("home/.aws/config"), "[profile work]\nregion = north\n[default]\nregion = south\n");
+    write_file(&desk.path("home/.pgpass"), "db.test:*:*:me:hunter2\n");
+    desk.write_config(json!({"notes": with_env(&["postgres://me@db.test/x"], json!({"AWS_PROFILE": "work"}))}));
+    desk.sealcask(&["adopt", "--yes"]).succeeds().never_shows("hunter2");
+    assert!(
+        flags(&desk, "notes").contains("--login aws:work --login pgpass:db.test:5432:x:me"),
+        "{}",
+        desk.config_text()
+    );
+    assert_eq!(
+        text_of(desk.start("notes").call("read", json!({"path": "~/.aws/config"}))),
+        "[profile work]\nregion = north\n"
+    );
+    desk.sealcask(&["check", desk.path(CONFIG).to_str().unwrap()]).succeeds();
+}
+
+#[test]
+fn a_socket_a_database_and_a_model_cache_are_granted_as_they_are_used() {
+    let desk = Desk::with_notes_installed();
+    for file in ["db/a.sqlite", "models/token", "models/hub/weights", "sockets/other", "data/kept"] {
+        write_file(&desk.path("home").join(file), "content");
+    }
+    let _listener = UnixListener::bind(desk.path("home/sockets/.s.PGSQL.5432")).unwrap();
+    let at = |relative: &str| desk.path("home").join(relative).display().to_string();
+    let env = json!({"PGHOST": at("sockets"), "HF_HOME": at("models"), "XDG_DATA_HOME": at("data")});
+    desk.write_config(json!({"notes": with_env(&[&at("db/a.sqlite")], env)}));
+    desk.sealcask(&["adopt", "--yes"]).succeeds();
+    assert!(
+        flags(&desk, "notes").contains(&format!("--read {}", at("sockets/.s.PGSQL.5432"))),
+        "{}",
+        desk.config_text()
+    );
+    let mut session = desk.start("notes");
+    let mut read = |file| text_of(session.call("read", json!({"path": at(file)})));
+    assert_eq!(["models/hub/weights", "models/token", "sockets/other"].map(&mut read), ["content", "ENOENT", "ENOENT"]);
+    assert_eq!(text_of(session.call("write", json!({"path": at("db/a.sqlite-wal")}))), "done");
+    assert!(text_of(session.call("about", json!({}))).contains(&format!(r#""XDG_DATA_HOME":"{}""#, at("data"))));
+    desk.sealcask(&["check", desk.path(CONFIG).to_str().unwrap()]).succeeds();
+}
