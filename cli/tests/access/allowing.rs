@@ -48,9 +48,7 @@ fn a_denied_update_check_is_not_blamed_for_a_missing_file() {
     let desk = Desk::new();
     for flags in [&[][..], &["--ask"]] {
         let mut session = desk.connect(&[&["--env", "UPDATES=updates.test"], flags].concat());
-        while !session.stderr_so_far().contains("no update") {
-            std::thread::yield_now();
-        }
+        session.await_stderr("no update");
         assert_eq!(read(&mut session, "/cask/home/absent"), "file not found");
     }
 }
@@ -80,4 +78,15 @@ fn arguments_that_servers_put_up_with_reach_them_unchanged() {
     for breach in [json!({"n": "one"}), json!({"mode": "a"}), json!({"n": 1, "list": "{}"}), json!({"n": "1.5"})] {
         assert_eq!(session.call("typed", breach.clone())["result"]["isError"], true, "{breach}");
     }
+}
+
+#[test]
+fn an_idle_server_loses_what_is_withdrawn_whatever_tasks_it_claims() {
+    let desk = Desk::new();
+    desk.sealcask(&["allow", "errand", "--read", "../other"]).succeeds();
+    let mut session = desk.connect(&["--ask"]);
+    session.call("life", json!({"task": "endless"}));
+    desk.sealcask(&["allow", "errand", "--withdraw"]).succeeds();
+    session.await_stderr("its grants have changed");
+    assert_has(&read(&mut session, &desk.path("other/b.txt")), &["file not found"]);
 }

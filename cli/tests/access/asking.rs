@@ -140,3 +140,20 @@ fn questions_have_a_rate_limit() {
     assert_has(&result(&mut session, id), &["file not found"]);
     session.finish().says("no more than 10 questions").never_shows("elicitation/create");
 }
+
+#[test]
+fn without_a_handshake_an_answer_that_is_used_again_runs_no_call() {
+    let (desk, port) = (Desk::new(), greeter());
+    let mut session = McpSession::start(desk.command_in("project", &["run", "errand", "--ask"]));
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {"elicitation": {}},
+    });
+    let call = json!({"name": "greet", "arguments": {"host": "localhost", "port": port}, "_meta": meta});
+    let mut repeat = call.clone();
+    repeat["requestState"] = session.request("tools/call", call.clone())["result"]["requestState"].take();
+    repeat["inputResponses"] = json!({"sealcask-access": {"action": "accept", "content": {"allow": "once"}}});
+    assert_eq!(said(&session.request("tools/call", repeat.clone())), "1 hello");
+    assert_has(&session.request("tools/call", repeat)["error"].to_string(), &["not run again"]);
+    assert_eq!(said(&session.request("tools/call", call)), "2 hello");
+}

@@ -11,6 +11,6 @@ fn a_writable_folder_starts_with_the_files_that_the_package_ships() {
         "fs.readdirSync(`${__dirname}/cache`).map((name) => fs.readFileSync(`${__dirname}/cache/${name}`, 'utf8'))";
     code(&mut session, write);
     session.finish().succeeds();
-    assert_eq!(code(&mut desk.connect(&[]), read), r#"["+","seed+"]"#);
+    assert_eq!(code(&mut desk.connect(&[]), read), r#"["+","seed"]"#);
     assert_eq!(code(&mut desk.connect(&["--ephemeral"]), read), r#"["seed"]"#);
 }

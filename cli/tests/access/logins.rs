@@ -1,5 +1,7 @@
 //! `--login`
 
+use sealcask_testkit::McpSession;
+
 use crate::desk::{Desk, assert_has, code, read};
 
 const KUBE: &str = "
@@ -26,11 +28,23 @@ fn one_login_of_a_file_is_in_the_home_as_a_secret() {
             format!("['wanted-secret', 'other'].map((it) => fs.readFileSync(`${{os.homedir()}}/{file}`).includes(it))");
         assert_eq!(code(&mut session, &holds), "[true,false]", "{login}");
         let shown = read(&mut session, &format!("/cask/home/{file}"));
-        assert!(shown.contains("redacted") && !shown.contains("4711"), "{shown}");
+        assert!(shown.contains("REDACTED") && !shown.contains("4711"), "{shown}");
         session.finish().succeeds();
         assert_has(&code(&mut desk.connect(&[]), &holds), &["f"]);
     }
     let kept = walkdir::WalkDir::new(desk.0.sealcask_home()).into_iter().flatten();
     assert!(!kept.flat_map(|it| std::fs::read_to_string(it.path())).any(|text| text.contains("4711")));
     desk.sealcask(&["run", "errand", "--login", "aws:absent"]).says("no such login");
+}
+
+#[test]
+fn a_server_cannot_make_its_kubeconfig_name_another_file() {
+    let desk = Desk::new();
+    let config = desk.0.write("project/kube.yaml", KUBE);
+    let mut command = desk.command_in("project", &["run", "errand", "--project", "write", "--login", "kube:dev"]);
+    command.env("KUBECONFIG", config);
+    let mut session = McpSession::start(command);
+    session.initialize();
+    assert_has(&code(&mut session, "fs.appendFileSync('kube.yaml', 'more')"), &["EROFS"]);
+    desk.sealcask(&["allow"]).succeeds().never_shows("kube.yaml");
 }

@@ -3,7 +3,7 @@
 use sealcask_testkit::{Era, McpSession, Sdk, Wishes, sealed_filesystem};
 use serde_json::{Value, json};
 
-use crate::desk::{BINARY, Desk, assert_has, read, said};
+use crate::desk::{BINARY, Desk, assert_has, code, read, said};
 
 fn offer(session: &mut McpSession, folders: &[&str]) {
     let id = session.receive(|message| message["method"] == "roots/list")["id"].take();
@@ -79,4 +79,29 @@ fn the_official_clients_give_roots_and_answers_in_both_eras() {
         assert!(text(2).starts_with("failed") && !text(2).contains("--net"), "{seen}");
         assert_eq!(seen["questions"].as_array().unwrap().len(), 2, "{seen}");
     }
+}
+
+#[test]
+fn a_root_is_no_way_to_what_a_flag_names_or_allows() {
+    let desk = Desk::new();
+    for file in ["project/token", "project/db/a", "other/.cursor/mcp.json"] {
+        desk.0.write(file, "hunter2-hunter2");
+    }
+    let flags = ["--roots", "write", "--write", "db", "--secret", "TOKEN=token", "--allow-sensitive"];
+    let mut session = desk.connect_in("project", &flags, with_roots());
+    offer(&mut session, &[&desk.path("project"), &desk.path("home"), &desk.path("other/.cursor")]);
+    for (name, outcome) in [("token", "cannot be moved"), ("db", "cannot be moved"), ("a.txt", "null")] {
+        assert_has(&code(&mut session, &format!("fs.renameSync('{name}', 'moved')")), &[outcome]);
+    }
+    assert_has(&read(&mut session, &desk.path("home/.ssh/id")), &["file not found"]);
+    assert_has(&read(&mut session, &desk.path("other/.cursor/mcp.json")), &["is hidden"]);
+}
+
+#[test]
+fn a_root_that_is_granted_anyway_restarts_nothing() {
+    let desk = Desk::new();
+    let mut session = desk.connect_in("project", &["--project", "write", "--roots", "write"], with_roots());
+    offer(&mut session, &[&desk.path("project")]);
+    assert_eq!(read(&mut session, "a.txt"), "ours");
+    session.finish().succeeds().never_shows("started again");
 }

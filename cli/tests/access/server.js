@@ -44,6 +44,7 @@ async function answer(method, params) {
   if (method === "server/discover") return { capabilities, supportedVersions: ["2026-07-28"] };
   if (method === "tools/list") return { tools: Object.keys(tools).map(describe) };
   if (method !== "tools/call") return undefined;
+  if (params.arguments?.task) return { content: [], task: { taskId: params.arguments.task, status: "working" } };
   try {
     return { content: [{ type: "text", text: await tools[params.name](params.arguments ?? {}) }] };
   } catch (error) {

@@ -91,7 +91,9 @@ fn add_writes_a_pinned_entry_for_a_client_and_overwrites_no_other() {
     let written =
         [CONFIG, "home/.codex/config.toml", "home/.config/opencode/opencode.json", "home/.config/Code/User/mcp.json"];
     let written = written.map(|place| desk.path(place).display().to_string());
-    desk.sealcask(&[&["check"], &written.each_ref().map(String::as_str)[..]].concat()).succeeds().prints("checked: 5");
+    let gate = desk.sealcask(&[&["check"], &written.each_ref().map(String::as_str)[..]].concat());
+    // This user's store is not in the usual place, and the entries must say so.
+    assert_eq!(gate.prints("checked: 5, findings: 4").stdout.matches("it sets SEALCASK_HOME").count(), 4);
 }
 
 #[test]

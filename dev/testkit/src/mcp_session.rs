@@ -6,7 +6,7 @@ use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -60,6 +60,16 @@ impl McpSession {
 
     pub fn stderr_so_far(&self) -> String {
         String::from_utf8_lossy(&self.stderr.lock().unwrap()).into_owned()
+    }
+
+    pub fn await_stderr(&mut self, text: &str) {
+        let until = Instant::now() + PATIENCE;
+        while !self.stderr_so_far().contains(text) {
+            if Instant::now() > until {
+                self.fail(&format!("stderr never had {text:?}"));
+            }
+            thread::sleep(Duration::from_millis(20));
+        }
     }
 
     /// The handshake of a client with no capabilities. Returns the server's result.

@@ -8,7 +8,7 @@ use sealcask_places::{HostPath, expand_tilde};
 use serde::{Deserialize, Serialize};
 
 #[derive(Display, Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "lowercase", try_from = "Stored")]
 pub enum Right {
     #[display("read {}", _0.written.display())]
     Read(Place),
@@ -25,6 +25,28 @@ pub struct Place {
     pub written: PathBuf,
     /// Where it led when the user agreed. A link that appears later must not move the grant.
     pub real: PathBuf,
+}
+
+/// Our parser takes an enum only as a word.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Stored {
+    read: Option<Place>,
+    write: Option<Place>,
+    net: Option<NetRule>,
+}
+
+impl TryFrom<Stored> for Right {
+    type Error = &'static str;
+
+    fn try_from(Stored { read, write, net }: Stored) -> Result<Self, Self::Error> {
+        match (read, write, net) {
+            (Some(place), None, None) => Ok(Self::Read(place)),
+            (None, Some(place), None) => Ok(Self::Write(place)),
+            (None, None, Some(rule)) => Ok(Self::Net(rule)),
+            _ => Err("a grant has one of `read`, `write` and `net`"),
+        }
+    }
 }
 
 impl Place {

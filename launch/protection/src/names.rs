@@ -65,12 +65,14 @@ pub(crate) fn is_draft<'a>(name: &OsStr, mut files: impl Iterator<Item = &'a OsS
     let is_numbered = |file: &OsStr| {
         let rest = name.split_once(&*file.to_string_lossy()).map(|(_, rest)| rest);
         rest.is_some_and(|rest| {
-            rest.len() > 4 && rest.contains(|it: char| it.is_ascii_digit()) && !rest.contains("bak")
+            let number = rest.split(|it: char| !it.is_ascii_digit()).find(|digits| !digits.is_empty());
+            let is_date = |digits: &str| digits.starts_with("20") && matches!(digits.len(), 4 | 8 | 14);
+            rest.len() > 4 && number.is_some_and(|digits| !is_date(digits)) && !rest.contains("bak")
         })
     };
     let words = name.to_ascii_lowercase();
-    let is_marked =
-        words.contains("tmp") || [".temp", ".new", ".part", ".swp", "~"].iter().any(|end| words.ends_with(end));
+    let is_marked = words.replace(".tmpl", "").contains("tmp")
+        || [".temp", ".new", ".part", ".swp", "~"].iter().any(|end| words.ends_with(end));
     is_marked || files.any(is_numbered)
 }
 
@@ -97,6 +99,13 @@ mod tests {
         {
             assert_eq!(found(open), None, "{open}");
         }
+    }
+
+    #[test]
+    fn a_rotated_log_or_a_template_is_no_draft() {
+        let is = |name: &str| is_draft(name.as_ref(), [OsStr::new("a.log")].into_iter());
+        assert_eq!(["a.log.tmp", ".tmpX1b2", "a.log.3141592653"].map(is), [true; 3]);
+        assert_eq!(["a.log.1", "a.log.2026-12-29", "a.log-20261229", "page.tmpl"].map(is), [false; 4]);
     }
 
     #[test]

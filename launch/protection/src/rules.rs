@@ -38,6 +38,8 @@ pub struct Rules {
     users_hook_folders: Vec<OsString>,
     /// Folders of the jail's own, around a file that is granted alone.
     pub porches: Vec<OsString>,
+    /// What a flag names, and is to stay in its place.
+    pub held: Vec<OsString>,
     /// For a trial: each path that the server looks for in its home is reported.
     pub watches_home: bool,
 }
@@ -85,6 +87,7 @@ impl Rules {
             home: home.into(),
             users_hook_folders: users_hook_folders.into_iter().map(Into::into).collect(),
             porches: Vec::new(),
+            held: Vec::new(),
             watches_home: false,
         }
     }
@@ -163,6 +166,14 @@ impl Rules {
         {
             return Some((path.to_owned(), Reason::RunsCode));
         }
+        // A grant of `.cursor` is none of the tokens in `.cursor/mcp.json`.
+        let mut nested = names::secrets().filter_map(|secret| secret.split_once('/'));
+        let is_it = |(folder, file): &(&str, &str)| {
+            grant.file_name().is_some_and(|name| name.eq_ignore_ascii_case(folder)) && lies_in(path, &grant.join(file))
+        };
+        if let Some((_, file)) = nested.find(is_it) {
+            return Some((grant.join(file), Reason::HoldsSecrets));
+        }
         let (part, reason) = names::protected_part(path.strip_prefix(grant).ok()?)?;
         forbids(reason, act).then(|| (grant.join(part), reason))
     }
@@ -179,8 +190,11 @@ impl Rules {
             let below = || grant.iter().skip(path.iter().count()).collect::<PathBuf>();
             lies_in(grant, path) && names::protected_part(&below()).is_some()
         };
-        let is_held = act == Act::Rename && self.granted.iter().any(|(grant, _)| lifts_protection(grant.as_ref()));
-        is_held.then(|| (path.to_owned(), Reason::HoldsGrant))
+        let is_held = || {
+            self.granted.iter().any(|(grant, _)| lifts_protection(grant.as_ref()))
+                || self.held.iter().any(|held| lies_in(held.as_ref(), path))
+        };
+        (act == Act::Rename && is_held()).then(|| (path.to_owned(), Reason::HoldsGrant))
     }
 
     fn by_path<'a>(

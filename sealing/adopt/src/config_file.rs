@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use sealcask_clients::{Config, Entry, EnvFile, Folders, Local, Location, Surroundings, Unparsable};
+use sealcask_clients::{Config, Dialect, Entry, EnvFile, Folders, Local, Location, Surroundings, Unparsable};
 use sealcask_manifests::text::one_line;
 use sealcask_manifests::{Error, IoContext, Name, Result};
 use sealcask_places::{Access, AtomicFile, client_configs, read_file, read_if_present};
@@ -101,10 +101,14 @@ impl ConfigFile {
 
     /// As they would be if the client were started from this shell.
     pub(crate) fn surroundings(&self, entry: &Entry) -> Surroundings {
+        self.surroundings_in(self.location.dialect, entry)
+    }
+
+    pub(crate) fn surroundings_in(&self, dialect: Dialect, entry: &Entry) -> Surroundings {
         let beside = || self.path.parent().filter(|_| self.is_shared || self.checkout().is_some()).map(Path::to_owned);
         let project = entry.project().map(PathBuf::from).or_else(|| self.location.project.clone()).or_else(beside);
         let mut surroundings = Surroundings {
-            dialect: self.location.dialect,
+            dialect,
             home: self.folders.home.clone(),
             cwd: project.clone(),
             workspace: project,

@@ -1,5 +1,6 @@
 //! Everything that a launch needs to know of this machine, looked up once.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::FileType;
@@ -45,6 +46,8 @@ pub(super) struct Inputs {
     /// The certificates of every `--ca-file`.
     pub(super) ca_roots: String,
     pub(super) logins: Vec<LoginFile>,
+    /// The files that the logins are cut from. One can name any other, so no server may change them.
+    pub(super) login_sources: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug)]
@@ -98,6 +101,22 @@ impl Host {
         Ok(host)
     }
 
+    /// What the next launch will look up by a flag, in a folder that only a later right has made writable.
+    ///
+    /// That launch does not know of the right, and would follow a link that was planted there.
+    pub(super) fn exposed_by_rights(&self, stated: &LaunchOptions) -> Result<Vec<PathBuf>> {
+        let secrets = self.inputs.secret_files.keys();
+        let resolve = |path| absolute(stated, path).map(|path| HostPath::resolve(&path));
+        let written = stated.write.iter().map(|path| resolve(path)).collect::<Result<Vec<_>>>()?;
+        let read = stated.read.iter().chain(secrets).map(|path| resolve(path)).collect::<Result<Vec<_>>>()?;
+        let is_exposed = |path: &&PathBuf| {
+            let is_opened = |folder: &Path| !written.iter().any(|grant| folder.starts_with(&grant.real));
+            path.parent().is_some_and(|folder| is_writable(&self.granted, folder) && is_opened(folder))
+        };
+        let steps = written.iter().chain(&read).flat_map(|path| path.links.iter().chain([&path.real]));
+        Ok(steps.filter(is_exposed).cloned().collect())
+    }
+
     /// A linked worktree's `.git` is a file, and stands for the folder of its repository.
     fn follow_worktrees(&mut self, launch: &LaunchOptions, ceiling: &Ceiling) -> Result<()> {
         for grant in self.granted.clone() {
@@ -136,13 +155,18 @@ impl Inputs {
         }
         for login in &launch.login {
             let variable = |name: &str| variables.get(std::ffi::OsStr::new(name)).cloned();
-            let read = |file: &Path| file.exists().then(|| read_secret(launch, file, granted)).transpose();
+            let sources = RefCell::new(Vec::new());
+            let read = |file: &Path| {
+                sources.borrow_mut().push(file.to_owned());
+                file.exists().then(|| read_secret(launch, file, granted)).transpose()
+            };
             let unknown =
                 || Error::other("you have no such login").help("check its name, and the variable that names its file");
             let files = login
                 .cut_out(&variable, &read)
                 .and_then(|files| Some(files).filter(|it| !it.is_empty()).ok_or_else(unknown));
             inputs.logins.extend(files.map_err(|error| error.context(format!("cannot grant the login `{login}`")))?);
+            inputs.login_sources.extend(sources.take());
         }
         Ok(inputs)
     }

@@ -78,7 +78,10 @@ impl Plan {
         let launch = &options;
         let (mut jail, secrets) = decide(trusted.manifest(), trusted.ceiling(), launch, &host)?;
         jail.protection = protection(&jail.grants, launch, &host);
-        jail.protection.iter_mut().for_each(|rules| rules.porches = jail.porches.iter().map(Into::into).collect());
+        if let Some(rules) = &mut jail.protection {
+            rules.porches = jail.porches.iter().map(Into::into).collect();
+            rules.held = host.exposed_by_rights(&basis.launch)?.into_iter().map(Into::into).collect();
+        }
         if launch.context.sought_in_home.is_some() {
             jail.protection.get_or_insert_default().watches_home = true;
         }
@@ -167,8 +170,8 @@ fn protection(mounts: &[PathGrant], launch: &LaunchOptions, host: &Host) -> Opti
         let own_links = grant.path.links.iter().filter(|link| link.file_name() == grant.path.spelling.file_name());
         own_links.chain([&grant.path.real]).map(|path| (path.clone(), grant.writable))
     });
-    let launch_files = launch.context.stated_in.as_slice();
-    Some(Rules::new(mounts, granted.collect(), launch_files, &host.git.home, &host.git.config))
+    let launch_files = [launch.context.stated_in.as_slice(), &host.inputs.login_sources].concat();
+    Some(Rules::new(mounts, granted.collect(), &launch_files, &host.git.home, &host.git.config))
 }
 
 /// Pure: all that it knows of the machine is in `host`.

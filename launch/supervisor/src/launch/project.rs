@@ -23,7 +23,7 @@ pub(super) fn apply(
 ) -> (LaunchOptions, Option<String>) {
     let mut launch = launch.clone();
     let Some(access) = launch.project else { return (launch, None) };
-    match folder(&launch).and_then(|folder| check(places, trusted, &launch, folder, access)) {
+    match folder(&launch).and_then(|folder| check(places, trusted, folder, access)) {
         Ok(folder) => {
             launch.cwd.get_or_insert_with(|| folder.clone());
             if access == Access::Write { &mut launch.write } else { &mut launch.read }.push(folder);
@@ -37,13 +37,7 @@ pub(super) fn apply(
     }
 }
 
-fn check(
-    places: &Places,
-    trusted: &TrustedManifest,
-    launch: &LaunchOptions,
-    folder: PathBuf,
-    access: Access,
-) -> Result<PathBuf> {
+fn check(places: &Places, trusted: &TrustedManifest, folder: PathBuf, access: Access) -> Result<PathBuf> {
     let homes = std::env::home_dir().into_iter().chain(sealcask_jail::passwd_home());
     if folder.parent().is_none() || homes.flat_map(|home| home.canonicalize()).any(|home| home.starts_with(&folder)) {
         return Err(Error::other(format!("it was started in {}, which is no project", folder.display())));
@@ -51,10 +45,9 @@ fn check(
     if let Some(cause) = mounts::collision(trusted.manifest(), &folder) {
         return Err(Error::other(cause));
     }
-    match (launch.allow_sensitive, access) {
-        (true, _) => Ok(()),
-        (false, Access::Read) => SensitivePaths::of_this_user(places).check_read(&folder),
-        (false, Access::Write) => SensitivePaths::of_this_user(places).check_write(&folder),
+    match access {
+        Access::Read => SensitivePaths::of_this_user(places).check_read(&folder),
+        Access::Write => SensitivePaths::of_this_user(places).check_write(&folder),
     }
     .map(|()| folder)
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sealcask_access::Right;
+use sealcask_access::{Place, Right};
 use sealcask_manifests::{Error, Result};
 use sealcask_options::LaunchOptions;
 use sealcask_protection::is_protected;
 
 use super::host::Host;
-use super::{Plan, SensitivePaths, project};
+use super::{Plan, project};
 
 /// Each with whether its path is there, since a plan for one that was not is outdated once it is.
 pub(crate) type Rights = BTreeMap<Right, bool>;
@@ -38,6 +38,14 @@ impl Plan {
         Ok(remembered.into_iter().chain(passing).map(|right| (right.clone(), is_there(&right))).collect())
     }
 
+    /// Whether a flag gives just that already, so that no restart is needed for it.
+    pub(crate) fn is_stated(&self, right: &Right) -> bool {
+        let stated = &self.basis.launch;
+        let readable = stated.read.iter().filter(|_| matches!(right, Right::Read(_)));
+        let is_it = |place: Place| right.place().is_some_and(|it| it.real == place.real && it.written == it.real);
+        stated.write.iter().chain(readable).flat_map(|path| Place::of(path)).any(is_it)
+    }
+
     pub(crate) fn remember(&self, right: &Right) -> Result<()> {
         self.basis.store.remember(right)
     }
@@ -59,14 +67,8 @@ impl Plan {
         Ok(Self { rights, ..plan })
     }
 
-    /// Fails unless `right` may be remembered. `--allow-sensitive` is for flags alone.
+    /// Fails unless `right` may be remembered.
     pub fn check_right(&self, right: &Right) -> Result<()> {
-        let sensitive = || SensitivePaths::of_this_user(&self.basis.places);
-        match right {
-            Right::Read(place) => sensitive().check_read(&place.real),
-            Right::Write(place) => sensitive().check_write(&place.real),
-            Right::Net(_) => Ok(()),
-        }?;
         self.widened(&[right]).map(drop)
     }
 
@@ -74,7 +76,9 @@ impl Plan {
     pub fn may_offer(&self, right: &Right) -> bool {
         let is_plain = right.place().is_none_or(|place| {
             let is_written = matches!(right, Right::Write(_));
+            let mut launch_files = self.options.context.stated_in.iter().chain(&self.basis.inputs.login_sources);
             (place.real.is_file() || place.real.is_dir())
+                && !launch_files.any(|file| file.canonicalize().is_ok_and(|file| file == place.real))
                 && ![&place.written, &place.real].iter().any(|path| is_protected(path, is_written))
         });
         is_plain && self.check_right(right).is_ok()
@@ -113,9 +117,16 @@ impl Plan {
             }
         }
         let host = Host::look_up(&self.basis.places, &self.trusted, &launch, Some(&self.basis.inputs))?;
+        // `--allow-sensitive` is for flags alone.
+        for right in rights {
+            match right {
+                Right::Read(place) => host.sensitive.check_read(&place.real)?,
+                Right::Write(place) => host.sensitive.check_write(&place.real)?,
+                Right::Net(_) => {}
+            }
+        }
         // A link may have been planted since the look above.
-        let is_granted =
-            |place: &sealcask_access::Place| host.granted.iter().any(|grant| grant.path.real == place.real);
+        let is_granted = |place: &Place| host.granted.iter().any(|grant| grant.path.real == place.real);
         if !rights.iter().filter_map(|right| right.place()).all(is_granted) {
             return Err(Error::other("a granted path is being changed"));
         }

@@ -27,12 +27,11 @@ pub struct Gate {
 
 impl Gate {
     pub(crate) fn faults(&self, file: &ConfigFile, entry: &Entry) -> Vec<Fault> {
-        let surroundings = file.surroundings(entry);
-        let mut faults = self.faults_in(file, entry, &surroundings);
+        let mut faults = self.faults_in(file, entry, &file.surroundings(entry));
         // Editors read this file too, and expand more of it. It must be safe for both kinds of client.
         if file.path.ends_with(".mcp.json") {
             faults.retain(|(rule, _)| *rule != Rule::Unreadable);
-            let mut more = self.faults_in(file, entry, &Surroundings { dialect: Dialect::Braces, ..surroundings });
+            let mut more = self.faults_in(file, entry, &file.surroundings_in(Dialect::Braces, entry));
             more.retain(|(rule, _)| faults.iter().all(|(known, _)| known != rule));
             faults.extend(more);
         }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use sealcask_access::Right;
-use sealcask_protection::Refusal;
+use sealcask_protection::{Reason, Refusal};
 
 use super::Running;
 use crate::AuditEvent;
@@ -64,12 +64,17 @@ impl Running {
     }
 
     /// Records that a path was out of reach, and gives the whole message.
-    pub(in crate::mcp::session) fn out_of_reach(&mut self, problem: &str, right: Option<Right>) -> String {
+    pub(in crate::mcp::session) fn out_of_reach(
+        &mut self,
+        problem: &str,
+        right: Option<Right>,
+        is_offered: bool,
+    ) -> String {
         let message = self.with_advice(problem, right.as_ref());
         if self.denials.paths.len() < MAX_RECORDED && self.denials.paths.insert(message.clone()) {
             self.guard.warn(&message);
             self.guarded.record(&AuditEvent::refusal(message.clone()));
-            self.keep_denied(problem, right);
+            self.keep_denied(problem, right.filter(|_| is_offered));
         } else if !self.denials.paths.contains(&message) {
             self.denials.refusals_left_out.count(1);
         }
@@ -94,7 +99,8 @@ impl Running {
 
     fn path_denied(&mut self, refusal: &Refusal) {
         let (problem, right) = explain_refusal(refusal);
-        let message = self.out_of_reach(&problem, right);
+        let is_protected = matches!(refusal.reason, Reason::HoldsSecrets | Reason::RunsCode | Reason::StatesLaunch);
+        let message = self.out_of_reach(&problem, right, !is_protected);
         self.guard.path_denied(&message);
     }
 

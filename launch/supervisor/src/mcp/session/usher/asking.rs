@@ -18,7 +18,7 @@ const FIELD: &str = "allow";
 const MAX_QUESTIONS: usize = 10;
 const QUESTIONS_SPAN: Duration = Duration::from_secs(60);
 /// A client without a handshake never says that it has dropped a question.
-const ANSWER_PATIENCE: Duration = Duration::from_secs(600);
+const ANSWER_PATIENCE: Duration = Duration::from_secs(120);
 
 pub(super) enum Subject {
     /// With what the same call was asked about before.
@@ -145,7 +145,9 @@ impl Usher {
             return false;
         }
         let is_parked = |reply_to: &ReplyTo| matches!(reply_to, ReplyTo::Nobody { until, .. } if *until > now);
-        if self.is_asked(&right) || self.open.iter().any(|open| is_parked(&open.reply_to)) {
+        if self.is_asked(&right)
+            || self.open.iter().any(|open| is_parked(&open.reply_to) && open.passed_over.contains(&right))
+        {
             return true;
         }
         let is_open = |index: &usize| server.guard().is_pending(&self.open[*index].id);
@@ -154,7 +156,7 @@ impl Usher {
         let id = match &open.reply_to {
             ReplyTo::Itself => open.id.clone(),
             ReplyTo::Repeat(id) => id.clone(),
-            ReplyTo::Nobody { .. } => return false,
+            parked @ ReplyTo::Nobody { .. } => return is_parked(parked),
         };
         let is_due = |call: &&Call| !open.passed_over.contains(&right) && self.may_ask(call, &right, server);
         let Some(call) = open.call.as_ref().filter(is_due).map(|call| Call { id, ..call.clone() }) else {

@@ -2,6 +2,7 @@
 //! the user for those that it lacks, and has the server started again where that takes a new jail.
 
 mod asking;
+mod changes;
 mod replies;
 mod roots;
 mod standing;
@@ -10,19 +11,21 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use sealcask_access::{Right, named_paths};
-use sealcask_guard::wire::{Body, Frame, Id, Line, Message, Object, edit, protocol};
+use sealcask_guard::wire::{Body, Frame, Id, Line, Message, Object, edit, protocol, write};
 use sealcask_manifests::Result;
 
 use self::asking::{Consents, Subject};
+use self::changes::Changes;
 use self::replies::{Open, ReplyTo};
 use self::roots::Roots;
 use self::standing::Standing;
 use super::Running;
 use crate::Plan;
-use crate::launch::{Lack, Rights, ToolUse};
+use crate::launch::{Lack, ToolUse};
 use crate::mcp::questions::{Call, Questions};
 
 const CALLS: [&str; 3] = [protocol::CALL_TOOL, "resources/read", "prompts/get"];
+const QUESTIONS: &str = "sealcask-access";
 const MAX_NOTED_PATHS: usize = 5;
 
 pub(super) struct Usher {
@@ -35,8 +38,7 @@ pub(super) struct Usher {
     consents: Consents,
     roots: Roots,
     standing: Standing,
-    /// The plan for the rights that are due, while the server has others.
-    next: Option<Plan>,
+    changes: Changes,
     has_client_left: bool,
     to_client: String,
 }
@@ -59,12 +61,12 @@ impl Default for Usher {
         Self {
             held: VecDeque::new(),
             open: Vec::new(),
-            questions: Questions::new("sealcask-access"),
+            questions: Questions::new(QUESTIONS),
             answers: Vec::new(),
             consents: Consents::default(),
             roots: Roots::default(),
             standing: Standing::default(),
-            next: None,
+            changes: Changes::default(),
             has_client_left: false,
             to_client: String::new(),
         }
@@ -94,7 +96,7 @@ impl Usher {
             .open
             .iter()
             .filter_map(|open| if let ReplyTo::Nobody { until, .. } = open.reply_to { Some(until) } else { None });
-        parked.chain(self.roots.deadline()).filter(|at| *at > Instant::now()).min()
+        parked.chain(self.roots.deadline()).chain(self.changes.look_at).filter(|at| *at > Instant::now()).min()
     }
 
     /// Takes the line if it is a call, or ours. Otherwise gives what the server is to get in its place, if not itself.
@@ -133,7 +135,7 @@ impl Usher {
 
     /// A server has had its handshake again.
     pub(super) fn follow_restart(&mut self, server: &mut Running) {
-        self.next = None;
+        self.changes = Changes::default();
         self.roots.follow_restart();
         self.standing.replay().for_each(|request| server.client_sent(Frame::Line(request.as_bytes())));
     }
@@ -145,11 +147,10 @@ impl Usher {
         if !self.has_client_left {
             self.roots.advance(server, &mut self.to_client);
         }
-        if self.roots.have_changed && !server.guard().is_busy() && self.catch_up(server)? && self.may_restart(server) {
+        if self.has_changed_unasked(server)? {
             server.make_way();
             return Ok(());
         }
-        self.roots.have_changed &= self.next.is_some() || server.guard().is_busy();
         if self.roots.is_awaited(self.has_client_left) {
             return Ok(());
         }
@@ -183,7 +184,7 @@ impl Usher {
         let must_restart = is_outdated && self.may_restart(server);
         let mut opened = Vec::new();
         for (id, method, params) in &calls {
-            let due = self.next.as_ref().filter(|_| must_restart).or(server.plan());
+            let due = self.changes.next.as_ref().filter(|_| must_restart).or(server.plan());
             let lacks = due.map(|plan| lacks(plan, method, params, server)).unwrap_or_default();
             let call = server.plan().filter(|plan| plan.options.ask && is_alone).map(|_| Call::new(id, params));
             if let Some(step) =
@@ -213,29 +214,6 @@ impl Usher {
         Ok(Step::Done)
     }
 
-    /// Gives the server the destinations that are due. Tells whether any other change calls for a new jail.
-    fn catch_up(&mut self, server: &mut Running) -> Result<bool> {
-        let Some(plan) = server.plan() else { return Ok(false) };
-        let due = plan.rights_now(self.passing())?;
-        let destinations = due.iter().filter(|(right, _)| matches!(right, Right::Net(_)));
-        let wider: Rights =
-            plan.rights().iter().chain(destinations).map(|(right, is_there)| (right.clone(), *is_there)).collect();
-        let widened = (wider != *plan.rights()).then(|| plan.with_rights(wider.clone())).transpose()?;
-        if due == wider {
-            self.next = None;
-        } else if self.next.as_ref().is_none_or(|next| *next.rights() != due) {
-            self.next = Some(plan.with_rights(due)?);
-        }
-        widened.into_iter().for_each(|plan| server.widen(plan));
-        Ok(self.next.is_some())
-    }
-
-    /// A task would not outlive a restart, so a new right waits for it. A server must not keep an old right that way.
-    fn may_restart(&self, server: &Running) -> bool {
-        let loses = |(now, next): (&Plan, &Plan)| now.rights().keys().any(|right| !next.rights().contains_key(right));
-        !server.guard().has_tasks() || server.plan().zip(self.next.as_ref()).is_some_and(loses)
-    }
-
     /// `None` if the server is to hear of it as it is.
     fn cancel(&mut self, id: &Id) -> Option<Intercepted> {
         self.questions.withdraw(id).into_iter().for_each(|notice| self.send(&notice));
@@ -248,10 +226,10 @@ impl Usher {
         Some(Intercepted::Replaced(sealcask_guard::wire::write::notification(protocol::CANCELLED, params)))
     }
 
-    /// Takes our answer out of a repeated call. Tells whether the server has that call already.
+    /// Takes our answer out of a repeated call. Tells whether that is all, since the server has had the call.
     fn redeem(&mut self, id: &Id, params: &Object<'_>, held: &mut Held) -> bool {
         self.roots.note_responses(&params.object("inputResponses"));
-        if params.present("requestState").is_none() {
+        if !params.string("requestState").is_some_and(|state| state.starts_with(QUESTIONS)) {
             return false;
         }
         let mut call = Call::new(id, params);
@@ -259,12 +237,20 @@ impl Usher {
         if let Some(line) = edit(&held.line, &["params"], |_| Some(call.params)) {
             held.line = line;
         }
-        let Some((subject, answer)) = redeemed else { return false };
-        self.roots.were_given_in_a_call |= matches!(subject, Subject::Roots);
-        held.passed_over = subject.rights().cloned().collect();
-        let is_open = subject.parked().is_some_and(|parked| self.resume(parked, id));
-        self.answers.push((subject, answer));
-        is_open
+        let was_passed_on = redeemed.as_ref().is_none_or(|(subject, _)| subject.parked().is_some());
+        if let Some((subject, answer)) = redeemed {
+            self.roots.were_given_in_a_call |= matches!(subject, Subject::Roots);
+            held.passed_over = subject.rights().cloned().collect();
+            let is_resumed = subject.parked().is_some_and(|parked| self.resume(parked, id));
+            self.answers.push((subject, answer));
+            if is_resumed || !was_passed_on {
+                return is_resumed;
+            }
+        }
+        let expired =
+            "sealcask's question has expired. The call may have run, and is not run again unless it is made anew";
+        self.send(&write::error(Some(id), write::Code::Unavailable, expired));
+        true
     }
 
     fn send(&mut self, message: &str) {

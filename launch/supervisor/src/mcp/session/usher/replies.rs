@@ -101,7 +101,7 @@ impl Open {
     fn with_notes(&self, reply: &str, server: &mut Running) -> Option<String> {
         let mut notes = Vec::new();
         for Lack { right, problem, .. } in &self.lacks {
-            notes.extend(problem.iter().map(|problem| server.out_of_reach(problem, Some(right.clone()))));
+            notes.extend(problem.iter().map(|problem| server.out_of_reach(problem, Some(right.clone()), true)));
         }
         if self.is_outdated && !notes.is_empty() {
             notes.push("new grants reach the server once its tasks have ended".to_owned());

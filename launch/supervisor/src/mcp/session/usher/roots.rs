@@ -89,7 +89,9 @@ impl Roots {
         let Some(access) = access_of(server) else { return };
         if let Some(folders) = self.offered.take() {
             let places = folders.iter().flat_map(|folder| Place::of(folder));
-            let rights: Vec<Right> = places.map(|place| Right::to_path(place, access == Access::Write)).collect();
+            let rights = places.map(|place| Right::to_path(place, access == Access::Write));
+            let rights: Vec<Right> =
+                rights.filter(|it| !server.plan().is_some_and(|plan| plan.is_stated(it))).collect();
             self.have_changed |= rights != self.rights;
             self.rights = rights;
         }
