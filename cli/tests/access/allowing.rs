@@ -90,3 +90,14 @@ fn an_idle_server_loses_what_is_withdrawn_whatever_tasks_it_claims() {
     session.await_stderr("its grants have changed");
     assert_has(&read(&mut session, &desk.path("other/b.txt")), &["file not found"]);
 }
+
+#[test]
+fn a_file_in_the_servers_own_working_folder_and_a_missing_program_are_named() {
+    let desk = Desk::new();
+    let mut session = desk.connect(&[]);
+    let made = code(&mut session, "fs.writeFileSync('answer.csv', '42')");
+    assert_has(&made, &[desk.0.sealcask_home().to_str().unwrap(), "answer.csv in its own home", "--project write"]);
+    assert_eq!(code(&mut session, "fs.writeFileSync('.state', '')"), "null");
+    let failed = code(&mut session, "require('child_process').spawnSync('ffmpeg').error.message");
+    assert_has(&failed, &["`ffmpeg` is out of reach", "--program"]);
+}

@@ -35,8 +35,7 @@ fn sharp_draws_text() {
 
 #[test]
 fn a_program_that_unpacks_itself_is_told_why_it_cannot_run() {
-    let prelude =
-        "require('fs').copyFileSync('/cask/runtime/lib/libz.so.1', '/tmp/a.so'); process.dlopen(module, '/tmp/a.so')";
+    let prelude = "require('fs').copyFileSync(process.report.getReport().sharedObjects.find((it) => it.includes('libm.')), '/tmp/a.so'); process.dlopen(module, '/tmp/a.so')";
     let (user, _registry) = user_of([NpmPackage::server("server", "1.0.0", json!({}), prelude)], "");
     user.sealcask(&["lock"]).exits(1).says("noexec");
 }

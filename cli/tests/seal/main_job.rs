@@ -44,7 +44,7 @@ fn the_root_is_small_and_holds_only_node_and_env() {
     let image = image_of(&sealed_filesystem(BINARY).join("files.cask"));
     let files = image.manifest().files.iter().map(|entry| entry.path.as_str());
     let programs: Vec<&str> = files.filter(|path| !path.starts_with("/cask/app/") && path.contains("bin/")).collect();
-    assert_eq!(programs, ["/cask/runtime/bin/env", "/cask/runtime/bin/node", "/usr/bin/env"]);
+    assert_eq!(programs, ["/cask/runtime/bin/node", "/usr/bin/env"]);
     assert!(image.manifest().entry("/cask/runtime/lib/node_modules").is_none());
     assert!(image.manifest().unpacked_bytes() < 130 << 20);
 }

@@ -30,8 +30,11 @@ const WRITING: [&str; 21] = [
     "add", "append", "apply", "commit", "convert", "copy", "create", "delete", "edit", "export", "fix", "format",
     "generate", "init", "insert", "move", "remove", "rename", "save", "update", "write",
 ];
-const STARTING_A_SHELL: [&str; 5] =
-    ["execSync(", "execAsync(", "promisify(exec)", "shell=True", "create_subprocess_shell("];
+#[rustfmt::skip]
+const STARTING_A_SHELL: [&str; 7] = [
+    "execSync(", "execAsync(", "promisify(exec)", "{ exec }", ".exec)(", "shell=True", "create_subprocess_shell(",
+];
+const RUNNING_COMMANDS: [&str; 5] = ["run_command", "execute_command", "command execution", "run code", "execute code"];
 const STARTING_A_PROGRAM: [&str; 5] = ["child_process", "subprocess", "execa", "shutil.which", "cross-spawn"];
 /// Programs that servers drive, and that no package of npm or PyPI brings.
 #[rustfmt::skip]
@@ -99,11 +102,12 @@ impl Needs {
                 && own().filter(names_it).any(|file| STARTING_A_PROGRAM.iter().any(|word| holds(file, word)))
         };
         let programs: Vec<&str> = PROGRAMS.into_iter().filter(starts).collect();
+        let runs_commands = says("shell") || says("terminal") || RUNNING_COMMANDS.iter().any(|it| words.contains(it));
         let obstacle = if server_of(manifest).is_some_and(drives_a_browser)
             && ["browser", "screenshot", "navigate"].into_iter().any(says)
         {
             Some("it drives a browser, which a bundle does not hold and cannot download".to_owned())
-        } else if does(&STARTING_A_SHELL) && (says("shell") || says("terminal") || !programs.is_empty()) {
+        } else if does(&STARTING_A_SHELL) && (runs_commands || !programs.is_empty()) {
             Some("it runs its commands through a shell, and a bundle has none".to_owned())
         } else if let Some(program) = programs.iter().find(|program| **program != "git") {
             Some(format!(

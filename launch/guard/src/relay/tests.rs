@@ -310,9 +310,9 @@ fn a_reply_that_is_refused_still_answers_its_request() {
 }
 
 #[test]
-fn a_denied_connection_is_added_to_the_next_failure_only() {
+fn a_denied_connection_is_added_to_the_next_failure_of_the_network_only() {
     let mut between = Between::listed(Settings::default());
-    let failure = json!({"content": [], "isError": true});
+    let failure = json!({"content": [{"type": "text", "text": "fetch failed"}], "isError": true});
     between.guard.connection_denied("a.test:443 needs --net");
     assert_eq!(between.exchange(call(1, "echo"), json!({"content": []}))["result"], json!({"content": []}));
     assert!(between.exchange(call(2, "echo"), failure.clone()).to_string().contains("a.test:443 needs --net"));

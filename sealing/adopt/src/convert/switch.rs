@@ -301,11 +301,19 @@ impl<'a> Adoption<'a> {
         let name = &file.config.entries()[change.index].name;
         self.dialogue.failure(&error.clone().context(format!("`{name}` is left as it was")));
         let outcome = match change.bundle {
-            Bundle::Unresolved(_) => Outcome::Failed(error.message().to_owned()),
+            Bundle::Unresolved(_) => Outcome::Failed(with_its_cause(error)),
             Bundle::Locked(..) | Bundle::Installed(_) => Outcome::Unavailable(error.clone()),
         };
         outcomes.insert(change.index, outcome);
     }
+}
+
+/// The message, and the line of the server's or the jail's that is likeliest to say why.
+fn with_its_cause(error: &Error) -> String {
+    let lines = || error.evidence().flat_map(|(_, text)| text.lines());
+    let cause =
+        ["denied a connection", "Error: ", "error: "].iter().find_map(|sign| lines().find(|it| it.contains(sign)));
+    cause.map_or_else(|| error.message().to_owned(), |cause| format!("{}: {:.200}", error.message(), cause.trim()))
 }
 
 fn rewritten<'a>(file: &ConfigFile, proposals: impl Iterator<Item = &'a Proposal>) -> Result<Config> {

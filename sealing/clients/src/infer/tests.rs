@@ -115,7 +115,8 @@ fn a_path_that_is_not_there_yet_is_told_from_a_word_and_from_the_path_of_a_url()
     let args = "a --store /data/n.json --out ~/a/Reports --log-dir logs kept.jsonl --endpoint /mcp/v1 --output json --profile x";
     let inferred =
         infer(PathUse::Read, json!({"command": "npx", "args": args.split(' ').collect::<Vec<_>>()})).unwrap();
-    assert_eq!(inferred.missing, ["/data/n.json", "~/a/Reports", "logs", "kept.jsonl"]);
+    assert_eq!(inferred.missing, ["~/a/Reports", "logs", "kept.jsonl"]);
+    assert!(inferred.args.flags().join(" ").contains("--write /data "));
 }
 
 #[test]

@@ -75,7 +75,7 @@ fn what_is_not_understood_is_reported_without_its_values() {
         ("npm exec a --port 80", "unknown flag `--port`"),
         ("npm exec -p a bin", "unknown flag `-p`"),
         ("uvx --frobnicate a", "unknown flag `--frobnicate`"),
-        ("npx --registry https://u:hunter2@a.test a", "names a registry"),
+        ("npx --userconfig https://u:hunter2@a.test a", "names a registry"),
         ("npx --yes=false a", "already installed"),
         ("npx -c 'a | b'", "line of shell"),
         ("npx -y", "nothing to run"),

@@ -1,7 +1,9 @@
 //! Changing what a running server is granted, and what the usher must know for that.
 
+use std::fs::{DirEntry, Metadata};
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use jiff::Timestamp;
 use rustix::fs::{Mode, OFlags, ResolveFlags};
@@ -15,6 +17,8 @@ use sealcask_manifests::{EntryKind, NetRule};
 use super::{Ending, Running};
 use crate::mcp::Guarded;
 use crate::{AuditEvent, Plan, Server};
+
+const MAX_LISTED: usize = 1024;
 
 /// Where a file is that the server knows by a path which means nothing on the host.
 pub(in crate::mcp::session) enum Private {
@@ -74,6 +78,28 @@ impl Running {
 
     pub(in crate::mcp::session) fn record(&self, event: &AuditEvent) {
         self.guarded.record(event);
+    }
+
+    /// When its working folder last changed, if that is its home, where a user does not look for their files.
+    pub(in crate::mcp::session) fn working_home_changed_at(&self) -> Option<SystemTime> {
+        self.working_home()?.metadata().ok()?.modified().ok()
+    }
+
+    /// A file at the top of that folder that was made after `then`.
+    pub(in crate::mcp::session) fn made_in_working_home(&self, then: SystemTime) -> Option<PathBuf> {
+        self.working_home_changed_at().filter(|now| *now != then)?;
+        let is_new = |entry: &DirEntry| {
+            let is_fresh =
+                |file: Metadata| file.is_file() && file.created().or(file.modified()).is_ok_and(|at| at > then);
+            !entry.file_name().as_encoded_bytes().starts_with(b".") && entry.metadata().is_ok_and(is_fresh)
+        };
+        let found = self.working_home()?.read_dir().ok()?.take(MAX_LISTED).flatten().find(is_new)?;
+        Some(Path::new(HOME).join(found.file_name()))
+    }
+
+    fn working_home(&self) -> Option<PathBuf> {
+        self.plan.as_ref().filter(|plan| plan.options.cwd.is_none())?;
+        Some(format!("/proc/self/fd/{}", self.server.jail().gauges().home.as_raw_fd()).into())
     }
 
     /// Whether the server has a file at `path` in its temporary folder or its home.

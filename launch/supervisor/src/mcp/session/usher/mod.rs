@@ -208,6 +208,7 @@ impl Usher {
                 is_outdated,
                 passed_over: Vec::new(),
                 reply_to: ReplyTo::Itself,
+                home_changed_at: server.working_home_changed_at(),
             });
         }
         server.client_sent(Frame::Line(held.line.as_bytes()));

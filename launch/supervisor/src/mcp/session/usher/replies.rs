@@ -1,11 +1,11 @@
 //! A reply on its way to the client, with a word on each path that was out of the server's reach or is out of the host's.
 
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use sealcask_access::{Place, Right};
 use sealcask_guard::wire::{Body, Id, Line, Message, Object, edit, protocol, write};
-use sealcask_manifests::layout::HOME;
+use sealcask_manifests::layout::{HOME, RUNTIME};
 
 use super::standing::REPLAY_ID;
 use super::{Running, Usher};
@@ -14,7 +14,7 @@ use crate::mcp::questions::Call;
 use crate::mcp::session::running::Private;
 
 /// Only lines that hold one of these are parsed, unless a call is being followed.
-const SIGNS: [&str; 4] = [protocol::LIST_ROOTS, REPLAY_ID, "/tmp/", HOME];
+const SIGNS: [&str; 5] = [protocol::LIST_ROOTS, REPLAY_ID, "/tmp/", HOME, " ENOENT"];
 const MAX_SEARCHED_BYTES: usize = 16 << 10;
 const MAX_SEARCHED_PATHS: usize = 16;
 
@@ -30,6 +30,8 @@ pub(super) struct Open {
     /// The destinations that the user was asked about meanwhile.
     pub(super) passed_over: Vec<Right>,
     pub(super) reply_to: ReplyTo,
+    /// When the home had last changed as the call began, if the server works there.
+    pub(super) home_changed_at: Option<SystemTime>,
 }
 
 /// Without a handshake, a question ends the client's request, and its answer comes in another.
@@ -43,9 +45,13 @@ impl Usher {
     /// `lines` of the server as the client is to get them, and our own.
     pub(in crate::mcp::session) fn pass_on(&mut self, mut lines: String, server: Option<&mut Running>) -> String {
         if let Some(server) = server {
-            let is_followed = |open: &Open| !open.lacks.is_empty() || !matches!(open.reply_to, ReplyTo::Itself);
+            let is_followed = |open: &Open| {
+                !open.lacks.is_empty()
+                    || !matches!(open.reply_to, ReplyTo::Itself)
+                    || open.home_changed_at != server.working_home_changed_at()
+            };
             let has_sign = |sign: &&str| memchr::memmem::find(lines.as_bytes(), sign.as_bytes()).is_some();
-            if self.open.iter().any(is_followed) || SIGNS.iter().any(has_sign) {
+            if !lines.is_empty() && (self.open.iter().any(is_followed) || SIGNS.iter().any(has_sign)) {
                 lines = lines.lines().filter_map(|line| self.take_line(line, server)).map(|line| line + "\n").collect();
             }
             self.open.retain(|open| match open.reply_to {
@@ -111,6 +117,16 @@ impl Open {
             notes.push(format!("what the server wrote to {} has not reached the host", path.display()));
             is_lost = true;
         }
+        let stray = self.home_changed_at.and_then(|then| server.made_in_working_home(then)).filter(|_| !is_lost);
+        notes.extend(stray.map(|path| {
+            let place = match server.private(&path) {
+                Some(Private::InHome(on_host)) => on_host,
+                _ => path,
+            };
+            let place = place.display();
+            format!("the server made {place} in its own home, where it works; with `--project write` it works in the project")
+        }));
+        notes.extend(missing_program(reply, server));
         let with_remark = edit(reply, &["error"], |error| {
             Some(write::with_remark(error, Some(notes.join("; ")).filter(|it| !it.is_empty())?))
         });
@@ -123,6 +139,17 @@ impl Open {
             })
         })
     }
+}
+
+/// Node names a program that it cannot find as in `spawn git ENOENT`.
+fn missing_program(reply: &str, server: &Running) -> Option<String> {
+    let mut words = reply[..reply.floor_char_boundary(MAX_SEARCHED_BYTES)].split_once(" ENOENT")?.0.rsplit(' ');
+    let (program, verb) = (words.next()?, words.next()?);
+    let (manifest, name) = (server.plan()?.trusted.manifest(), program.rsplit('/').next()?);
+    let is_missing = manifest.entry(&format!("{RUNTIME}/bin/{name}")).is_none() && !program.starts_with("/cask/");
+    let remedy = "a bundle has no shell, and only the programs that `sealcask add --program` gives it";
+    (is_missing && (verb.ends_with("spawn") || verb.ends_with("spawnSync")))
+        .then(|| format!("`{program}` is out of reach: {remedy}"))
 }
 
 /// A word on the first file that `content` names and that the client would not find.
