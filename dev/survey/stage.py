@@ -1,0 +1,41 @@
+"""The scratch home and project, and what a server leaves in them."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+
+from .servers import Server, Work
+
+FILES = {"project/notes.txt": "hello from the project\n", "Documents/letter.txt": "hello from the documents\n"}
+WHEN = "2026-01-01T00:00:00Z"
+
+
+def reset(work: Work, server: Server) -> None:
+    shutil.rmtree(work.home, ignore_errors=True)
+    for name, text in (FILES | work.expand(server.files)).items():
+        (work.home / name).parent.mkdir(parents=True, exist_ok=True)
+        (work.home / name).write_text(text)
+        (work.home / name).chmod(0o755 if text.startswith("#!") else 0o644)
+    env = {"PATH": os.environ["PATH"], "GIT_AUTHOR_DATE": WHEN, "GIT_COMMITTER_DATE": WHEN}
+    git = ["git", "-c", "user.name=survey", "-c", "user.email=survey@example.test"]
+    for step in ("init --initial-branch main --template=", "add .", "commit --message Start"):
+        subprocess.run([*git, *step.split()], cwd=work.project, env=env, check=True, capture_output=True)
+
+
+def digest(path: Path) -> str:
+    """An office document is a zip, whose dates and properties tell when it was saved."""
+    if not zipfile.is_zipfile(path):
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+    with zipfile.ZipFile(path) as archive:
+        members = sorted(name for name in archive.namelist() if not name.startswith("docProps/"))
+        return hashlib.sha256(b"".join(map(archive.read, members))).hexdigest()
+
+
+def users_files(work: Work) -> dict[str, str]:
+    """A sealed server has a home of its own, so the home's dot files do not count. Nor does git's bookkeeping."""
+    found = {str(path.relative_to(work.home)): path for path in work.home.rglob("*") if not path.is_symlink()}
+    passed_over = (".", "project/.git/index", "project/.git/logs")
+    return {name: digest(path) for name, path in found.items() if path.is_file() and not name.startswith(passed_over)}

@@ -1,0 +1,73 @@
+"""What the three steps' records add up to."""
+
+import json
+import re
+from enum import StrEnum
+
+from .servers import Json, Server
+
+NAMES_WHAT_IS_MISSING = re.compile(r"--(net|read|write) \S|sealcask allow |spawn \S+ ENOENT")
+REFUSED_BY_THE_SURVEY = "the proxy answered with status 403"
+
+
+class Outcome(StrEnum):
+    WORKS = "works"
+    LEFT = "left"
+    FAILS_LOUDLY = "fails loudly"
+    SILENTLY_BROKEN = "silently broken"
+    NOT_COMPARABLE = "not comparable"
+
+
+def is_error(result: Json) -> bool:
+    return bool(result.get("isError")) or "error" in result
+
+
+def text_of(server: Server, value: object) -> str:
+    text = json.dumps(value, sort_keys=True, ensure_ascii=False)
+    for pattern in server.volatile:
+        text = re.sub(pattern, "*", text)
+    return text
+
+
+def why_no_baseline(server: Server, bare: Json) -> str:
+    if bare["failure"]:
+        return f"bare, {bare['failure']}"
+    if not bare["results"]:
+        return "the list has no call for it"
+    if any(tool not in bare["tools"] for tool, _ in server.calls):
+        return "the bare server does not list the tool"
+    if any(map(is_error, bare["results"])) or server.expect not in json.dumps(bare["results"][-1]):
+        return "the bare server's call fails"
+    return ""
+
+
+def differing(server: Server, bare: Json, sealed: Json, part: str) -> str:
+    one, other = ({name: text_of(server, it) for name, it in seen[part].items()} for seen in (bare, sealed))
+    names = sorted(name for name in one | other if one.get(name) != other.get(name))
+    return f"{part} differ: {', '.join(names[:5])}" if names else ""
+
+
+def difference(server: Server, bare: Json, sealed: Json) -> str:
+    if sealed["failure"]:
+        return str(sealed["failure"])
+    for (tool, _), one, other in zip(server.calls, bare["results"], sealed["results"], strict=True):
+        if text_of(server, one) != text_of(server, other):
+            return f"`{tool}` " + ("fails" if is_error(other) else "answers otherwise")
+    return differing(server, bare, sealed, "files")
+
+
+def judge(server: Server, record: Json) -> tuple[Outcome, str]:
+    bare, adopted, sealed = record["bare"], record["adopt"], record["sealed"]
+    if sealed is None and REFUSED_BY_THE_SURVEY in adopted["stderr"]:
+        return Outcome.NOT_COMPARABLE, "adopt's trial start needs the API, which the survey keeps from it"
+    if sealed is None:
+        return Outcome.LEFT, adopted["detail"]
+    if bare["tools"] and sealed["tools"] is not None and (why := differing(server, bare, sealed, "tools")):
+        return Outcome.SILENTLY_BROKEN, why
+    if why := why_no_baseline(server, bare):
+        return Outcome.NOT_COMPARABLE, why
+    if why := difference(server, bare, sealed):
+        errors = json.dumps([result for result in sealed["results"] if is_error(result)])
+        is_loud = NAMES_WHAT_IS_MISSING.search(errors)
+        return Outcome.FAILS_LOUDLY if is_loud else Outcome.SILENTLY_BROKEN, why
+    return Outcome.WORKS, ", ".join(f"`{tool}`" for tool, _ in server.calls)
