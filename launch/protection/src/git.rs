@@ -43,8 +43,8 @@ fn path_in(file: &Path, label: &[u8]) -> Option<PathBuf> {
     Some(OsStr::from_bytes(read_plain_file(file)?.strip_prefix(label)?.trim_ascii_end()).into())
 }
 
-/// Where a linked worktree keeps its history. A server can write the `.git` file, so that folder must name it in turn.
-pub fn main_git_folder(worktree: &Path) -> Option<PathBuf> {
+/// Where a linked worktree keeps its history, and its index. A server can write the `.git` file, so it must be named in turn.
+pub fn git_folders_of_linked(worktree: &Path) -> Option<[PathBuf; 2]> {
     let named_in = |file: &Path, prefix: &str| {
         let text = String::from_utf8(read_plain_file(file)?).ok()?;
         file.with_file_name(text.strip_prefix(prefix)?.trim()).canonicalize().ok()
@@ -53,5 +53,5 @@ pub fn main_git_folder(worktree: &Path) -> Option<PathBuf> {
     let own = named_in(&pointer, "gitdir:").filter(|own| !own.starts_with(worktree))?;
     let main = own.parent().filter(|all| all.ends_with("worktrees"))?.parent()?;
     let is_repository = main.join("HEAD").is_file() && main.join("objects").is_dir();
-    (is_repository && named_in(&own.join("gitdir"), "")? == pointer).then(|| main.to_owned())
+    (is_repository && named_in(&own.join("gitdir"), "")? == pointer).then(|| [main.to_owned(), own.clone()])
 }

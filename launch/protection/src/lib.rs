@@ -10,7 +10,7 @@ mod refusal;
 mod rules;
 mod survey;
 
-pub use git::main_git_folder;
+pub use git::git_folders_of_linked;
 pub use git_config::{GitConfig, Setting};
 pub use names::is_protected;
 pub use refusal::{Reason, Refusal};

@@ -12,7 +12,7 @@ use sealcask_logins::LoginFile;
 use sealcask_manifests::{Ceiling, Error, Grants, IoContext, Result, SecretGrant, layout};
 use sealcask_options::LaunchOptions;
 use sealcask_places::{HostPath, Places, expand_tilde, read_bounded};
-use sealcask_protection::main_git_folder;
+use sealcask_protection::git_folders_of_linked;
 use sealcask_verifier::TrustedManifest;
 
 use super::git::UsersGit;
@@ -122,7 +122,7 @@ impl Host {
         for grant in self.granted.clone() {
             let is_pointer = grant.path.real.ends_with(".git") && grant.kind.is_some_and(|kind| kind.is_file());
             let worktree = grant.path.real.parent().filter(|_| is_pointer).unwrap_or(&grant.path.real);
-            let Some(folder) = main_git_folder(worktree) else { continue };
+            let Some([folder, own]) = git_folders_of_linked(worktree) else { continue };
             let writable = is_pointer && grant.writable;
             let (mut asked, main) = (Grants::default(), granted(launch, &folder, writable)?);
             if writable { &mut asked.write } else { &mut asked.read }.push(folder.clone());
@@ -131,6 +131,8 @@ impl Host {
                 && ceiling.check_grants(&asked).and_then(|()| self.sensitive.check(&main.path, writable)).is_ok()
             {
                 self.granted.push(main);
+                // It is protected by its own path, which only a grant of that path lifts.
+                self.granted.extend(writable.then(|| granted(launch, &own, true)).transpose()?);
             }
         }
         Ok(())

@@ -183,7 +183,7 @@ impl<'a> Adoption<'a> {
         let entry = &file.config.entries()[change.index];
         let stays_inside = file.checkout().is_none() || entry.local().is_some_and(|local| local.cwd.is_none());
         let project = needs.project.filter(|_| !has_paths && !has_project && stays_inside);
-        let roots = needs.roots.filter(|_| !has_roots && !(has_paths && file.is_shared));
+        let roots = needs.roots.filter(|_| !(has_roots || has_paths && file.is_shared));
         for (flag, access) in [(Flag::PROJECT, project), (Flag::ROOTS, roots)] {
             let is_declined = self
                 .grants
