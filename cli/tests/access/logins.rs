@@ -21,6 +21,8 @@ fn one_login_of_a_file_is_in_the_home_as_a_secret() {
         ("aws:work", ".aws/credentials", aws),
         ("pgpass:db:5432:x:me", ".pgpass", pgpass),
         ("kube:dev", ".kube/config", KUBE),
+        ("aws:work", ".aws/credentials", "[work]\raws_secret_access_key = wanted-secret-4711\r[other]\r"),
+        ("pgpass:db:5432:x:me", ".pgpass", "db:*:*:me:wanted-secret-4711\rdb:*:*:other:x\r"),
     ] {
         desk.0.write(&format!("home/{file}"), content);
         let mut session = desk.connect(&["--login", login]);

@@ -50,5 +50,5 @@ fn section<'a>(text: &'a str, profile: &str) -> Vec<&'a str> {
         }
         is_inside && !line.trim().is_empty() && !line.trim().starts_with(['#', ';'])
     };
-    text.lines().filter(is_wanted).collect()
+    text.split(['\n', '\r']).filter(is_wanted).collect()
 }

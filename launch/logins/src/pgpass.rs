@@ -13,7 +13,7 @@ pub(crate) fn cut_out(user: &User<'_>, wanted: &str) -> Result<Option<LoginFile>
         let fields = fields(line);
         fields.len() > 4 && fields.iter().zip(&wanted).take(4).all(|(field, wanted)| field == "*" || field == wanted)
     };
-    let line = text.lines().filter(|line| !line.starts_with('#')).find(matches);
+    let line = text.split(['\n', '\r']).filter(|line| !line.starts_with('#')).find(matches);
     Ok(line.map(|line| LoginFile {
         in_home: IN_HOME,
         content: format!("{line}\n"),
