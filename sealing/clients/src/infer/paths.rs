@@ -58,7 +58,11 @@ impl<'a> PathGrants<'a> {
 
     /// Grants the path, or the list of paths, that the flag or variable `name` is set to.
     pub(super) fn consider(&mut self, name: &str, value: &str) -> Result<(), Reason> {
-        let value = ["file://", "sqlite:///"].iter().find_map(|scheme| value.strip_prefix(scheme)).unwrap_or(value);
+        // After three slashes, SQLAlchemy reads a relative path and others an absolute one.
+        let absolute =
+            value.strip_prefix("sqlite://").filter(|path| !path.starts_with("//") && self.evidence.exists(path));
+        let relative = || ["file://", "sqlite:///"].iter().find_map(|scheme| value.strip_prefix(scheme));
+        let value = absolute.or_else(relative).unwrap_or(value);
         let value = socket_folder_in(value).unwrap_or(value);
         let as_list = |separator: char| {
             Some(value.split(separator).map(str::trim).collect::<Vec<_>>())

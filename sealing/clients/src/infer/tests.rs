@@ -57,6 +57,7 @@ fn paths_are_granted_as_they_are_spelt() {
         ("~/notes ${workspaceFolder} --root=/data", "--read ~/notes --read ${workspaceFolder} --read /data"),
         ("${env:DATA} file:///data/a.json", "--read ${env:DATA} --read /data/a.json"),
         ("--roots /data,~/notes", "--read /data --read ~/notes"),
+        ("sqlite:///data/a.json", "--read /data/a.json"),
         ("docs", "--read docs --cwd ."),
         ("--endpoint /mcp --log /dev/null stdio", ""),
     ] {

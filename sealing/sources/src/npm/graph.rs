@@ -35,7 +35,9 @@ impl Graph {
     pub(super) fn needed(&self, platform: Option<Platform>) -> BTreeSet<&str> {
         let unfit = platform.map(|platform| self.unfit(platform)).unwrap_or_default();
         let roots = self.links.values().map(String::as_str).chain([""]).collect();
-        self.reachable(roots, |optional| !unfit.contains(optional))
+        // npm leaves an entry without a version for an optional package that its registry lacks.
+        let is_stub = |package: &PackageJson| package.get("optional") == true && package.text("version").is_none();
+        self.reachable(roots, |optional| !unfit.contains(optional) && !is_stub(&self.packages[optional]))
     }
 
     /// `pending` and all that they need, with the optional packages that `takes` accepts.
@@ -120,7 +122,7 @@ mod tests {
     #[test]
     fn optional_packages_for_other_platforms_go_with_all_that_only_they_need() {
         let packages = json!({
-            "": {"dependencies": {"a": "1"}, "optionalDependencies": {"wrapper": "1", "x-gnu": "1", "x-musl": "1"}},
+            "": {"dependencies": {"a": "1"}, "optionalDependencies": {"wrapper": "1", "x-gnu": "1", "x-musl": "1", "y": "1"}},
             "node_modules/a": {"dependencies": {"b": "2"}},
             "node_modules/a/node_modules/b": {},
             "node_modules/b": {},
@@ -128,6 +130,7 @@ mod tests {
             "node_modules/wrapper": {"dependencies": {"mac": "1", "b": "1"}},
             "node_modules/x-gnu": {"os": ["linux"]},
             "node_modules/x-musl": {"os": ["linux"]},
+            "node_modules/y": {"optional": true},
         });
         let packages = packages.as_object().unwrap().iter();
         let packages =
