@@ -108,6 +108,8 @@ fn what_is_sensitive_or_above_the_ceiling_is_never_offered() {
     for path in ["home/.ssh/id", "other/b.txt"] {
         assert_has(&read(&mut session, &desk.path(path)), &["file not found", "would be refused"]);
     }
+    desk.0.write("home/work/.github/mcp.json", "token");
+    assert_has(&read(&mut session, &desk.path("home/work/.github")), &["file not found"]);
     assert_has(&said(&session.call("greet", json!({"host": "a.test", "port": 443}))), &["would be refused"]);
     session.finish().succeeds().never_shows("elicitation/create");
 }

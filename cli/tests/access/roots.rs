@@ -84,17 +84,16 @@ fn the_official_clients_give_roots_and_answers_in_both_eras() {
 #[test]
 fn a_root_is_no_way_to_what_a_flag_names_or_allows() {
     let desk = Desk::new();
-    for file in ["project/token", "project/db/a", "other/.cursor/mcp.json"] {
+    for file in ["project/token", "project/db/a"] {
         desk.0.write(file, "hunter2-hunter2");
     }
     let flags = ["--roots", "write", "--write", "db", "--secret", "TOKEN=token", "--allow-sensitive"];
     let mut session = desk.connect_in("project", &flags, with_roots());
-    offer(&mut session, &[&desk.path("project"), &desk.path("home"), &desk.path("other/.cursor")]);
+    offer(&mut session, &[&desk.path("project"), &desk.path("home")]);
     for (name, outcome) in [("token", "cannot be moved"), ("db", "cannot be moved"), ("a.txt", "null")] {
         assert_has(&code(&mut session, &format!("fs.renameSync('{name}', 'moved')")), &[outcome]);
     }
     assert_has(&read(&mut session, &desk.path("home/.ssh/id")), &["file not found"]);
-    assert_has(&read(&mut session, &desk.path("other/.cursor/mcp.json")), &["is hidden"]);
 }
 
 #[test]

@@ -56,7 +56,9 @@ pub(crate) fn protected_part(relative: &Path) -> Option<(PathBuf, Reason)> {
 
 /// Whether a grant of `path` would lift a protection that goes by name.
 pub fn is_protected(path: &Path, is_written: bool) -> bool {
-    protected_part(path).is_some_and(|(_, reason)| is_written || reason == Reason::HoldsSecrets)
+    let mut folders = secrets().filter_map(|secret| Some(secret.split_once('/')?.0));
+    folders.any(|folder| path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(folder)))
+        || protected_part(path).is_some_and(|(_, reason)| is_written || reason == Reason::HoldsSecrets)
 }
 
 /// Whether programs name so what they will rename to one of `files`.

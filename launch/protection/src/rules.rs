@@ -166,14 +166,6 @@ impl Rules {
         {
             return Some((path.to_owned(), Reason::RunsCode));
         }
-        // A grant of `.cursor` is none of the tokens in `.cursor/mcp.json`.
-        let mut nested = names::secrets().filter_map(|secret| secret.split_once('/'));
-        let is_it = |(folder, file): &(&str, &str)| {
-            grant.file_name().is_some_and(|name| name.eq_ignore_ascii_case(folder)) && lies_in(path, &grant.join(file))
-        };
-        if let Some((_, file)) = nested.find(is_it) {
-            return Some((grant.join(file), Reason::HoldsSecrets));
-        }
         let (part, reason) = names::protected_part(path.strip_prefix(grant).ok()?)?;
         forbids(reason, act).then(|| (grant.join(part), reason))
     }
