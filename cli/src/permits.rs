@@ -9,16 +9,26 @@ use crate::output;
 pub(crate) fn show_spec(spec: &Spec) {
     let entry = catalog::find(&spec.source);
     let origin = if entry.is_some() { ", from the catalog," } else { "" };
-    let more = [("programs", joined(&spec.programs)), ("build_scripts", joined(&spec.build_scripts))];
+    let more = [
+        shell(spec.shell),
+        ("browser", joined(spec.browser)),
+        ("programs", joined(&spec.programs)),
+        ("build_scripts", joined(&spec.build_scripts)),
+    ];
     output::note(format_args!("The spec of `{}`{origin} permits{}", spec.name, listed(&spec.permissions, &more)));
-    if let Some(entry) = entry {
-        entry.note.into_iter().for_each(output::note);
-        entry.limit.into_iter().for_each(output::warning);
-    }
+    entry.and_then(|entry| entry.note).into_iter().for_each(output::note);
 }
 
 pub(crate) fn show_bundle(manifest: &Manifest) {
-    output::note(format_args!("Bundle `{}` permits{}", manifest.name, listed(&manifest.permissions, &[])));
+    output::note(format_args!(
+        "Bundle `{}` permits{}",
+        manifest.name,
+        listed(&manifest.permissions, &[shell(manifest.has_shell())])
+    ));
+}
+
+fn shell(has_one: bool) -> (&'static str, String) {
+    ("shell", joined(has_one.then_some("yes")))
 }
 
 fn listed(Permissions { network, env, secrets, writable }: &Permissions, more: &[(&str, String)]) -> String {

@@ -1,14 +1,14 @@
 //! The source and the spec's common keys, as `init` and `add` take them.
 
 use sealcask_manifests::{
-    ByteSize, Checksum, CutOff, Error, ErrorKind, Name, NetRule, Platform, Result, Source, Span, Spec, VariableName,
-    WritablePath,
+    Browser, Build, ByteSize, Checksum, CutOff, Error, ErrorKind, Name, NetRule, Platform, Result, Source, Span, Spec,
+    VariableName, WritablePath,
 };
 use sealcask_sealer::spec_for;
 
 #[derive(clap::Args)]
 pub(crate) struct SpecArgs {
-    /// npm:PACKAGE[@VERSION], pypi:PACKAGE[==VERSION], path:FOLDER or binary:FILE-OR-URL
+    /// npm:PACKAGE[@VERSION], pypi:PACKAGE[==VERSION], path:FOLDER-OR-SCRIPT, git:URL[#REF], archive:URL or binary:FILE-OR-URL
     // Parsed later: clap would quote it in an error, and an address may hold a password.
     source: String,
     /// The bundle's name [default: from the catalog or the package]
@@ -51,6 +51,21 @@ struct Keys {
     /// A program to add from conda-forge
     #[arg(long, value_delimiter = ',')]
     program: Vec<String>,
+    /// Add a shell and the usual file and text tools
+    #[arg(long)]
+    shell: bool,
+    /// Add a headless browser: chromium
+    #[arg(long)]
+    browser: Option<Browser>,
+    /// The script that builds an npm project [default: build, prepare or prepack]
+    #[arg(long, value_name = "SCRIPT")]
+    build: Option<String>,
+    /// Pack an npm project's files as you have built them
+    #[arg(long, conflicts_with = "build")]
+    no_build: bool,
+    /// Pack a project's folder as it stands, and not as it would be published
+    #[arg(long)]
+    all_files: bool,
     /// Packages whose install scripts or sdists may be built, in the jail
     #[arg(long, value_name = "PACKAGES", value_delimiter = ',')]
     build_scripts: Vec<String>,
@@ -105,6 +120,10 @@ impl Keys {
         spec.max_size = self.max_size.or(spec.max_size);
         spec.runtime = self.runtime.or(spec.runtime.take());
         spec.sha256 = self.sha256.or(spec.sha256);
+        spec.browser = self.browser.or(spec.browser);
+        spec.build = self.build.map(Build::Script).or(self.no_build.then_some(Build::Wanted(false)));
+        spec.shell |= self.shell;
+        spec.all_files |= self.all_files;
         spec.platforms.extend(self.platform);
         spec.constraints.extend(self.constraint);
         spec.with.extend(self.with);

@@ -1,5 +1,7 @@
 //! What is known about well-known servers. Each file in `catalog/` is a spec with one more table, `[catalog]`.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
 use crate::{Error, Name, Result, Source, Spec, VariableName};
@@ -14,8 +16,8 @@ pub struct CatalogEntry {
     pub earlier_state: Vec<EarlierState>,
     /// What a user should know before running the server sealed.
     pub note: Option<String>,
-    /// Why the server's main job cannot be done in a jail.
-    pub limit: Option<String>,
+    /// The arguments with which it cannot work in a jail, and why.
+    pub not_with: BTreeMap<String, String>,
 }
 
 /// What a server does with the paths in its arguments and variables.
@@ -49,7 +51,7 @@ struct CatalogTable {
     paths: PathUse,
     earlier_state: Vec<EarlierState>,
     note: Option<String>,
-    limit: Option<String>,
+    not_with: BTreeMap<String, String>,
 }
 
 impl CatalogEntry {
@@ -65,8 +67,8 @@ impl CatalogEntry {
         let malformed = |cause| Error::malformed("a catalog entry is malformed").with("cause", cause);
         let mut table: toml::Table = text.parse().map_err(malformed)?;
         let facts = table.remove("catalog").map(toml::Value::try_into).transpose().map_err(malformed)?;
-        let CatalogTable { paths, earlier_state, note, limit } = facts.unwrap_or_default();
-        Ok(Self { spec: table.try_into().map_err(malformed)?, paths, earlier_state, note, limit })
+        let CatalogTable { paths, earlier_state, note, not_with } = facts.unwrap_or_default();
+        Ok(Self { spec: table.try_into().map_err(malformed)?, paths, earlier_state, note, not_with })
     }
 }
 
@@ -96,7 +98,7 @@ fn package_of(source: &Source) -> Option<Source> {
                 name.take(1).flat_map(|name| name.split(['-', '_', '.'])).filter(|word| !word.is_empty()).collect();
             Some(Source::Pypi(words.join("-").to_ascii_lowercase()))
         }
-        Source::Path(_) | Source::Binary(_) => None,
+        _ => None,
     }
 }
 

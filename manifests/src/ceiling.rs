@@ -28,6 +28,7 @@ struct Bounds {
     secrets: Option<Vec<String>>,
     allow_sensitive: Option<bool>,
     approvals: Option<bool>,
+    shell: Option<bool>,
     guard_off: Option<Vec<GuardSwitch>>,
     memory: Option<ByteSize>,
     processes: Option<u32>,
@@ -113,6 +114,11 @@ impl Ceiling {
     pub fn check_sensitive(&self) -> Result<()> {
         let forbidding = self.0.iter().find(|bounds| bounds.allow_sensitive == Some(false));
         forbidding.map_or(Ok(()), |bounds| Err(bounds.refusal("`--allow-sensitive`", "allow_sensitive", false)))
+    }
+
+    pub fn check_shell(&self, has_shell: bool) -> Result<()> {
+        let forbidding = self.0.iter().find(|bounds| has_shell && bounds.shell == Some(false));
+        forbidding.map_or(Ok(()), |bounds| Err(bounds.refusal("a shell", "shell", false)))
     }
 
     /// Checks that a host may accept definitions that were not signed.

@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::TreePath;
 
 pub const APP: &str = "/cask/app";
+/// Where a Python project lies that is packed as a folder, and not as a package.
+pub const PROJECT: &str = "/cask/app/project";
 pub const RUNTIME: &str = "/cask/runtime";
 /// What runs a WASI module. Its first argument is `run`.
 pub const WASI_ENGINE: &str = "/cask/runtime/bin/wasmer";

@@ -36,7 +36,7 @@ pub struct LockedPlatform {
     pub entry_point: Vec<String>,
     /// Sorted by layer, path and purl.
     pub packages: Vec<LockedPackage>,
-    /// What `build_scripts` are run with. None of it is packed.
+    /// What `build_scripts` and a project's build step are run with. None of it is packed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub toolchain: Vec<LockedPackage>,
 }
@@ -54,6 +54,8 @@ pub enum Origin {
     Project,
     /// The archive or executable that `file` or the spec names.
     File,
+    /// The files at the address of a `git:` or `archive:` source. The project among them is listed by itself.
+    Checkout,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,7 +83,7 @@ pub struct LockedPackage {
     pub install_scripts: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub native_code: bool,
-    /// The files that building it made, where `build_scripts` names it.
+    /// The files that building it made, where `build_scripts` names it; of a Debian package, those that are packed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub built: Option<BTreeMap<String, Sha256>>,
 }
@@ -109,6 +111,10 @@ impl Lock {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let text = text::decode(bytes)?.text;
         json::parse_format(text.as_bytes(), "the lock", Self::FORMAT, |lock: &Self| lock.format)
+    }
+
+    pub fn has_shell(&self) -> bool {
+        self.platforms.values().flat_map(|locked| &locked.packages).any(|package| package.purl.is_shell())
     }
 
     pub fn to_text(&self) -> Result<String> {

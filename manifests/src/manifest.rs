@@ -87,6 +87,10 @@ impl Manifest {
         Some(&self.files[index].kind)
     }
 
+    pub fn has_shell(&self) -> bool {
+        self.entry(crate::programs::SHELL_PATH).is_some() || self.packages.iter().any(|package| package.purl.is_shell())
+    }
+
     pub fn unpacked_bytes(&self) -> u64 {
         self.files.iter().map(|entry| entry.kind.size()).sum()
     }

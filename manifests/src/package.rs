@@ -24,6 +24,10 @@ impl Purl {
         Self { ecosystem: ecosystem.to_owned(), name: name.to_owned(), version: version.to_owned() }
     }
 
+    pub fn is_shell(&self) -> bool {
+        self.ecosystem == "conda" && self.name == crate::programs::SHELL
+    }
+
     /// As users write it: `npm:@scope/name@1.0.0`.
     pub fn label(&self) -> String {
         format!("{}:{}@{}", self.ecosystem, self.name, self.version)

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, Sha256, serde_as_string};
+use crate::{Error, RemoteProject, Result, Sha256, serde_as_string};
 
 /// A spec's `source`. What follows the colon is in the ecosystem's own grammar, which the resolver parses.
 #[derive(Display, Clone, Debug, PartialEq, Eq)]
@@ -16,15 +16,30 @@ pub enum Source {
     /// `name[extra]==1.2.3`, with any specifiers, or none.
     #[display("pypi:{_0}")]
     Pypi(String),
-    /// A project's folder, relative to the spec.
+    /// A project's folder, or one script, relative to the spec.
     #[display("path:{_0}")]
     Path(String),
     /// An HTTPS address, or a file relative to the spec.
     #[display("binary:{_0}")]
     Binary(String),
+    /// A repository, as [`RemoteProject::repository`] reads it.
+    #[display("git:{_0}")]
+    Git(String),
+    /// The address of a project's tarball or zip.
+    #[display("archive:{_0}")]
+    Archive(String),
 }
 
 impl Source {
+    /// `None` for a source that is neither `git:` nor `archive:`.
+    pub fn remote_project(&self) -> Result<Option<RemoteProject>> {
+        match self {
+            Self::Git(text) => RemoteProject::repository(text).map(Some),
+            Self::Archive(text) => RemoteProject::archive(text).map(Some),
+            _ => Ok(None),
+        }
+    }
+
     /// The same source, less any user name and password in its address.
     #[must_use]
     pub fn without_credentials(&self) -> Self {
@@ -39,14 +54,21 @@ impl FromStr for Source {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        let checked = |source: Self| source.remote_project().map(|_| source);
+        if RemoteProject::is_repository(text.trim()) {
+            return checked(Self::Git(text.trim().trim_start_matches("git+").to_owned()));
+        }
         let parts = text.trim().split_once(':').map(|(kind, rest)| (kind, rest.trim().to_owned()));
         match parts.filter(|(_, rest)| !rest.is_empty()) {
             Some(("npm", rest)) => Ok(Self::Npm(rest)),
             Some(("pypi", rest)) => Ok(Self::Pypi(rest)),
             Some(("path", rest)) => Ok(Self::Path(rest)),
             Some(("binary", rest)) => Ok(Self::Binary(rest)),
-            _ => Err(Error::malformed(format!("`{text}` is not a source"))
-                .help("write `npm:PACKAGE`, `pypi:PACKAGE`, `path:FOLDER` or `binary:FILE-OR-URL`")),
+            Some(("git", rest)) => checked(Self::Git(rest)),
+            Some(("archive", rest)) => checked(Self::Archive(rest)),
+            _ => Err(Error::malformed(format!("`{text}` is not a source")).help(
+                "write `npm:PACKAGE`, `pypi:PACKAGE`, `path:FOLDER`, `git:URL`, `archive:URL` or `binary:FILE-OR-URL`",
+            )),
         }
     }
 }

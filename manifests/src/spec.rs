@@ -1,13 +1,15 @@
 //! The spec, `sealcask.toml`: what a person asks to have sealed.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::str::FromStr;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
     ByteSize, Checksum, CutOff, Error, Limits, Name, Permissions, Platform, PlatformBinary, Result, Sha256, Source,
-    Span, VariableName, is_default, json, toml_file,
+    Span, VariableName, is_default, json, serde_as_string, toml_file,
 };
 
 /// A key at its default is left out when written, so a key added later does not change any spec's digest.
@@ -46,6 +48,16 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "is_default")]
     pub programs: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub shell: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub browser: Option<Browser>,
+    /// An npm project's build step. With none, it is the one that its `package.json` has.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub build: Option<Build>,
+    /// Whether a project is packed as its folder stands, and not as it would be published.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub all_files: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub build_scripts: BTreeSet<String>,
     /// Whether npm dependencies lose their type declarations and source maps. They do unless this is false.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -64,6 +76,31 @@ pub struct Spec {
     pub limits: Limits,
     #[serde(default, skip_serializing_if = "is_default")]
     pub check: Check,
+}
+
+#[derive(Display, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Browser {
+    #[display("chromium")]
+    Chromium,
+}
+
+impl FromStr for Browser {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let unknown =
+            || Error::malformed(format!("`{text}` is not a browser that can be packed")).help("write `chromium`");
+        (text == "chromium").then_some(Self::Chromium).ok_or_else(unknown)
+    }
+}
+
+serde_as_string!(Browser);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "`build` must be false, true, or the name of a script in package.json")]
+pub enum Build {
+    Wanted(bool),
+    Script(String),
 }
 
 /// How the start-up check runs the server.
@@ -111,6 +148,10 @@ impl Spec {
             prune: None,
             runtime: None,
             programs: BTreeSet::new(),
+            shell: false,
+            browser: None,
+            build: None,
+            all_files: false,
             build_scripts: BTreeSet::new(),
             optional_libraries: BTreeSet::new(),
             binaries: BTreeMap::new(),
@@ -136,10 +177,13 @@ impl Spec {
 
     fn check_keys_fit_source(&self) -> Result<()> {
         let is_binary = matches!(self.source, Source::Binary(_));
-        let may_be_python = matches!(self.source, Source::Pypi(_) | Source::Path(_));
+        let is_project = matches!(self.source, Source::Path(_) | Source::Git(_) | Source::Archive(_));
+        let may_be_python = is_project || matches!(self.source, Source::Pypi(_));
         let misfits = [
             ("with", !self.with.is_empty() && is_binary),
             ("exclude", !self.exclude.is_empty() && !may_be_python),
+            ("build", self.build.is_some() && !is_project),
+            ("all_files", self.all_files && !is_project),
             ("sha256", self.sha256.is_some() && !is_binary),
             ("binaries", !self.binaries.is_empty() && !is_binary),
             ("runtime", self.runtime.is_some() && is_binary),

@@ -106,10 +106,15 @@ impl Image {
         crate::fill::check_packs(self, &[(layer, pack)])
     }
 
-    /// The checked content of each file of the app that is `wanted`. The bundle need not be trusted for that.
-    pub fn read_app_files(&self, source: &dyn BlobSource, wanted: &dyn Fn(&Entry) -> bool) -> Result<Vec<Vec<u8>>> {
+    /// The checked content of each file of `layer` that is `wanted`. The bundle need not be trusted for that.
+    pub fn read_files(
+        &self,
+        source: &dyn BlobSource,
+        layer: Layer,
+        wanted: &dyn Fn(&Entry) -> bool,
+    ) -> Result<Vec<Vec<u8>>> {
         let mut files: Vec<Vec<u8>> = Vec::new();
-        self.read_layer(source, Layer::App, &mut |entry: &Entry, offset, piece: &[u8]| {
+        self.read_layer(source, layer, &mut |entry: &Entry, offset, piece: &[u8]| {
             match files.last_mut().filter(|_| offset > 0) {
                 _ if !wanted(entry) => {}
                 Some(file) => file.extend(piece),

@@ -95,6 +95,7 @@ impl Policies {
         }
         let asks_too_much = |error: Error| error.context(format!("bundle `{}` asks for too much", manifest.name));
         self.ceiling().check_permissions(&manifest.permissions).map_err(asks_too_much)?;
+        self.ceiling().check_shell(manifest.has_shell()).map_err(asks_too_much)?;
         Ok(signers)
     }
 

@@ -21,7 +21,8 @@ impl OutdatedArgs {
         output::data(&rows)?;
         if !rows.is_empty() {
             let cells = |row: OutdatedRow| {
-                [row.name.to_string(), row.current, row.wanted, row.latest, row.packages.to_string(), row.command]
+                let wanted = if row.source_changed { format!("{} (source changed)", row.wanted) } else { row.wanted };
+                [row.name.to_string(), row.current, wanted, row.latest, row.packages.to_string(), row.command]
             };
             let header = ["NAME", "CURRENT", "WANTED", "LATEST", "PACKAGES", "RUN"];
             output::report(output::table(header, rows.into_iter().map(cells)))?;

@@ -2,7 +2,9 @@
 
 use clap::Args;
 use sealcask_activity::{Activity, Denied, RunningServer};
+use sealcask_adopt::{ChangedSource, changed_sources};
 use sealcask_host::{Host, Pin};
+use sealcask_manifests::text::one_line;
 use sealcask_manifests::{ByteSize, Name, Result};
 use serde_json::json;
 
@@ -27,9 +29,15 @@ impl StatusArgs {
             denied.extend(activity.denied()?.into_iter().map(|it| (&activity.name, it)));
         }
         let describe = |(name, Denied { time, digest, what, right }): &(&Name, Denied)| json!({"name": name, "time": time, "digest": digest, "what": what, "grant": right.as_ref().map(|it| it.flag())});
-        output::data(&json!({"running": running, "denied": Vec::from_iter(denied.iter().map(describe))}))?;
+        let changed = changed_sources(&host, self.name.as_ref())?;
+        let denials = Vec::from_iter(denied.iter().map(describe));
+        output::data(&json!({"running": running, "denied": denials, "changed_sources": changed}))?;
         let table = output::table(["BUNDLE", "PID", "SINCE", "MEMORY", "GRANTS"], running.iter().map(cells));
         output::report(if running.is_empty() { "no server is running" } else { &table })?;
+        for ChangedSource { name, path } in &changed {
+            let line = format!("the source of {name} has changed, in {path}; `sealcask update {name}` takes that up");
+            output::report(one_line(&line))?;
+        }
         if denied.is_empty() {
             return Ok(());
         }

@@ -3,18 +3,21 @@
 mod presence;
 mod ring;
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use sealcask_access::Right;
 use sealcask_manifests::{Name, Result, Sha256, json};
-use sealcask_places::{Places, list_folder};
+use sealcask_places::{Access, Places, ensure_private_folder, list_folder, read_bounded, write_atomically};
 use serde::{Deserialize, Serialize};
 
 pub use presence::{Presence, RunningServer};
 
 const LOG: &str = "log";
 const DENIED: &str = "denied";
+const WRITABLE: &str = "writable";
 const MAX_SHOWN: usize = 20;
 const LATELY_SECONDS: i64 = 7 * 24 * 3600;
 
@@ -65,6 +68,22 @@ impl Activity {
         let line = json::to_compact(&Denied { time: Timestamp::now(), digest, what, right })?;
         // The line feed comes first, so that a line that was cut short does not spoil the next.
         ring::append(&self.folder.join(DENIED), &format!("\n{}", String::from_utf8_lossy(&line)))
+    }
+
+    /// Notes, for good, that a server of this name could write to the host's `path`.
+    pub fn add_writable(&self, path: &Path) -> Result<()> {
+        let folder = self.folder.join(WRITABLE);
+        let file = folder.join(Sha256::of(path.as_os_str().as_encoded_bytes()).hex());
+        if file.exists() {
+            return Ok(());
+        }
+        ensure_private_folder(&folder)?;
+        write_atomically(&file, path.as_os_str().as_encoded_bytes(), Access::Private)
+    }
+
+    pub fn ever_writable(&self) -> Result<Vec<PathBuf>> {
+        let read = |file: &PathBuf| read_bounded(file, 1 << 16).map(|bytes| OsString::from_vec(bytes).into());
+        list_folder(&self.folder.join(WRITABLE))?.iter().map(read).collect()
     }
 
     /// The last week's, newest first, and each once.

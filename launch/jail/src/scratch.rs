@@ -48,6 +48,11 @@ impl Scratch {
         make().cannot("make a scratch folder in", parent)
     }
 
+    /// Whether `path` lies in a scratch folder of any process.
+    pub fn holds(path: &Path) -> bool {
+        path.parent().into_iter().flatten().any(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()))
+    }
+
     pub fn path(&self) -> &Path {
         &self.folder
     }

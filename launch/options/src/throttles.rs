@@ -4,23 +4,23 @@ use std::fmt;
 use std::str::FromStr;
 
 use sealcask_manifests::{ByteSize, Error, Result};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 const MIN_RATE: ByteSize = ByteSize(4 << 10);
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Throttles {
     pub cpu: Option<Cores>,
     pub io: Option<Rate>,
 }
 
 /// A share of processor time.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(try_from = "f64")]
 pub struct Cores(f64);
 
 /// Bytes in each second.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Rate(ByteSize);
 

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::os::fd::BorrowedFd;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use sealcask_activity::Activity;
 use sealcask_jail::{Jail, JailPlan, Pipes, Program, Scratch};
-use sealcask_manifests::{Limits, Permissions, Result, VariableName};
+use sealcask_manifests::{Error, Limits, Permissions, Result, VariableName};
 use sealcask_options::SoughtPaths;
 use sealcask_protection::{Reason, Refusal};
 use sealcask_quota::{Cgroup, Delegation};
@@ -65,17 +66,26 @@ impl Server {
         let quotas = plan.quotas();
         // Sampling can stand in for a quota of memory or processes, and for no other.
         let is_needed = quotas.throttles.cpu.is_some() || quotas.throttles.io.is_some();
-        let cgroup = match Delegation::find(quotas).and_then(|delegation| Cgroup::make(&delegation, quotas)) {
+        let lapse = OnceLock::new();
+        let do_without = |error: Error| if is_needed { Err(error) } else { lapse.set(error).or(Ok(())) };
+        let cgroup = match Delegation::find(quotas) {
+            Ok(delegation) => {
+                Cgroup::make(&delegation, quotas).map(Some).or_else(|error| do_without(error).map(|()| None))?
+            }
             Err(error) if is_needed => return Err(error),
-            made => made.ok(),
+            Err(_) => None,
         };
-        let admit = cgroup
-            .as_ref()
-            .map(|cgroup| move |init| cgroup.admit(init).or_else(|error| if is_needed { Err(error) } else { Ok(()) }));
+        let admit = cgroup.as_ref().map(|cgroup| move |init| cgroup.admit(init).or_else(do_without));
+        note_writable(plan);
         let admit = admit.as_ref().map(|admit| admit as _);
         let (started, shares) =
             Start { places: plan.places(), trusted: &plan.trusted, source, when_filled, admit }.jail(jail)?;
         let mut server = Self::tended(started, &plan.jail, home)?;
+        if let Some(error) = lapse.get() {
+            server
+                .events
+                .push(Event::Notice(format!("it has no cgroup, so its memory is sampled: {}", error.summary())));
+        }
         (server.shares, server.cgroup) = (shares, cgroup);
         server._home_in_use = home_in_use;
         server.mounted = Some(mounted).filter(|_| !plan.mounted.is_empty());
@@ -197,6 +207,19 @@ impl Server {
             self.watch.stop("memory", self.limits.memory, "the kernel holds it to that".to_owned());
         }
         Ok(if self.watch.has_stopped_server() { KILLED } else { status })
+    }
+}
+
+/// A project's server may be given its own source, and `update` must know. It reads the configs' grants too.
+fn note_writable(plan: &Plan) {
+    let manifest = plan.trusted.manifest();
+    if manifest.packages.iter().any(|package| package.purl == manifest.server && package.hash.is_none()) {
+        let activity = Activity::of(plan.places(), &manifest.name);
+        plan.jail
+            .grants
+            .iter()
+            .filter(|grant| grant.writable)
+            .for_each(|grant| drop(activity.add_writable(&grant.host)));
     }
 }
 

@@ -32,7 +32,11 @@ pub struct ClientEntry {
 
 impl ClientEntry {
     pub fn new(host: &Host, command: String, image: &Image) -> Result<Self> {
-        let Needs { project, roots, obstacle, .. } = Needs::of(&host.open(&Pin::of(image).bundle())?, false)?;
+        let Needs { project, roots, obstacle, lacking, .. } = Needs::of(&host.open(&Pin::of(image).bundle())?, false)?;
+        let obstacle = obstacle.or((!lacking.is_empty()).then(|| {
+            let (what, name) = (lacking.words().join(", "), &image.manifest().name);
+            format!("its code starts {what}, which `sealcask update {name} {}` adds", lacking.flags().join(" "))
+        }));
         let mut words = RunWords::from_words(&["run".to_owned(), image.manifest().name.to_string()]);
         words.grant(Flag::ASK, "");
         let options = LaunchOptions { ephemeral: true, ..LaunchOptions::default() };

@@ -2,6 +2,7 @@
 //!
 //! Whatever is shown or asked on the way goes through the sealer's [`sealcask_sealer::Dialogue`].
 
+mod additions;
 mod backup;
 mod check;
 mod checkout;
@@ -17,11 +18,12 @@ mod sealed_entry;
 mod trial;
 mod undo;
 
+pub use additions::Additions;
 pub use check::Gate;
 pub use client_config::ClientConfig;
 pub use client_entry::{ClientEntry, own_command};
 pub use convert::{AdoptOptions, SummaryRow, adopt};
 pub use jobs::Outcomes;
-pub use pins::{Move, OutdatedRow, UpdateOptions, outdated, roll_back, update};
+pub use pins::{ChangedSource, Move, OutdatedRow, UpdateOptions, changed_sources, outdated, roll_back, update};
 pub use record::pinned_digests;
 pub use undo::undo;

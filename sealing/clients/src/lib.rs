@@ -25,6 +25,6 @@ pub use document::Unparsable;
 pub use entry::{CommandLine, Entry, EntryKind, Local};
 pub use env_file::EnvFile;
 pub use infer::{Disk, Evidence, Inferred, names_a_registry};
-pub use launcher::{PackageLaunch, Reason};
+pub use launcher::{LocalCode, PackageLaunch, PythonEnvironment, PythonStart, Reason};
 pub use placeholder::{Dialect, Surroundings};
 pub use run_words::{GrantChange, RunWords};

@@ -16,6 +16,7 @@ pub struct Snapshot<'a> {
     pub(crate) limits: &'a Limits,
     pub(crate) definitions: &'a Definitions,
     pub(crate) platforms: BTreeMap<Platform, Contents<'a>>,
+    pub(crate) has_shell: bool,
     pub(crate) is_lock: bool,
 }
 
@@ -56,6 +57,7 @@ impl<'a> From<&'a Manifest> for Snapshot<'a> {
             limits: &manifest.limits,
             definitions: &manifest.definitions,
             platforms: BTreeMap::from([(manifest.platform, contents)]),
+            has_shell: manifest.has_shell(),
             is_lock: false,
         }
     }
@@ -71,6 +73,7 @@ impl<'a> From<&'a Lock> for Snapshot<'a> {
             limits: &lock.limits,
             definitions: &lock.definitions,
             platforms: lock.platforms.iter().map(|(platform, locked)| (*platform, locked.into())).collect(),
+            has_shell: lock.has_shell(),
             is_lock: true,
         }
     }

@@ -49,6 +49,10 @@ fn program_of(source: &Source) -> String {
         Source::Npm(_) | Source::Pypi(_) => return "registry".into(),
         Source::Path(_) => return "project".into(),
         Source::Binary(place) => place,
+        remote => match remote.remote_project().ok().flatten() {
+            Some(project) => format!("{}/{}", project.address.trim_end_matches(".git"), project.subdirectory),
+            None => remote.to_string(),
+        },
     };
     let (host, path) = match place.split_once("://") {
         Some((_, rest)) => rest.split(['?', '#']).next().and_then(|rest| rest.split_once('/')).unwrap_or((rest, "")),

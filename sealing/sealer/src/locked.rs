@@ -60,6 +60,13 @@ impl Locked {
             Some(before) => document["before"] = toml_edit::value(before.to_string()),
             None => drop(document.remove("before")),
         }
+        if self.spec.shell {
+            document["shell"] = toml_edit::value(true);
+        }
+        self.spec.browser.iter().for_each(|browser| document["browser"] = toml_edit::value(browser.to_string()));
+        if Spec::parse(old.text.as_bytes()).ok()?.programs != self.spec.programs {
+            document["programs"] = toml_edit::value(toml_edit::Array::from_iter(&self.spec.programs));
+        }
         Some(old.encode(&document.to_string())).filter(|new| Spec::parse(new).is_ok_and(|new| new == self.spec))
     }
 }

@@ -9,6 +9,7 @@ use sealcask_manifests::{Platform, Policy, PolicyEditor, Result, Source};
 use sealcask_verifier::{Cask, Image, Policies, SignedCask, TrustedManifest};
 
 use crate::home_owners::keep_homes_with_their_owners;
+use crate::local_source;
 use crate::locked::Locked;
 use crate::sealer::Sealer;
 use crate::signing::signature_by;
@@ -37,7 +38,9 @@ impl Sealer {
     pub fn build_for_this_host(&self, locked: &Locked) -> Result<Built> {
         let scratch = Scratch::new()?;
         let path = scratch.path().join("built.cask");
+        let state = local_source::state_of(self.host(), locked);
         let digest = self.build(locked, Platform::HOST, &path)?;
+        self.source_states.borrow_mut().extend(state.map(|state| (digest, state)));
         let cask = Arc::new(Cask::open(&path)?);
         Ok(Built { image: Image::load(&*cask, digest)?, cask, from: locked.spec.source.clone() })
     }

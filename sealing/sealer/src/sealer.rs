@@ -11,13 +11,13 @@ use sealcask_manifests::{
     CutOff, Definitions, Error, ErrorKind, Lock, LockedPackage, LockedPlatform, Manifest, Platform, Result, Sha256,
     Spec,
 };
-use sealcask_sources::{Network, Sources};
+use sealcask_sources::{Network, SourceState, Sources};
 use sealcask_supervisor::{Server, Unsigned, check_startup};
 use sealcask_tree::Tree;
 
 use crate::dialogue::Dialogue;
 use crate::locked::Locked;
-use crate::{no_secrets, remedies};
+use crate::{no_secrets, remedies, spare_files};
 
 pub struct Sealer {
     host: Host,
@@ -26,6 +26,8 @@ pub struct Sealer {
     /// Made on first use, since that writes to the cache.
     sources: OnceCell<Sources>,
     last_tree: RefCell<Option<LockedTree>>,
+    /// What each bundle that was built from a `path:` was built from.
+    pub(crate) source_states: RefCell<BTreeMap<Sha256, SourceState>>,
 }
 
 #[derive(derive_more::From)]
@@ -60,7 +62,14 @@ struct LockedTree {
 
 impl Sealer {
     pub fn new(host: Host, network: Network, dialogue: Arc<dyn Dialogue>) -> Self {
-        Self { host, dialogue, network, sources: OnceCell::new(), last_tree: RefCell::new(None) }
+        Self {
+            host,
+            dialogue,
+            network,
+            sources: OnceCell::new(),
+            last_tree: RefCell::new(None),
+            source_states: RefCell::default(),
+        }
     }
 
     pub fn host(&self) -> &Host {
@@ -75,7 +84,9 @@ impl Sealer {
         if let Some(sources) = self.sources.get() {
             return Ok(sources);
         }
-        let sources = Sources::new(self.host.places(), self.network, self.dialogue.clone())?;
+        let host = self.host.clone();
+        let spare_files = Box::new(move |folder: &Path, wanted: &_| spare_files::find(&host, folder, wanted));
+        let sources = Sources::new(self.host.places(), self.network, self.dialogue.clone(), spare_files)?;
         Ok(self.sources.get_or_init(|| sources))
     }
 
@@ -95,6 +106,15 @@ impl Sealer {
             }
             outcome => outcome,
         }
+    }
+
+    /// Like [`Self::lock`], for a project of which only code has changed: no resolver is asked.
+    pub fn lock_alike(&self, spec: &Spec, folder: &Path, previous: &Lock) -> Result<Lock, LockError> {
+        if sealcask_sources::check_fresh(spec, folder, previous).is_err() {
+            return self.lock(spec, folder, Some(previous));
+        }
+        let _working = self.work();
+        self.complete(spec, folder, previous.clone(), Some(previous))
     }
 
     fn complete(&self, spec: &Spec, folder: &Path, mut lock: Lock, previous: Option<&Lock>) -> Result<Lock, LockError> {

@@ -32,7 +32,7 @@ pub(crate) fn unpack(download: &Content, folder: &TreePath, spool: &Spool) -> Re
     spool.add(decompressed(download)?, size.map_err(damaged)?).map(Unpacked::File)
 }
 
-fn decompressed(download: &Content) -> Result<Box<dyn Read>> {
+pub(crate) fn decompressed(download: &Content) -> Result<Box<dyn Read>> {
     let reader = BufReader::new(download.reader());
     Ok(match download.head(6)?.as_slice() {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(reader)),
@@ -43,6 +43,6 @@ fn decompressed(download: &Content) -> Result<Box<dyn Read>> {
     })
 }
 
-fn damaged(cause: io::Error) -> Error {
+pub(crate) fn damaged(cause: io::Error) -> Error {
     Error::malformed("the archive is damaged").with("cause", cause)
 }

@@ -4,19 +4,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use sealcask_manifests::{
-    ByteSize, Error, Integrity, Layer, Lock, LockedPackage, LockedPlatform, Platform, Purl, Result, Sha256, Spec,
+    ByteSize, Error, Integrity, Layer, Lock, LockedPackage, LockedPlatform, Origin, Platform, Purl, Result, Sha256,
+    Spec,
 };
 use sealcask_tree::Tree;
 
+use crate::checkout::{self, Checkout};
 use crate::conda::usual_glibc;
-use crate::dispatch::ecosystem_of;
+use crate::dispatch::{ecosystem_as_in, ecosystem_of};
 use crate::ecosystem::{FURNISHED_SINCE, Layout, Purpose, stale};
 use crate::locking::{check_fresh, sort};
-use crate::{Sources, base, elf, forbidden, furniture, parallel, programs, writable};
+use crate::{Sources, base, browser, debian, elf, forbidden, furniture, parallel, programs, shell, writable};
 
 impl Sources {
     /// Lays out a lock that was just resolved, and adds to it what only the packages' files can tell.
     pub fn complete(&self, spec: &Spec, folder: &Path, lock: &mut Lock, platform: Platform) -> Result<Tree> {
+        if spec.browser.is_some() {
+            self.take_newest_glibc(lock, platform, "the browser")?;
+        }
         let (tree, found) = self.assemble(spec, folder, lock, platform, Purpose::Lock)?;
         if let Some((_, file)) = elf::needed_glibc(&tree, platform)?.filter(|(glibc, _)| *glibc > usual_glibc(platform))
             && self.take_newest_glibc(lock, platform, file.as_str())?
@@ -44,7 +49,8 @@ impl Sources {
     /// The tree that `lock` pins. Every archive is checked against its hash, and the lock against what they hold.
     pub fn lay_out(&self, spec: &Spec, folder: &Path, lock: &Lock, platform: Platform) -> Result<Tree> {
         check_fresh(spec, folder, lock)?;
-        if platform == Platform::HOST && (ecosystem_of(spec, folder).needs_jail || !spec.build_scripts.is_empty()) {
+        let has_steps = !spec.build_scripts.is_empty() || !locked_for(lock, platform)?.toolchain.is_empty();
+        if platform == Platform::HOST && (ecosystem_as_in(lock, spec, folder).needs_jail || has_steps) {
             sealcask_jail::probe()?;
         }
         let (tree, found) = self.assemble(spec, folder, lock, platform, Purpose::Build)?;
@@ -62,6 +68,11 @@ impl Sources {
     ) -> Result<(Tree, LockedPlatform)> {
         let mut found = locked_for(lock, platform)?.clone();
         self.announce(spec, platform, &found.packages)?;
+        let checkout = Checkout::as_locked(self, spec, folder, checkout::pinned_in(&found))?;
+        found.packages.retain(|package| package.origin != Origin::Checkout);
+        let mut browser: Vec<_> = found.packages.extract_if(.., |package| debian::is_package(package)).collect();
+        browser.retain(|_| spec.browser.is_some());
+        let spec = &checkout.spec;
         let mut base_packages = base::pinned_in(&found.packages);
         found.packages.retain(|package| package.layer != Layer::Base);
         let mut programs = found.packages.extract_if(.., |package| programs::is_program(package)).collect();
@@ -71,10 +82,17 @@ impl Sources {
         let (base, ()) =
             parallel::both(|| base::lay_out(self, &base_packages, platform), || (ecosystem.prepare)(self, &found))?;
         let is_furnished = lock.packing_rules >= FURNISHED_SINCE;
-        let layout = Layout { spec, folder, platform, server: &lock.server, base: &base, purpose, is_furnished };
-        let upper = (ecosystem.lay_out)(self, &layout, &mut found)?;
+        let host = lock.platforms.get(&Platform::HOST);
+        let layout = Layout { spec, folder, platform, server: &lock.server, base: &base, host, purpose, is_furnished };
+        let (browser_files, upper) = parallel::both(
+            || browser::unpack(self, folder, &browser),
+            || (ecosystem.lay_out)(self, &layout, &mut found),
+        )?;
         let mut tree = Tree::merged([base, upper])?;
-        programs::add_to(&mut tree, self, spec, platform, &mut programs)?;
+        programs::add_to(&mut tree, self, &programs::entries_of(spec), platform, &mut programs)?;
+        if spec.browser.is_some() {
+            browser::add_to(&mut tree, platform, &mut browser, browser_files)?;
+        }
         writable::add_links(&mut tree, spec)?;
         if is_furnished && purpose == Purpose::Lock {
             furniture::pin_what_is_needed(self, &mut tree, platform, &found.entry_point, &mut base_packages)?;
@@ -83,11 +101,14 @@ impl Sources {
             furniture::add_tables(&mut tree, &self.spool)?;
         }
 
+        if spec.shell {
+            shell::add_to(&mut tree, &self.spool)?;
+        }
         found.entry_point.extend(spec.args.iter().cloned());
-        found.packages.extend(base_packages.into_iter().chain(programs));
+        found.packages.extend(base_packages.into_iter().chain(programs).chain(browser).chain(checkout.pin.clone()));
         link_edges(&mut found.packages);
         sort(&mut found);
-        forbidden::check(&tree, &found.packages)?;
+        forbidden::check(&tree, &found.packages, spec.shell)?;
         Ok((tree, found))
     }
 

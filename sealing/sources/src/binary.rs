@@ -9,10 +9,10 @@ use sealcask_manifests::{
 use sealcask_tree::{Content, Node, Tree};
 use url::Url;
 
-use crate::address::{self, Login};
+use crate::address;
 use crate::any_archive::{self, Unpacked};
 use crate::ecosystem::{Ecosystem, Layout, Request, Resolved, app_package, stale};
-use crate::fetch::{Http, HttpSettings, Remote, check_hash};
+use crate::fetch::check_hash;
 use crate::{Sources, elf, local_file, wasi};
 
 const ECOSYSTEM: &str = "generic";
@@ -23,6 +23,7 @@ pub(crate) const BINARY: Ecosystem = Ecosystem {
     prepare: |_, _| Ok(()),
     lay_out,
     check_project: |_, _, _| Ok(()),
+    own_folders: |_, _, _| Ok(Vec::new()),
     variables: &[],
     path: None,
     needs_jail: false,
@@ -34,7 +35,7 @@ fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolved> {
     let content = match &place {
         Location::File(path) => local_file::read(path, &sources.spool)?,
         Location::Address(url) => {
-            let remote = remote(sources, url)?;
+            let remote = sources.downloads.remote(url)?;
             sources.downloads.check_size(sources.downloads.size_of(None, &remote).unwrap_or(0))?;
             sources.downloads.fetch_unpinned(&file, &remote)?
         }
@@ -85,7 +86,7 @@ fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut LockedPlatform) 
     }
     let content = match &place {
         Location::File(path) => local_file::read_pinned(path, package, &sources.spool)?,
-        Location::Address(url) => sources.downloads.fetch(package, || remote(sources, url))?,
+        Location::Address(url) => sources.downloads.fetch(package, || sources.downloads.remote(url))?,
     };
     let (app, file): (TreePath, _) = (layout::APP.parse()?, place.file_name());
     if let Some(engine) = engine {
@@ -159,13 +160,6 @@ fn version_in(name: &str) -> Option<String> {
     runs.map(|run| run.trim_matches('.')).find(|run| run.contains('.')).map(str::to_owned)
 }
 
-fn remote(sources: &Sources, url: &Url) -> Result<Remote> {
-    let mut url = url.clone();
-    let login = Login::take_from(&mut url).or_else(|| sources.downloads.netrc().login(&url));
-    let authorization = login.map(|login| login.authorization());
-    Ok(Remote { http: Http::new(&HttpSettings::default())?, url, authorization })
-}
-
 /// The file that `bin` names, or else the only program for the platform, or the one named like the bundle.
 fn find_program(tree: &Tree, layout: &Layout<'_>) -> Result<(TreePath, Content)> {
     let in_archive = |path: &TreePath| path.below(layout::APP).unwrap_or_default().to_owned();
@@ -203,7 +197,7 @@ fn check_runs_on(platform: Platform, file: &str, content: &Content) -> Result<()
     let cause = match content.head(4)?.as_slice() {
         b"\x7fELF" => "it is built for another processor or system, or needs musl's loader",
         b"\0asm" => "it is a compressed WASI module; unpack it first",
-        [b'#', b'!', ..] => "it is a script, and a bundle has no shell",
+        [b'#', b'!', ..] => "it is a script",
         _ => "it is neither a Linux executable nor a tar or zip archive",
     };
     Err(Error::malformed(format!("{file} is not a program for {platform}"))

@@ -1,6 +1,6 @@
 //! What every kind of source must do: choose packages, and lay them out.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use sealcask_manifests::{
@@ -13,7 +13,8 @@ use crate::as_of::{AsOf, UsersCutOff};
 
 /// Raised whenever the same packages would give another tree. A lock is packed by its own rules, and so keeps its digest.
 pub(crate) const PACKING_RULES: u32 = 2;
-/// The rules from which a bundle holds what programs expect of a machine, and a project all that its wheel would.
+/// The rules from which a bundle holds what programs expect of a machine, and a project all that its wheel would,
+/// and from which any tool's lockfile is followed.
 pub(crate) const FURNISHED_SINCE: u32 = 2;
 
 /// One kind of source.
@@ -27,6 +28,8 @@ pub(crate) struct Ecosystem {
     pub(crate) lay_out: fn(&Sources, &Layout<'_>, &mut LockedPlatform) -> Result<Tree>,
     /// Refuses a lock that the user's own project has moved on from.
     pub(crate) check_project: fn(&Spec, &Path, &Lock) -> Result<()>,
+    /// The root of the user's own project, and then each folder of it that the lock lists.
+    pub(crate) own_folders: fn(&Spec, &Path, &LockedPlatform) -> Result<Vec<PathBuf>>,
     /// What its servers need, beyond what every bundle has.
     pub(crate) variables: &'static [(&'static str, &'static str)],
     /// The `PATH` that its launcher gives a server, if `variables` lacks it.
@@ -69,6 +72,8 @@ pub(crate) struct Layout<'a> {
     pub(crate) platform: Platform,
     pub(crate) server: &'a Purl,
     pub(crate) base: &'a Tree,
+    /// What the lock has for this machine.
+    pub(crate) host: Option<&'a LockedPlatform>,
     pub(crate) purpose: Purpose,
     pub(crate) is_furnished: bool,
 }

@@ -1,6 +1,7 @@
-//! No bundle may hold a package manager or a shell: with one, a server could fetch and run what nobody signed.
+//! No bundle may hold a package manager, with which a server could fetch and run what nobody signed, or a shell that
+//! does not show as one.
 
-use sealcask_manifests::{Error, LockedPackage, Result, TreePath};
+use sealcask_manifests::{Error, LockedPackage, Purl, Result, TreePath};
 use sealcask_tree::{Node, Tree};
 
 const PACKAGES: [(&str, &[&str]); 3] = [
@@ -34,9 +35,10 @@ const PROGRAMS: [&str; 18] = [
 /// Copies that are vendored under another package's name.
 const SCRIPTS: [&str; 5] = ["/bin/npm-cli.js", "/bin/npx-cli.js", "/bin/yarn.js", "/bin/pnpm.cjs", "/pip/__main__.py"];
 
-pub(crate) fn check(tree: &Tree, packages: &[LockedPackage]) -> Result<()> {
+pub(crate) fn check(tree: &Tree, packages: &[LockedPackage], has_shell: bool) -> Result<()> {
+    let is_forbidden = |purl: &Purl| forbids(&purl.ecosystem, &purl.name) && !(has_shell && purl.is_shell());
     let advice = "choose a release that does without it, with `before` or `constraints` in the spec";
-    if let Some(package) = packages.iter().find(|package| forbids(&package.purl.ecosystem, &package.purl.name)) {
+    if let Some(package) = packages.iter().find(|package| is_forbidden(&package.purl)) {
         let needing = packages.iter().filter(|other| other.dependencies.contains(&package.purl));
         let error = Error::refused(format!(
             "{} is a package manager or a shell, which no bundle may hold",
@@ -47,11 +49,12 @@ pub(crate) fn check(tree: &Tree, packages: &[LockedPackage]) -> Result<()> {
             "pypi" => {
                 error.help(format!("or, if the server never uses it, add `exclude = [\"{}\"]`", package.purl.name))
             }
+            _ if package.purl.is_shell() => error.help("for a shell, write `shell = true` in its place"),
             _ => error,
         });
     }
     for (path, node) in tree.iter() {
-        if is_forbidden_file(path, node)? {
+        if is_forbidden_file(path, node)? && !(has_shell && path.as_str() == crate::shell::program()) {
             return Err(Error::refused(format!("`{path}` is a package manager or a shell, which no bundle may hold"))
                 .help(advice));
         }

@@ -12,6 +12,12 @@ pub(crate) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
+/// For a program in the jail that has the network.
+pub(crate) fn proxy_variables() -> impl Iterator<Item = (&'static str, String)> {
+    let names = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy"];
+    names.into_iter().filter_map(|name| Some((name, variable(name)?)))
+}
+
 /// A file that is not there is empty.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     let bytes = read_if_present(path, MAX_FILE_BYTES)?.unwrap_or_default();

@@ -6,15 +6,16 @@ use std::path::Path;
 use jiff::Timestamp;
 use sealcask_manifests::layout::{HOME, RUNTIME};
 use sealcask_manifests::{
-    Definitions, Error, Layer, Lock, LockedPackage, LockedPlatform, Origin, Platform, Purl, Result, Source, Spec,
-    VariableName,
+    Definitions, Error, Layer, Lock, LockedPackage, LockedPlatform, Origin, Platform, Purl, Result, Sha256, Source,
+    Spec, VariableName,
 };
 
 use crate::as_of::{self, AsOf};
-use crate::dispatch::ecosystem_of;
-use crate::ecosystem::{FURNISHED_SINCE, PACKING_RULES, Request, Resolved, stale};
+use crate::checkout::{self, Checkout};
+use crate::dispatch::{ecosystem_as_in, ecosystem_of};
+use crate::ecosystem::{Ecosystem, FURNISHED_SINCE, PACKING_RULES, Request, Resolved, stale};
 use crate::fetch::check_hash;
-use crate::{Sources, base, npm, parallel, programs, python};
+use crate::{Sources, base, browser, npm, parallel, programs, python};
 
 impl Sources {
     /// Chooses every package, keeping the pins of `previous` where the spec allows. No package's code is run.
@@ -28,18 +29,20 @@ impl Sources {
         if let Some(lock) = previous.filter(|lock| !has_local_files(spec, lock)).filter(still_holds) {
             return Ok(lock.clone());
         }
-        let now = as_of::now();
+        let pinned = previous.and_then(|previous| previous.platforms.values().find_map(checkout::pinned_in));
+        let (spec_digest, checkout) = (spec.digest()?, Checkout::of(self, spec, folder, pinned)?);
+        let (spec, now) = (&checkout.spec, as_of::now());
         let cut_off = AsOf::new(spec, now, (ecosystem_of(spec, folder).users_cut_off)(spec, folder, now)?)?;
         let as_of = cut_off.time();
-        let is_same_spec = previous.map(|previous| previous.spec_digest) == Some(spec.digest()?);
+        let is_same_spec = previous.map(|previous| previous.spec_digest) == Some(spec_digest);
         let mut lock: Option<Lock> = None;
         for platform in platforms {
             let pins = previous.and_then(|previous| pins_to_keep(spec, as_of, previous, platform));
             let request = Request { spec, folder, platform, as_of: cut_off, previous: pins.as_ref(), is_same_spec };
-            let resolved = self.resolve_platform(&request)?;
+            let resolved = self.resolve_platform(&request, checkout.pin.clone())?;
             let lock = match &mut lock {
                 Some(lock) => lock,
-                empty => empty.insert(new_lock(spec, folder, as_of, &resolved)?),
+                empty => empty.insert(new_lock(spec, spec_digest, folder, as_of, &resolved)?),
             };
             lock.platforms.insert(platform, resolved.locked);
         }
@@ -67,7 +70,7 @@ impl Sources {
         let archive = match spec.source {
             Source::Npm(_) => npm::fetch_afresh(self, folder, locked, server),
             Source::Pypi(_) => python::fetch_afresh(self, spec, folder, server),
-            Source::Path(_) | Source::Binary(_) => return Ok(()),
+            _ => return Ok(()),
         };
         archive.and_then(|archive| check_hash(&label, &archive, hash)).map_err(|cause| {
             Error::refused(format!("the registry that is set here does not give the {label} that was sealed"))
@@ -81,7 +84,7 @@ impl Sources {
         npm::is_usual_registry(self, folder, address)
     }
 
-    fn resolve_platform(&self, request: &Request<'_>) -> Result<Resolved> {
+    fn resolve_platform(&self, request: &Request<'_>, checkout: Option<LockedPackage>) -> Result<Resolved> {
         let choose_base = || match request.previous.map(|previous| base::pinned_in(&previous.packages)) {
             Some(pinned) if !pinned.is_empty() => Ok(pinned),
             _ => base::resolve(self, request.platform),
@@ -90,6 +93,7 @@ impl Sources {
         let (mut resolved, base) = parallel::both(|| resolve(self, request), choose_base)?;
         resolved.locked.packages.extend(base);
         resolved.locked.packages.extend(programs::resolve(self, request)?);
+        resolved.locked.packages.extend(browser::resolve(self, request)?.into_iter().chain(checkout));
         resolved.locked.entry_point.extend(request.spec.args.iter().cloned());
         sort(&mut resolved.locked);
         Ok(resolved)
@@ -98,18 +102,21 @@ impl Sources {
 
 /// Refuses a lock that was not made from this spec. It is offline, and writes nothing.
 pub fn check_fresh(spec: &Spec, folder: &Path, lock: &Lock) -> Result<()> {
+    let ecosystem = ecosystem_as_in(lock, spec, folder);
     let differences = [
         (lock.spec_digest != spec.digest()?, "the spec has changed since it was locked"),
         (lock.name != spec.name, "its name is not the spec's"),
         (lock.permissions != spec.permissions, "its permissions are not the spec's"),
         (lock.limits != spec.limits, "its limits are not the spec's"),
-        (lock.env != env_of(spec, folder, lock.packing_rules)?, "its `env` is not the spec's"),
+        (lock.env != env_of(spec, ecosystem, lock.packing_rules)?, "its `env` is not the spec's"),
+        (lock.has_shell() != spec.shell, "it differs from the spec on `shell`"),
         (!spec.platforms.iter().all(|wanted| lock.platforms.contains_key(wanted)), "it lacks one of the platforms"),
         (!(1..=PACKING_RULES).contains(&lock.packing_rules), "it was made by a sealcask that packs by other rules"),
     ];
     match differences.into_iter().find(|(differs, _)| *differs) {
         Some((_, cause)) => Err(stale(cause)),
-        None => (ecosystem_of(spec, folder).check_project)(spec, folder, lock),
+        None if checkout::is_needed(spec, folder) => Ok(()),
+        None => (ecosystem.check_project)(spec, folder, lock),
     }
 }
 
@@ -149,25 +156,28 @@ fn app_of(lock: &Lock) -> BTreeSet<&Purl> {
     packages.filter(|package| package.layer == Layer::App).map(|package| &package.purl).collect()
 }
 
-fn env_of(spec: &Spec, folder: &Path, rules: u32) -> Result<BTreeMap<VariableName, String>> {
+fn env_of(spec: &Spec, ecosystem: &Ecosystem, rules: u32) -> Result<BTreeMap<VariableName, String>> {
     let usual = [("HOME", HOME), ("LANG", "C.UTF-8"), ("PATH", &format!("{RUNTIME}/bin"))];
-    let ecosystem = ecosystem_of(spec, folder);
     let path = ecosystem.path.filter(|_| rules >= FURNISHED_SINCE).map(|path| ("PATH", path));
-    let variables = usual.iter().chain(ecosystem.variables).chain(&path);
+    let variables = usual
+        .iter()
+        .chain(ecosystem.variables)
+        .chain(&path)
+        .chain(spec.browser.iter().flat_map(|_| &browser::VARIABLES));
     let env = variables.map(|(name, value)| Ok((name.parse()?, (*value).to_owned())));
     env.chain(spec.env.clone().into_iter().map(Ok)).collect()
 }
 
-fn new_lock(spec: &Spec, folder: &Path, as_of: Timestamp, resolved: &Resolved) -> Result<Lock> {
+fn new_lock(spec: &Spec, spec_digest: Sha256, folder: &Path, as_of: Timestamp, resolved: &Resolved) -> Result<Lock> {
     Ok(Lock {
         format: Lock::FORMAT,
         name: spec.name.clone(),
         server: resolved.server.clone(),
-        spec_digest: spec.digest()?,
+        spec_digest,
         resolved_as_of: as_of,
         resolver: resolved.resolver.clone(),
         packing_rules: PACKING_RULES,
-        env: env_of(spec, folder, PACKING_RULES)?,
+        env: env_of(spec, ecosystem_of(spec, folder), PACKING_RULES)?,
         permissions: spec.permissions.clone(),
         limits: spec.limits,
         platforms: BTreeMap::new(),

@@ -8,7 +8,7 @@ use sealcask_places::{AtomicFile, Places};
 use sealcask_tree::Content;
 
 /// Keys are short, and a longer file that mentions one is code or documentation.
-const MAX_KEY_BYTES: u64 = 64 << 10;
+pub(crate) const MAX_KEY_BYTES: u64 = 64 << 10;
 const PRIVATE_NAMES: [&str; 6] = [".netrc", ".npmrc", ".pypirc", "uv.toml", Spec::FILE_NAME, Lock::FILE_NAME];
 const PRIVATE_FOLDERS: [&str; 3] = [".aws", ".gnupg", ".ssh"];
 const PRIVATE_ENDINGS: [&str; 8] = [".cask", ".env", ".jks", ".key", ".p12", ".pfx", ".ppk", ".pub"];
@@ -33,10 +33,17 @@ impl OwnFolders {
 
 /// Whether the file at the relative `path` is a secret, or one of sealcask's own files.
 pub(crate) fn is_private(path: &str, content: &Content) -> Result<bool> {
-    let is_code = CODE_ENDINGS.iter().any(|ending| path.ends_with(ending));
-    Ok(has_private_name(path)
-        || content.head(BUNDLE_START.len() as u64)? == BUNDLE_START
-        || (!is_code && content.size() <= MAX_KEY_BYTES && holds_private_key(&content.bytes()?)))
+    let length = if is_code(path) { BUNDLE_START.len() as u64 } else { MAX_KEY_BYTES + 1 };
+    Ok(has_private_name(path) || starts_privately(path, &content.head(length)?))
+}
+
+/// `head` is the whole file, or more than [`MAX_KEY_BYTES`] of it.
+pub(crate) fn starts_privately(path: &str, head: &[u8]) -> bool {
+    head.starts_with(BUNDLE_START) || (!is_code(path) && head.len() as u64 <= MAX_KEY_BYTES && holds_private_key(head))
+}
+
+pub(crate) fn is_code(path: &str) -> bool {
+    CODE_ENDINGS.iter().any(|ending| path.ends_with(ending))
 }
 
 pub(crate) fn has_private_name(path: &str) -> bool {

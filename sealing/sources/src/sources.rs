@@ -1,14 +1,22 @@
 //! What every kind of source works with.
 
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 
-use sealcask_manifests::Result;
+use sealcask_jail::Scratch;
+use sealcask_manifests::{Integrity, Result, Sha256};
 use sealcask_places::{Places, ensure_private_folder};
 use sealcask_tree::Spool;
 
 use crate::conda::Channel;
+use crate::debian::Debian;
 use crate::fetch::{Downloads, Network};
+use crate::memo::Memo;
 use crate::progress::Progress;
+
+/// Looks in built bundles, those in the given folder too, for the runtime files that have these hashes.
+pub type SpareFiles = Box<dyn Fn(&Path, &BTreeSet<Sha256>) -> Vec<Vec<u8>> + Send + Sync>;
 
 /// What one command needs to turn specs into locks and locks into trees. Work that it has done once is not repeated.
 pub struct Sources {
@@ -17,10 +25,18 @@ pub struct Sources {
     pub(crate) conda: Channel,
     pub(crate) progress: Arc<dyn Progress>,
     pub(crate) places: Places,
+    pub(crate) spare_files: SpareFiles,
+    pub(crate) debian: Debian,
+    pub(crate) checkouts: Memo<Option<Integrity>, Arc<Scratch>>,
 }
 
 impl Sources {
-    pub fn new(places: &Places, network: Network, progress: Arc<dyn Progress>) -> Result<Self> {
+    pub fn new(
+        places: &Places,
+        network: Network,
+        progress: Arc<dyn Progress>,
+        spare_files: SpareFiles,
+    ) -> Result<Self> {
         // The cache is on a disk, where the temporary folder may be memory; but a read-only cache must work too.
         let new_spool = || {
             let in_cache = ensure_private_folder(&places.cache).and_then(|()| Spool::new_in(&places.cache));
@@ -29,6 +45,7 @@ impl Sources {
         let spool = Arc::new(new_spool()?);
         let downloads = Arc::new(Downloads::new(&places.cache, network, new_spool()?, progress.clone())?);
         let conda = Channel::new(places, downloads.clone(), spool.clone());
-        Ok(Self { spool, downloads, conda, progress, places: places.clone() })
+        let (debian, checkouts) = Default::default();
+        Ok(Self { spool, downloads, conda, progress, places: places.clone(), spare_files, debian, checkouts })
     }
 }

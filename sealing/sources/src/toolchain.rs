@@ -1,9 +1,9 @@
-//! Compilers, a shell and the usual tools, for the builds that `build_scripts` allows. None of it is packed.
+//! Compilers, a shell and the usual tools, for `build_scripts` and a project's build step. None of it is packed.
 
 use std::process::Output;
 
 use sealcask_manifests::{LockedPackage, Platform, Result};
-use sealcask_tree::{Node, Tree};
+use sealcask_tree::Tree;
 
 use crate::{Sources, conda};
 
@@ -35,6 +35,10 @@ pub(crate) fn solve(sources: &Sources, platform: Platform, extra: &[&str]) -> Re
     sources.conda.solve_whole(&specs, platform, PREFIX)
 }
 
+pub(crate) fn solve_without_compiler(sources: &Sources, platform: Platform) -> Result<Vec<LockedPackage>> {
+    sources.conda.solve_whole(&TOOLS, platform, PREFIX)
+}
+
 pub(crate) fn has_compiler(packages: &[LockedPackage]) -> bool {
     packages.iter().any(|package| package.purl.name.starts_with("gcc_impl_"))
 }
@@ -53,12 +57,7 @@ pub(crate) fn unpack(sources: &Sources, packages: &[LockedPackage]) -> Result<Tr
             links.push((format!("{bin}/{plain}"), path.to_string()));
         }
     }
-    for (link, target) in links {
-        if tree.get(&link).is_none() {
-            tree.insert(link.parse()?, Node::Link { target })?;
-        }
-    }
-    Ok(tree)
+    tree.add_links(links).map(|()| tree)
 }
 
 fn is_needed(name: &str) -> bool {

@@ -81,6 +81,14 @@ impl Tree {
         bounds::check_file_count(self.nodes.len())
     }
 
+    /// Adds each link, to its target, where nothing is yet.
+    pub fn add_links(&mut self, links: impl IntoIterator<Item = (String, impl Into<String>)>) -> Result<()> {
+        links.into_iter().try_for_each(|(link, target)| match self.get(&link) {
+            Some(_) => Ok(()),
+            None => self.insert(link.parse()?, Node::link(target)),
+        })
+    }
+
     /// Lays `other` over this tree.
     pub fn merge(&mut self, other: Self) -> Result<()> {
         other.nodes.into_iter().try_for_each(|(path, node)| self.insert(path, node))

@@ -6,6 +6,7 @@ use std::fmt;
 use std::path::Path;
 
 use sealcask_jail::Home;
+use sealcask_manifests::programs::SHELL_PATH;
 use sealcask_manifests::text::one_line;
 use sealcask_manifests::{Limits, Name, NetRule, Sha256, Signer};
 use sealcask_options::{Access, Throttles};
@@ -34,7 +35,8 @@ pub struct Explanation {
     env: BTreeMap<String, Option<String>>,
     secrets: Vec<String>,
     limits: Limits,
-    #[serde(skip)]
+    shell: bool,
+    #[serde(flatten)]
     throttles: Throttles,
     /// The limits that a cgroup would enforce.
     quotas: Vec<&'static str>,
@@ -91,6 +93,7 @@ impl Plan {
             env: env.collect(),
             secrets,
             limits: jail.program.limits,
+            shell: manifest.has_shell(),
             throttles: quotas.throttles,
             quotas: quotas.keys().map(|(key, _)| key).filter(|_| no_quotas.is_none()).collect(),
             no_quotas,
@@ -182,6 +185,7 @@ impl fmt::Display for Explanation {
         ];
         let remembered = self.remembered.iter().map(|right| format!("remembered: {right}"));
         let later = [
+            self.shell.then(|| ("shell", vec![SHELL_PATH.to_owned()])),
             self.lazy.then(|| ("start", vec!["at the first request that needs the server".to_owned()])),
             self.roots.map(|access| ("roots", vec![format!("{access}, as the client offers them")])),
             self.ask.then(|| ("ask", ["at first use".to_owned()].into_iter().chain(remembered).collect())),

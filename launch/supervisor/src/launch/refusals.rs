@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use sealcask_access::{Place, Right};
+use sealcask_manifests::programs::{Provider, provider_of};
 use sealcask_protection::{Reason, Refusal};
 
 /// Why it was refused, and what would allow it.
-pub(crate) fn explain_refusal(Refusal { path, reason, is_change }: &Refusal) -> (String, Option<Right>) {
+pub(crate) fn explain_refusal(Refusal { path, reason, is_change }: &Refusal, server: &str) -> (String, Option<Right>) {
     let why = match reason {
         Reason::HoldsSecrets => "is hidden from the server, since it may hold secrets",
         Reason::RunsCode => "is read-only to the server, since your own tools run what it holds",
@@ -18,7 +19,7 @@ pub(crate) fn explain_refusal(Refusal { path, reason, is_change }: &Refusal) -> 
         Reason::BesideGrant => "is not granted, but for one file, and the server writes another there",
         Reason::NotOfBundle => "cannot be started by the server, which runs only the programs in its bundle",
         Reason::SocketInGrant => "is a socket, which only a grant of its own path lets the server connect to",
-        Reason::NoSuchProgram => return (explain_missing_program(path), None),
+        Reason::NoSuchProgram => return (explain_missing_program(path, server), None),
         Reason::HookLeftOut => "cannot run in the jail, so git went on without that hook",
         Reason::HookCannotRun => {
             "cannot run in the jail, so git was stopped at that hook; run that git command yourself"
@@ -30,15 +31,19 @@ pub(crate) fn explain_refusal(Refusal { path, reason, is_change }: &Refusal) -> 
     (format!("{path} {why}"), place.map(|it| Right::to_path(it, *is_change && *reason != Reason::ListOutOfReach)))
 }
 
-fn explain_missing_program(path: &str) -> String {
-    match path.rsplit('/').next().unwrap_or(path) {
-        "sh" | "bash" | "dash" | "zsh" => "the server tried to start a shell, and its bundle has none".to_owned(),
-        "xdg-open" | "open" => {
-            "the server tried to open something on the desktop, which is out of its reach".to_owned()
+fn explain_missing_program(path: &str, server: &str) -> String {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let (what, flag) = match provider_of(name) {
+        _ if ["xdg-open", "open"].contains(&name) => {
+            return "the server tried to open something on the desktop, which is out of its reach".to_owned();
         }
-        name => format!(
-            "the server tried to start `{name}`, which its bundle lacks; `sealcask add --program` packs a program of \
-             conda-forge's with it"
-        ),
-    }
+        Provider::Nobody => return format!("the server tried to start `{name}`, which no bundle holds"),
+        Provider::Shell if name.ends_with("sh") => ("a shell".to_owned(), "--shell".to_owned()),
+        Provider::Shell => (format!("`{name}`"), "--shell".to_owned()),
+        Provider::Browser => ("a browser".to_owned(), "--browser chromium".to_owned()),
+        Provider::Package(package) => (format!("`{name}`"), format!("--program {package}")),
+    };
+    format!(
+        "the server tried to start {what}, which its bundle lacks; the user can add it with `sealcask update {server} {flag}`"
+    )
 }

@@ -1,7 +1,8 @@
-//! The gate for CI. It reads configs and the files that they name, and nothing else.
+//! The gate for CI. It reads configs and the files and bundles that they name, and starts nothing.
 
 mod report;
 mod rules;
+mod shells;
 
 use std::path::{Path, PathBuf};
 
@@ -63,6 +64,9 @@ fn check(gate: &Gate, path: &Path, report: &mut Report) -> Option<ErrorKind> {
             message,
         };
         report.findings.extend(gate.faults(&file, entry).into_iter().map(finding));
+        report.shells.extend(
+            shells::has_shell(&file, entry).then(|| finding((Rule::Shell, "its bundle holds a shell".to_owned()))),
+        );
         report.entries += 1;
     }
     (report.findings.len() > found_before).then_some(ErrorKind::Refused)

@@ -18,9 +18,11 @@ pub(crate) enum Rule {
     GuardOff,
     Ceiling,
     Revoked,
+    /// No fault by itself.
+    Shell,
 }
 
-const RULES: [(Rule, &str); 8] = [
+const RULES: [(Rule, &str); 9] = [
     (Rule::Unreadable, "A config, or a file that it names, cannot be read"),
     (Rule::Unsealed, "A local server runs outside sealcask and is not on the allowlist"),
     (Rule::Unpinned, "A sealcask entry does not name its bundle by digest"),
@@ -29,6 +31,7 @@ const RULES: [(Rule, &str); 8] = [
     (Rule::GuardOff, "An entry switches a part of the guard off"),
     (Rule::Ceiling, "An entry is granted more than the policy allows"),
     (Rule::Revoked, "An entry pins a revoked bundle"),
+    (Rule::Shell, "An entry's bundle holds a shell"),
 ];
 
 #[derive(Serialize)]
@@ -46,6 +49,8 @@ pub struct Report {
     /// How many entries were looked at.
     pub(super) entries: usize,
     pub(super) findings: Vec<Finding>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) shells: Vec<Finding>,
 }
 
 impl Finding {
@@ -63,7 +68,7 @@ impl Report {
             one_line(&text).into_owned()
         };
         let count = format!("entries checked: {}, findings: {}", self.entries, self.findings.len());
-        self.findings.iter().map(line).chain([count]).collect::<Vec<_>>().join("\n")
+        self.findings.iter().chain(&self.shells).map(line).chain([count]).collect::<Vec<_>>().join("\n")
     }
 
     pub fn to_sarif(&self) -> Value {
@@ -72,7 +77,7 @@ impl Report {
             let place = json!({"artifactLocation": {"uri": uri(&finding.file)}, "region": {"startLine": finding.line}});
             json!({
                 "ruleId": finding.rule,
-                "level": "error",
+                "level": if finding.rule == Rule::Shell { "note" } else { "error" },
                 "message": {"text": plain_text(&finding.sentence())},
                 "locations": [{"physicalLocation": place}],
             })
@@ -82,7 +87,7 @@ impl Report {
             "version": "2.1.0",
             "runs": [{
                 "tool": {"driver": {"name": "sealcask", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
-                "results": self.findings.iter().map(result).collect::<Vec<_>>(),
+                "results": self.findings.iter().chain(&self.shells).map(result).collect::<Vec<_>>(),
             }],
         })
     }

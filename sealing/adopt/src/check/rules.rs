@@ -10,6 +10,7 @@ use sealcask_options::{Access, LaunchOptions};
 use sealcask_verifier::Policies;
 
 use super::report::Rule;
+use super::shells::has_shell;
 use crate::config_file::ConfigFile;
 use crate::sealed_entry::{PROGRAM, SealedEntry};
 
@@ -28,6 +29,8 @@ pub struct Gate {
 impl Gate {
     pub(crate) fn faults(&self, file: &ConfigFile, entry: &Entry) -> Vec<Fault> {
         let mut faults = self.faults_in(file, entry, &file.surroundings(entry));
+        let forbidden = self.policies.ceiling().check_shell(true).err().filter(|_| has_shell(file, entry));
+        faults.extend(forbidden.map(|error| (Rule::Ceiling, error.summary())));
         // Editors read this file too, and expand more of it. It must be safe for both kinds of client.
         if file.path.ends_with(".mcp.json") {
             faults.retain(|(rule, _)| *rule != Rule::Unreadable);
@@ -66,11 +69,15 @@ impl Gate {
             None => {
                 let why = PackageLaunch::parse(&local.command_line).map_or_else(
                     |why| format!("it is not sealed: {why}"),
-                    |launch| {
-                        format!(
+                    |launch| match launch.local {
+                        Some(_) => format!(
+                            "`{}` runs code of this machine outside a jail; run `sealcask adopt`",
+                            launch.launcher
+                        ),
+                        None => format!(
                             "`{}` resolves {} at every launch; run `sealcask adopt`",
                             launch.launcher, launch.source
-                        )
+                        ),
                     },
                 );
                 vec![(Rule::Unsealed, why)]

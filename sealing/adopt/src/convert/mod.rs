@@ -2,6 +2,8 @@
 
 mod earlier_state;
 mod grants;
+mod local;
+mod mending;
 mod naming;
 mod own_files;
 mod plan;

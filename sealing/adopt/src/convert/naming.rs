@@ -6,7 +6,6 @@ use sealcask_host::Host;
 use sealcask_manifests::{Check, Error, Name, Result, Spec};
 use sealcask_sealer::{KeptSpecs, Project};
 
-use super::sealing::GIT;
 use crate::config_file::ConfigFile;
 
 /// Leaves room for a suffix.
@@ -55,12 +54,13 @@ impl<'a> Namer<'a> {
     }
 }
 
-/// The name and the start-up check have no bearing on what is packed, and git is added where it turns out to be needed.
+/// The name and the start-up check have no bearing on what is packed, and programs and writable paths are added where
+/// they turn out to be needed.
 pub(super) fn seals_the_same(one: &Spec, other: &Spec) -> bool {
     let [one, other] = [one, other].map(|spec| {
         let mut spec = spec.clone();
         (spec.name, spec.check) = (one.name.clone(), Check::default());
-        spec.programs.remove(GIT);
+        (spec.shell, spec.browser, spec.programs, spec.permissions.writable) = Default::default();
         spec
     });
     one == other

@@ -31,13 +31,13 @@ pub(super) fn named_after(source: &Source) -> Vec<String> {
         .collect()
 }
 
-/// Fails if the user has any of the `sought` paths, and has neither granted it nor said that it is not needed.
-pub(super) fn check(
+/// Those of the `sought` paths that the user has, and has neither granted nor said to be needless, each from `~`.
+pub(super) fn unsettled(
     sought: &[String],
     home: &Path,
     (entry, words): (&str, &RunWords),
     changes: &[(String, GrantChange)],
-) -> Result<(), String> {
+) -> BTreeSet<String> {
     let granted = words.grants().filter(|(flag, _)| matches!(*flag, Flag::READ | Flag::WRITE)).map(|(_, path)| path);
     let dismissed = changes.iter().filter_map(|change| match change {
         (name, GrantChange::Remove(Flag::READ | Flag::WRITE, path)) if name == entry => Some(path.as_str()),
@@ -52,15 +52,23 @@ pub(super) fn check(
     let settled: Vec<&Path> = settled.into_iter().chain(logins.iter().map(Path::new)).collect();
     let is_open = |path: &&Path| !settled.iter().any(|other| path.starts_with(other) || other.starts_with(path));
     let found = sought.iter().map(Path::new).filter(is_open).filter(|path| home.join(path).exists());
-    let found: BTreeSet<String> = found.filter_map(own_part).map(|part| format!("~/{}", part.display())).collect();
+    found.filter_map(own_part).map(|part| format!("~/{}", part.display())).collect()
+}
+
+/// The grant that gives a server `path`. Capitals stand for what only the user knows.
+pub(super) fn grant_of(path: &str) -> (Flag, &str) {
+    match path {
+        "~/.aws" => (Flag::LOGIN, "aws:default"),
+        "~/.kube" => (Flag::LOGIN, "kube:CONTEXT"),
+        "~/.pgpass" => (Flag::LOGIN, "pgpass:HOST:PORT:DB:USER"),
+        _ => (Flag::WRITE, path),
+    }
+}
+
+pub(super) fn check_none(entry: &str, found: &BTreeSet<String>) -> Result<(), String> {
     let Some(first) = found.first() else { return Ok(()) };
-    let flag_for = |path: &String| match path.as_str() {
-        "~/.aws" => grants::spell(entry, Flag::LOGIN, "aws:default"),
-        "~/.kube" => grants::spell(entry, Flag::LOGIN, "kube:CONTEXT"),
-        "~/.pgpass" => grants::spell(entry, Flag::LOGIN, "pgpass:HOST:PORT:DB:USER"),
-        _ => grants::spell(entry, Flag::WRITE, path),
-    };
-    let flags: Vec<String> = found.iter().map(flag_for).collect();
+    let flags: Vec<String> =
+        found.iter().map(|path| grant_of(path)).map(|(flag, value)| grants::spell(entry, flag, value)).collect();
     let reading = if flags.iter().any(|flag| flag.contains("=write:")) { " or `read` for `write`," } else { "" };
     Err(format!(
         "it looks for {}, which it would not find in its own home; pass `{}`,{reading} or to do without, `--grant {}`",

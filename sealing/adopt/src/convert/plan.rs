@@ -1,7 +1,7 @@
 //! Deciding what to do with an entry. It looks at this machine, and changes nothing.
 
 use std::os::unix::fs::FileTypeExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sealcask_clients::{
     Disk, Entry, EntryKind, Evidence, GrantChange, Local, PackageLaunch, RunWords, Surroundings, names_a_registry,
@@ -15,9 +15,9 @@ use sealcask_sealer::{KeptSpecs, Locked, spec_for};
 use sealcask_supervisor::SensitivePaths;
 
 use super::earlier_state::{self, StateFile};
-use super::grants;
 use super::naming::Namer;
 use super::summary::Outcome;
+use super::{grants, local};
 use crate::check::{Gate, redirecting_variable};
 use crate::checkout;
 use crate::config_file::{ConfigFile, MAX_SIDE_FILE_BYTES};
@@ -35,6 +35,10 @@ pub(super) struct Change {
     /// The npm registry that its launcher is told to use.
     pub registry: Option<String>,
     pub earlier_state: Vec<StateFile>,
+    /// The folder that its launcher changes to.
+    pub works_in: Option<String>,
+    /// Whether the client starts it in or above the folder of its own code, whose files it may open by relative names.
+    pub starts_by_its_code: bool,
 }
 
 pub(super) enum Bundle {
@@ -77,20 +81,32 @@ impl Planner<'_> {
 
     fn plan_conversion(&self, index: usize, local: &Local, namer: &mut Namer<'_>) -> Result<Change, String> {
         let entry = &self.file.config.entries()[index];
-        let launch = PackageLaunch::parse(&local.command_line)?;
+        let mut launch = PackageLaunch::parse(&local.command_line)?;
         local.obstacle.map_or(Ok(()), Err)?;
         let known = catalog::find(&launch.source);
-        if let Some(limit) = known.as_ref().and_then(|known| known.limit.clone()) {
-            return Err(limit);
+        let parts = || launch.args.iter().flat_map(|arg| arg.split('='));
+        if let Some((word, why)) =
+            known.iter().flat_map(|known| &known.not_with).find(|(word, _)| parts().any(|it| it == *word))
+        {
+            return Err(format!("it is given `{word}`, and {why}"));
         }
-        let surroundings = self.file.surroundings(entry);
+        let mut surroundings = self.file.surroundings(entry);
         if runs_a_local_copy(&launch, &surroundings) {
             return Err("it runs the project's own copy; name a version, or use `sealcask add path:…`".to_owned());
         }
         let env_file = self.file.env_file(local, &surroundings).map_err(|error| error.summary())?;
         let from_file = env_file.as_ref().map_or(&[][..], |file| &file.variables);
-        let variables: Vec<&(String, String)> = local.env.iter().chain(from_file).chain(&launch.assignments).collect();
+        let assignments = launch.assignments.clone();
+        let variables: Vec<&(String, String)> = local.env.iter().chain(from_file).chain(&assignments).collect();
         self.check_variables(&variables, &surroundings)?;
+        let found = local::find(&mut launch, &surroundings, &variables, self.host.places())?;
+        found.iter().try_for_each(|found| self.check_local(found))?;
+        let works_in = found.as_ref().and_then(|found| found.works_in.clone());
+        let is_near =
+            |cwd: &PathBuf| found.iter().any(|found| found.source.starts_with(cwd) || cwd.starts_with(&found.source));
+        let starts_by_its_code =
+            surroundings.cwd.as_ref().and_then(|cwd| cwd.canonicalize().ok()).is_some_and(|cwd| is_near(&cwd));
+        surroundings.cwd = works_in.clone().map(PathBuf::from).or(surroundings.cwd);
         let path_use = known.as_ref().map_or(PathUse::Read, |known| known.paths);
         let is_shared = self.file.is_shared;
         let evidence = Evidence {
@@ -107,7 +123,12 @@ impl Planner<'_> {
         if local.env_file.is_some() && env_file.is_none() {
             notes.push("its `envFile` is missing, so none of its variables is granted".to_owned());
         }
-        let wanted = spec_of(entry, &launch).map_err(|error| error.summary())?;
+        works_in.iter().for_each(|folder| local::work_in(folder, &mut words, &surroundings));
+        let mut wanted = spec_of(entry, &launch).map_err(|error| error.summary())?;
+        if let Some(found) = found {
+            notes.push(format!("it runs a copy of {}; after an edit, run `sealcask update`", found.source.display()));
+            found.add_to(&mut wanted);
+        }
         let (spec, instance) = namer.name(self.file, wanted).map_err(|error| error.summary())?;
         words.grant(Flag::ASK, "");
         words.grant(Flag::LAZY, "");
@@ -129,6 +150,8 @@ impl Planner<'_> {
             notes,
             has_credentials: !inferred.credentials.is_empty(),
             registry: launch.registry.clone(),
+            works_in,
+            starts_by_its_code,
             earlier_state: known
                 .map(|known| earlier_state::find(&known, &names, &surroundings.home))
                 .unwrap_or_default(),
@@ -168,6 +191,8 @@ impl Planner<'_> {
             notes: Vec::new(),
             has_credentials: false,
             registry: None,
+            works_in: None,
+            starts_by_its_code: false,
             earlier_state: Vec::new(),
         })
     }
@@ -183,6 +208,22 @@ impl Planner<'_> {
             Ok(_) if is_accepted => Ok(Bundle::Installed(pin)),
             Err(error) if !folder.exists() => Err(error),
             _ => Ok(Bundle::Locked(Box::new(Locked::read(&folder)?), pin)),
+        }
+    }
+
+    fn check_local(&self, found: &local::Found) -> Result<(), String> {
+        if self.file.is_shared {
+            return Err(
+                "it runs a working copy, which no colleague could rebuild; seal it with `sealcask init path:…`".into(),
+            );
+        }
+        match self.file.checkout().filter(|checkout| self.is_unattended && !found.source.starts_with(checkout)) {
+            Some(_) => {
+                Err("it runs code from beyond its checkout, which `--yes` does not accept; answer the question".into())
+            }
+            None => self.sensitive.check_read(&found.source).map_err(|_| {
+                format!("{} is or holds a sensitive path; give the server a folder of its own", found.source.display())
+            }),
         }
     }
 

@@ -2,12 +2,13 @@
 
 use sealcask_clients::{CommandLine, Entry, GrantChange, mask_args};
 use sealcask_host::Pin;
+use sealcask_manifests::Sha256;
 use sealcask_manifests::text::one_line;
-use sealcask_manifests::{Permissions, Sha256};
 use sealcask_options::Flag;
 
 use super::plan::{Bundle, Change};
 use super::sealing::Sealed;
+use crate::Additions;
 
 pub(super) struct Proposal {
     pub change: Change,
@@ -53,12 +54,13 @@ impl Proposal {
 
     /// Everything that the server will be able to reach, whether the bundle asks for it or the entry grants it.
     pub(super) fn describe(&self, entry: &Entry) -> String {
-        let permissions = match (&self.sealed, &self.change.bundle) {
-            (Some(sealed), _) => sealed.locked.lock.permissions.clone(),
-            (None, Bundle::Locked(locked, _)) => locked.lock.permissions.clone(),
-            (None, Bundle::Unresolved(spec)) => spec.permissions.clone(),
-            (None, Bundle::Installed(_)) => Permissions::default(),
+        let spec = match (&self.sealed, &self.change.bundle) {
+            (Some(Sealed { locked, .. }), _) => Some(&locked.spec),
+            (None, Bundle::Locked(locked, _)) => Some(&locked.spec),
+            (None, Bundle::Unresolved(spec)) => Some(&**spec),
+            (None, Bundle::Installed(_)) => None,
         };
+        let permissions = spec.map(|spec| spec.permissions.clone()).unwrap_or_default();
         let is_whole = !matches!(self.change.bundle, Bundle::Installed(_));
         let mut network = self.granted(&[Flag::NET], &permissions.network);
         if network.is_empty() && is_whole {
@@ -70,6 +72,7 @@ impl Proposal {
             ("network", network),
             ("env", self.granted(&[Flag::ENV], &permissions.env)),
             ("secrets", self.granted(&[Flag::SECRET, Flag::SECRET_ENV], &permissions.secrets)),
+            ("holds", spec.map(|spec| Additions::of(spec).words()).unwrap_or_default()),
             ("flags", self.other_flags()),
         ];
         let rows =

@@ -5,15 +5,17 @@ use std::path::PathBuf;
 use sealcask_host::{Opened, Pin};
 use sealcask_manifests::{Check, Error, IoContext, Lock, Result, Spec, catalog};
 use sealcask_options::Flag;
-use sealcask_sealer::{Built, KeptSpecs, LockError, Locked, Sealer};
+use sealcask_sealer::{Built, KeptSpecs, LocalSource, LockError, Locked, Sealer, SourceChange};
 
+use super::mending;
 use super::naming::seals_the_same;
 use super::plan::Change;
+use crate::Additions;
 use crate::config_file::ConfigFile;
 use crate::needs::{Needs, drives_git};
 use crate::trial::STAND_IN;
 
-pub(super) const GIT: &str = "git";
+const GIT: &str = "git";
 const SKIP_REASON: &str = "it starts only with its host's settings, so each host approves its definitions";
 
 #[derive(Clone)]
@@ -54,24 +56,36 @@ impl<'a> Sealing<'a> {
         }
         let kept = Locked::read(&KeptSpecs::of(self.sealer.host(), &spec.name).editable)
             .ok()
-            .filter(|kept| is_wanted(&kept.spec));
+            .filter(|kept| is_wanted(&kept.spec) && holds_all_of(&kept.spec, spec));
         let outcome = match kept.and_then(|kept| Some(Sealed::expected(kept.clone(), self.installed_from(&kept.lock)?)))
         {
-            Some(installed) => Ok(installed),
-            None => self.seal_anew(spec.clone(), file, change),
+            Some(installed)
+                if LocalSource::of(self.sealer.host(), &installed.pin)
+                    .is_none_or(|it| it.change == SourceChange::None) =>
+            {
+                Ok(installed)
+            }
+            _ => self.seal_anew(spec.clone(), file, change),
         };
         self.done.push((spec.clone(), outcome.clone()));
         outcome
     }
 
-    fn seal_anew(&self, mut spec: Spec, file: &ConfigFile, change: &Change) -> Result<Sealed> {
-        let sealed = self.lock_and_build(spec.clone(), file, change)?;
-        let needs = Needs::of(&self.open(&sealed)?, false)?;
-        if !needs.lacks_git || needs.obstacle.is_some() || catalog::find(&spec.source).is_some() {
+    fn seal_anew(&self, spec: Spec, file: &ConfigFile, change: &Change) -> Result<Sealed> {
+        let ceiling = self.sealer.host().policies()?.ceiling();
+        ceiling.check_shell(spec.shell)?;
+        let sealed = self.lock_and_build(spec.clone(), file, change, None)?;
+        let mut needs = Needs::of(&self.open(&sealed)?, false)?;
+        // Where a shell is a side matter, the server is better off in a jail without one than in none.
+        needs.lacking.shell &= needs.runs_commands || ceiling.check_shell(true).is_ok();
+        if needs.lacking.is_empty() || needs.obstacle.is_some() || catalog::find(&spec.source).is_some() {
             return Ok(sealed);
         }
-        spec.programs.insert(GIT.to_owned());
-        self.lock_and_build(spec, file, change)
+        ceiling.check_shell(needs.lacking.shell)?;
+        let mut spec = sealed.locked.spec.clone();
+        spec.check.skip = None;
+        needs.lacking.add_to(&mut spec);
+        self.lock_and_build(spec, file, change, Some(&sealed.locked.lock))
     }
 
     pub(super) fn open(&self, sealed: &Sealed) -> Result<Opened> {
@@ -114,7 +128,13 @@ impl<'a> Sealing<'a> {
 
     /// Many servers do not start without their settings, and those must stay out of the spec. So the start-up check is
     /// tried with stand-ins for the credentials, and is otherwise left to the trial with the real settings.
-    fn lock_and_build(&self, mut spec: Spec, file: &ConfigFile, change: &Change) -> Result<Sealed> {
+    fn lock_and_build(
+        &self,
+        mut spec: Spec,
+        file: &ConfigFile,
+        change: &Change,
+        previous: Option<&Lock>,
+    ) -> Result<Sealed> {
         let (sealer, words) = (self.sealer, &change.words);
         sealer.dialogue().note(&format!("sealing {} as {}", spec.source, spec.name));
         let folder = started_in(file, change)?;
@@ -122,7 +142,7 @@ impl<'a> Sealing<'a> {
         for name in secrets.filter_map(|(_, grant)| grant.split('=').next()?.parse().ok()) {
             spec.check.env.entry(name).or_insert_with(|| STAND_IN.to_owned());
         }
-        let mut resolved = sealer.sources()?.resolve(&spec, &folder, None)?;
+        let mut resolved = sealer.sources()?.resolve(&spec, &folder, previous)?;
         if spec.programs.is_empty() && drives_git(&resolved) {
             spec.programs.insert(GIT.to_owned());
             resolved = sealer.sources()?.resolve(&spec, &folder, Some(&resolved))?;
@@ -130,17 +150,25 @@ impl<'a> Sealing<'a> {
         let has_settings =
             words.grants().any(|(flag, _)| ![Flag::ASK, Flag::LAZY].contains(&flag)) || !words.server_args().is_empty();
         let mut failed_check = None;
-        let lock = match sealer.lock(&spec, &folder, Some(&resolved)) {
-            // Even with no settings, only the trial can tell that it looks for a file of the user's.
-            Err(LockError::StartUp(error)) => {
-                failed_check = (!has_settings).then_some(error);
-                spec.check = Check { skip: Some(SKIP_REASON.to_owned()), ..Check::default() };
-                sealer.lock(&spec, &folder, Some(&resolved))
+        let lock = loop {
+            match sealer.lock(&spec, &folder, Some(&resolved)) {
+                Err(LockError::StartUp(error)) if mending::mend(&mut spec, &error) => {}
+                // Even with no settings, only the trial can tell that it looks for a file of the user's.
+                Err(LockError::StartUp(error)) if spec.check.skip.is_none() => {
+                    failed_check = (!has_settings).then_some(error);
+                    spec.check = Check { skip: Some(SKIP_REASON.to_owned()), ..Check::default() };
+                }
+                outcome => break outcome,
             }
-            outcome => outcome,
         };
         Ok(Sealed { failed_check, ..self.build(Locked { lock: lock?, spec, folder })? })
     }
+}
+
+fn holds_all_of(kept: &Spec, wanted: &Spec) -> bool {
+    let mut both = kept.clone();
+    Additions::of(wanted).add_to(&mut both);
+    both == *kept
 }
 
 /// The launcher read its settings in the folder that the client started it in.

@@ -1,10 +1,11 @@
 //! Taking one config from its plan to its new text.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use sealcask_clients::{Config, GrantChange};
+use sealcask_clients::{Config, GrantChange, RunWords};
 use sealcask_host::{Host, Opened};
+use sealcask_manifests::programs::{Provider, provider_of};
 use sealcask_manifests::{Error, Name, Result, Sha256, catalog};
 use sealcask_options::{Access, Flag};
 use sealcask_sealer::{Dialogue, Sealer};
@@ -174,15 +175,20 @@ impl<'a> Adoption<'a> {
     /// Grants a new entry its project and its roots where it needs them. Tells why it cannot work sealed, if so.
     fn fit(&self, file: &ConfigFile, change: &mut Change, sealed: Option<&Sealed>) -> Result<Option<String>> {
         let (Bundle::Unresolved(spec), Some(sealed)) = (&change.bundle, sealed) else { return Ok(None) };
+        let bundle = self.sealing.open(sealed)?;
+        if let Some(obstacle) = sealed.locked.spec.browser.and_then(|_| use_packed_browser(&bundle, &mut change.words))
+        {
+            return Ok(Some(obstacle));
+        }
         let has = |flags: &[Flag]| change.words.grants().any(|(flag, _)| flags.contains(&flag));
         let is_remote = change.has_credentials || has(&[Flag::NET]);
-        let needs = Needs::of(&self.sealing.open(sealed)?, is_remote)?;
+        let needs = Needs::of(&bundle, is_remote)?;
         let (has_paths, has_project, has_roots) =
             (has(&[Flag::READ, Flag::WRITE]), has(&[Flag::PROJECT, Flag::CWD]), has(&[Flag::ROOTS]));
         let entry = &file.config.entries()[change.index];
         let stays_inside = file.checkout().is_none() || entry.local().is_some_and(|local| local.cwd.is_none());
         // One that does not start in an empty folder may need a file of the project's.
-        let to_start = sealed.failed_check.as_ref().map(|_| Access::Read);
+        let to_start = Some(Access::Read).filter(|_| sealed.failed_check.is_some() || change.starts_by_its_code);
         let project = needs.project.or(to_start).filter(|_| !has_paths && !has_project && stays_inside);
         let roots = needs.roots.filter(|_| !(has_roots || has_paths && file.is_shared));
         for (flag, access) in [(Flag::PROJECT, project), (Flag::ROOTS, roots)] {
@@ -194,6 +200,13 @@ impl<'a> Adoption<'a> {
                 .filter(|_| !is_declined)
                 .into_iter()
                 .for_each(|access| change.words.grant(flag, &access.to_string()));
+        }
+        if let Some(folder) = change.works_in.clone().filter(|_| needs.project == Some(Access::Write)) {
+            let is_settled = |(name, it): &(String, GrantChange)| {
+                *name == entry.name
+                    && matches!(it, GrantChange::Add(_, path) | GrantChange::Remove(_, path) if *path == folder)
+            };
+            (!self.grants.iter().any(is_settled)).then(|| change.words.grant(Flag::WRITE, &folder));
         }
         Ok(needs.obstacle.filter(|_| catalog::find(&spec.source).is_none()))
     }
@@ -292,6 +305,25 @@ impl<'a> Adoption<'a> {
         };
         outcomes.insert(change.index, outcome);
     }
+}
+
+/// An entry may name the host's browser, which the jail cannot start. Tells why the packed one will not do, if so.
+fn use_packed_browser(bundle: &Opened, words: &mut RunWords) -> Option<String> {
+    let is_browser = |path: &&str| {
+        let name = path.rsplit('/').next().unwrap_or_default();
+        (provider_of(name) == Provider::Browser || name.ends_with("headless-shell") || name == "headless_shell")
+            && !Path::new(path).is_dir()
+    };
+    let granted = words.grants().filter(|(flag, _)| matches!(*flag, Flag::READ | Flag::WRITE)).map(|(_, path)| path);
+    for path in Vec::from_iter(granted.filter(is_browser).map(str::to_owned)) {
+        if bundle.image.manifest().entry(&path).is_none() {
+            return Some(format!(
+                "it names the browser {path}, which a jail cannot start; take that out, to use the packed one"
+            ));
+        }
+        words.apply(&GrantChange::Remove(Flag::READ, path));
+    }
+    None
 }
 
 fn rewritten<'a>(file: &ConfigFile, proposals: impl Iterator<Item = &'a Proposal>) -> Result<Config> {

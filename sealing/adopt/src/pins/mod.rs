@@ -1,6 +1,7 @@
 //! Moving a pin on, or back.
 
 mod hold;
+mod local;
 mod moved;
 mod outdated;
 mod pinning;
@@ -8,6 +9,7 @@ mod rollback;
 mod subject;
 mod update;
 
+pub use local::{ChangedSource, changed_sources};
 pub use moved::Move;
 pub use outdated::{OutdatedRow, outdated};
 pub use rollback::roll_back;

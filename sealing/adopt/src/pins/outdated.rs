@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use sealcask_manifests::{Manifest, Name, Purl, Result};
-use sealcask_sealer::{Project, Sealer};
+use sealcask_sealer::{LocalSource, Project, Sealer, SourceChange};
 use serde::Serialize;
 
 use super::hold;
@@ -22,6 +22,8 @@ pub struct OutdatedRow {
     pub latest: String,
     /// How many of its other packages `update` would move.
     pub packages: usize,
+    /// Whether the files of its `path:` source are no longer those that were sealed.
+    pub source_changed: bool,
     pub command: String,
 }
 
@@ -34,7 +36,15 @@ pub fn outdated(sealer: &Sealer, name: Option<&Name>) -> Result<Outcomes<Outdate
 /// `None` if it cannot move.
 fn look_up(sealer: &Sealer, subject: &Subject) -> Result<Option<OutdatedRow>> {
     let current = sealer.host().open(&subject.pin.bundle())?.image;
+    let source = LocalSource::of(sealer.host(), &subject.pin).map(|source| source.change);
     match subject.origin() {
+        // `update` takes up an edit first, and until then a server's own edit must not choose what is looked up.
+        Origin::Spec(_) if source.is_some_and(|it| matches!(it, SourceChange::Code | SourceChange::Any)) => {
+            Ok(Some(OutdatedRow {
+                source_changed: true,
+                ..row(current.manifest(), &current.manifest().server, [].iter())
+            }))
+        }
         Origin::Spec(folder) => resolve(sealer, folder, current.manifest()),
         Origin::Registry(reference) => {
             let offered = open_offered(sealer, reference, &current)?.image;
@@ -54,6 +64,15 @@ fn resolve(sealer: &Sealer, folder: &Path, current: &Manifest) -> Result<Option<
     let wanted = sealer.sources()?.resolve(&spec, folder, None)?;
     let packages = wanted.platforms.get(&current.platform).into_iter().flat_map(|locked| &locked.packages);
     let mut row = row(current, &wanted.server, packages.map(|package| &package.purl));
+    // An archive has no version but its hash.
+    let mut checkouts = wanted
+        .platforms
+        .values()
+        .flat_map(|it| &it.packages)
+        .filter(|it| it.origin == sealcask_manifests::Origin::Checkout);
+    let is_replaced =
+        checkouts.any(|new| current.packages.iter().any(|old| old.purl == new.purl && old.hash != new.hash));
+    row.packages += usize::from(is_replaced);
     if let Some(lifted) = hold::lifted(&spec) {
         row.latest = sealer.sources()?.resolve(&lifted, folder, None)?.server.version;
     }
@@ -75,6 +94,7 @@ fn row<'a>(current: &Manifest, server: &Purl, packages: impl Iterator<Item = &'a
         wanted: server.version.clone(),
         latest: server.version.clone(),
         packages: moved.collect::<BTreeSet<_>>().len(),
+        source_changed: false,
         command: format!("sealcask update {}", current.name),
     }
 }

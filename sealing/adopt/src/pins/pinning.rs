@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use sealcask_clients::{Config, RunWords};
 use sealcask_host::{BundleRef, GatewayFile, Host, LaunchOptions, Pin};
 use sealcask_manifests::{Error, Manifest, Name, Result, Sha256, text};
+use sealcask_options::Flag;
 use sealcask_places::{Access, read_file, write_atomically};
 use sealcask_sealer::Dialogue;
 
@@ -59,6 +60,26 @@ impl Pinning {
     pub(super) fn paths(&self) -> BTreeSet<PathBuf> {
         let config = Some(&self.file.path).filter(|_| !self.entries.is_empty());
         self.members.iter().map(|member| &member.path).chain(config).cloned().collect()
+    }
+
+    /// The paths that its entries and members are granted for writing, as far as the files tell.
+    pub(super) fn writable(&self) -> Vec<PathBuf> {
+        let mut paths = Vec::new();
+        for entry in self.entries.iter().map(|(index, _)| &self.file.config.entries()[*index]) {
+            let words = RunWords::from_words(entry.local().map_or(&[][..], |local| &local.command_line.args));
+            let spellings = words.grants().filter_map(|grant| match grant {
+                (Flag::WRITE, path) => Some(path),
+                (Flag::PROJECT | Flag::ROOTS, "write") => Some("."),
+                _ => None,
+            });
+            paths.extend(spellings.filter_map(|spelling| self.file.surroundings(entry).resolve_path(spelling)));
+        }
+        for Member { path, options, .. } in &self.members {
+            let place =
+                |grant: &PathBuf| sealcask_places::expand_tilde(grant).map(|it| path.with_file_name(".").join(it));
+            paths.extend(options.write.iter().filter_map(place));
+        }
+        paths
     }
 
     /// Starts each server as it would be with the `new` bundle, but none with what only a checkout has granted it.

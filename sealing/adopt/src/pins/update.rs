@@ -8,13 +8,14 @@ use sealcask_host::{BundleRef, Host, Opened, Pin};
 use sealcask_manifests::text::one_line;
 use sealcask_manifests::{Error, Name, Result, Sha256};
 use sealcask_review::{ChangeKind, Diff, Snapshot};
-use sealcask_sealer::{Built, Dialogue, KeptSpecs, Locked, Project, Sealer, anywhere};
+use sealcask_sealer::{Built, Dialogue, KeptSpecs, LocalSource, Locked, Project, Sealer, SourceChange, anywhere};
 use sealcask_verifier::Image;
 
-use super::hold;
 use super::moved::{Move, Status};
 use super::pinning::Pinning;
 use super::subject::{self, Origin, Subject};
+use super::{hold, local};
+use crate::Additions;
 use crate::jobs::{Outcomes, carry_on};
 use crate::record::Record;
 
@@ -24,6 +25,9 @@ pub struct UpdateOptions {
     /// Takes the version and the `before` out of the spec.
     pub latest: bool,
     pub dry_run: bool,
+    /// The user's word for changes that the server could have made to its own source.
+    pub accept_changes: bool,
+    pub additions: Additions,
 }
 
 /// What a subject could move to.
@@ -54,10 +58,21 @@ pub fn update(sealer: &Sealer, options: &UpdateOptions) -> Result<Outcomes<Move>
 impl Updater<'_> {
     fn update(&self, subject: &Subject) -> Result<Move> {
         let (current, spec_files) = (self.host.open(&subject.pin.bundle())?, subject.spec_files());
+        let (name, pinnings) = (&subject.pin.name, self.pinnings(subject, &Record::read(self.host)?)?);
+        let source = LocalSource::of(self.host, &subject.pin);
+        let change = source.as_ref().map_or(SourceChange::None, |source| source.change);
+        let is_edited = matches!(change, SourceChange::Code | SourceChange::Any);
+        if is_edited {
+            self.check_authorship(name, source.as_ref(), &pinnings)?;
+        }
         let candidate = match subject.origin() {
             Origin::Spec(folder) => {
                 subject.check_no_edit_is_lost()?;
-                self.lock_again(folder, &current.image)?
+                self.lock_again(folder, &current.image, change)?
+            }
+            _ if !self.options.additions.is_empty() => {
+                return Err(Error::other(format!("`{name}` was not sealed here, so nothing can be added to it"))
+                    .help("ask its publisher, or seal the server yourself with `sealcask add`"));
             }
             Origin::Registry(reference) => self.pull(reference, &current.image)?,
             Origin::Unknown => None,
@@ -66,7 +81,6 @@ impl Updater<'_> {
         let (Candidate::Built(Built { image: target, .. }, _)
         | Candidate::Pulled(Opened { image: target, .. })
         | Candidate::Current(Opened { image: target, .. })) = &candidate;
-        let pinnings = self.pinnings(subject, &Record::read(self.host)?)?;
         let pinned = pinnings.iter().flat_map(Pinning::pins).map(|pin| pin.digest);
         let outcome = |status| Move::new(status, subject.pin.digest, target, &pinnings);
         let left_behind: BTreeSet<Sha256> =
@@ -79,10 +93,13 @@ impl Updater<'_> {
             // A config may lag so far behind that its bundle is gone.
             let Ok(old) = self.host.open(&subject.pin.with_digest(digest).bundle()) else { continue };
             let diff = diff(&old.image, target);
+            // The files may have changed since they were looked at.
+            if diff.kinds().contains(&ChangeKind::Files) && matches!(candidate, Candidate::Built(..)) {
+                self.check_authorship(name, source.as_ref(), &pinnings)?;
+            }
             is_wider |= diff.kinds().contains(&ChangeKind::Permissions);
             self.dialogue.show(&diff.to_text())?;
         }
-        let name = &subject.pin.name;
         for pinning in &pinnings {
             pinning
                 .paths()
@@ -114,6 +131,23 @@ impl Updater<'_> {
         Ok(outcome(Status::Moved))
     }
 
+    /// A server that can write to its source could make its own next version, so only a person takes that up.
+    fn check_authorship(&self, name: &Name, source: Option<&LocalSource>, pinnings: &[Pinning]) -> Result<()> {
+        let Some(path) = source.map(|source| local::exposure(self.host, name, source, pinnings)).transpose()?.flatten()
+        else {
+            return Ok(());
+        };
+        let problem =
+            format!("the source of `{name}` has changed, and the server itself could write to {}", path.display());
+        if self.dialogue.always_agrees() && !self.options.accept_changes && !self.options.dry_run {
+            return Err(Error::refused(problem).help(format!(
+                "review the change; then run `sealcask update {name}` and answer its question, or pass `--accept-changes`"
+            )));
+        }
+        self.dialogue.warning(&problem);
+        Ok(())
+    }
+
     /// Nothing moves until every entry has started with the new bundle.
     fn switch(&self, subject: &Subject, candidate: &Candidate, check_unchanged: &dyn Fn() -> Result<()>) -> Result<()> {
         check_unchanged()?;
@@ -139,17 +173,30 @@ impl Updater<'_> {
         self.dialogue.show(&format!("updated to {} as {}", one_line(&image.manifest().server.label()), Pin::of(image)))
     }
 
-    fn lock_again(&self, folder: &Path, current: &Image) -> Result<Option<Candidate>> {
+    fn lock_again(&self, folder: &Path, current: &Image, change: SourceChange) -> Result<Option<Candidate>> {
         self.sealer.check_possible()?;
         let project = Project::open(folder)?;
         let (folder, earlier) = (project.base_folder(), project.read_lock()?);
-        let spec = hold::lifted(&project.spec).filter(|_| self.options.latest).unwrap_or(project.spec);
-        let lock = self.sealer.lock(&spec, &folder, None)?;
+        let mut spec = hold::lifted(&project.spec).filter(|_| self.options.latest).unwrap_or(project.spec);
+        self.options.additions.add_to(&mut spec);
+        self.host.policies()?.ceiling().check_shell(spec.shell)?;
+        // An edit or an addition is taken up by itself, so that it brings no other change along.
+        let keeps_pins = matches!(change, SourceChange::Code | SourceChange::Any) || !self.options.additions.is_empty();
+        let lock = match earlier.as_ref().filter(|_| keeps_pins && !self.options.latest) {
+            Some(earlier) if change == SourceChange::Code => self.sealer.lock_alike(&spec, &folder, earlier)?,
+            earlier => self.sealer.lock(&spec, &folder, earlier)?,
+        };
         earlier
             .map_or(Ok(()), |earlier| self.sealer.sources()?.check_same_publisher(&spec, &folder, &earlier, &lock))?;
         let locked = Locked { spec, lock, folder };
         let built = self.sealer.build_for_this_host(&locked)?;
-        Ok((!diff(current, &built.image).is_empty()).then(|| Candidate::Built(built, Box::new(locked))))
+        if !diff(current, &built.image).is_empty() {
+            return Ok(Some(Candidate::Built(built, Box::new(locked))));
+        }
+        if !self.options.dry_run {
+            self.sealer.record_source(&built.image, &Pin::of(current))?;
+        }
+        Ok(None)
     }
 
     /// What the registry offers is verified before any of it is shown.

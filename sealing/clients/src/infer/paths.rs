@@ -70,7 +70,7 @@ impl<'a> PathGrants<'a> {
         };
         let spellings = [',', ':', ';'].into_iter().filter_map(as_list).max_by_key(Vec::len).unwrap_or(vec![value]);
         for spelling in spellings {
-            if is_credential_name(name) {
+            if is_credential_name(name) && !is_database(spelling) {
                 // A key in base64 can start with a slash, so only one that exists is taken for a file.
                 if is_spelt_as_path(spelling) && self.evidence.exists(spelling) {
                     self.grants.push((Flag::READ, spelling.to_owned()));

@@ -16,13 +16,18 @@ pub(super) enum Meaning {
     Before,
     AllowBuild,
     Registry,
+    Directory,
+    Project,
+    /// The command is a script, or a module, whatever it looks like.
+    Script,
+    Module,
     /// A spec cannot say the same. The text completes "`--flag` …".
     Unsupported(&'static str),
 }
 
 pub(super) const OWN_REGISTRY: Meaning =
     Meaning::Unsupported("names a registry; put that in your npm or uv settings and remove the flag");
-pub(super) const SHELL: Meaning = Meaning::Unsupported("runs a line of shell, and a bundle has no shell");
+pub(super) const SHELL: Meaning = Meaning::Unsupported("runs a line of shell, and what that starts cannot be told");
 pub(super) const LOCAL_ONLY: Meaning = Meaning::Unsupported("runs only a copy that is already installed");
 pub(super) const LOCAL_FILES: Meaning =
     Meaning::Unsupported("depends on files of this machine; seal a project with `sealcask add path:…`");
@@ -40,12 +45,28 @@ pub(super) struct Flags {
     pub before: Option<CutOff>,
     pub allow_build: Vec<String>,
     pub registry: Option<String>,
+    pub directory: Option<String>,
+    pub project: Option<String>,
+    /// [`Meaning::Script`] or [`Meaning::Module`].
+    pub kind: Option<Meaning>,
 }
 
 impl Flags {
     pub(super) fn new(launcher: &'static str, tables: &'static [&'static Table]) -> Self {
-        let (packages, with, allow_build) = Default::default();
-        Self { launcher, tables, packages, with, python: None, before: None, allow_build, registry: None }
+        let (packages, with, allow_build, directory, project, kind) = Default::default();
+        Self {
+            launcher,
+            tables,
+            packages,
+            with,
+            python: None,
+            before: None,
+            allow_build,
+            registry: None,
+            directory,
+            project,
+            kind,
+        }
     }
 
     /// Reads flags up to the first other word or `--`, and returns what follows them.
@@ -80,6 +101,9 @@ impl Flags {
             Meaning::With => self.with.push(value()?),
             Meaning::Python => self.python = Some(value()?),
             Meaning::Registry => self.registry = Some(value()?),
+            Meaning::Directory => self.directory = Some(value()?),
+            Meaning::Project => self.project = Some(value()?),
+            Meaning::Script | Meaning::Module => self.kind = Some(meaning),
             Meaning::AllowBuild => self.allow_build.push(value()?),
             Meaning::Before => {
                 let not_a_date = |_| format!("`{} {flag}` is given something other than a date", self.launcher);
@@ -93,7 +117,9 @@ impl Flags {
     /// The flag in `word`, any value attached to it, and its meaning.
     fn look_up<'a>(&self, word: &'a str) -> Result<(&'a str, Option<&'a str>, Meaning), Reason> {
         let with_value = |(flag, value): (&'a str, &'a str)| {
-            let meaning = self.meaning_of(flag).filter(|meaning| *meaning != Meaning::Harmless)?;
+            let meaning = self
+                .meaning_of(flag)
+                .filter(|meaning| !matches!(meaning, Meaning::Harmless | Meaning::Script | Meaning::Module))?;
             Some((flag, Some(value), meaning))
         };
         let whole = self.meaning_of(word).map(|meaning| (word, None, meaning));

@@ -4,7 +4,7 @@ use sealcask_manifests::Source;
 
 use super::flags::Meaning::{AllowBuild, Before, Harmless, HarmlessValue, Package, Registry};
 use super::flags::{Flags, LOCAL_FILES, LOCAL_ONLY, OWN_REGISTRY, SHELL, Table};
-use super::{PackageLaunch, Reason, local_program};
+use super::{PackageLaunch, Reason, local, local_program, remote_source};
 
 const NPM: &Table = &[
     ("-y --y -yes --yes --yes=true -q --quiet -s --silent --verbose --no-progress --no-color", Harmless),
@@ -83,20 +83,44 @@ fn launch(mut flags: Flags, words: &[String]) -> Result<PackageLaunch, Reason> {
     let (command, args) = flags.read_to_command(words)?;
     let bin = (!flags.packages.is_empty()).then(|| command.to_owned());
     let mut packages = if bin.is_some() { flags.packages } else { vec![command.to_owned()] };
+    let remotes: Vec<_> = packages.iter().map(|package| remote_source(flags.launcher, &as_address(package))).collect();
+    let remote = remotes.into_iter().enumerate().find_map(|(index, source)| Some((index, source?)));
+    let remote = remote.map(|(index, source)| (packages.remove(index), source).1).transpose()?;
     let names: Option<Vec<&str>> = packages.iter().map(|package| unscoped_name(package)).collect();
     let names = names.ok_or_else(|| {
         format!("`{}` is given a folder, an address or a placeholder, not a package of a registry", flags.launcher)
     })?;
-    let main = packages.remove(names.iter().position(|name| *name == command).unwrap_or(0));
-    let source = Source::Npm(main.strip_suffix("@latest").unwrap_or(&main).to_owned());
+    let (runtime, program) =
+        (remote.as_ref().map(|_| "node".to_owned()), command.split('@').next().unwrap_or_default());
+    if program == "tsx" && remote.is_none() {
+        return local::node(flags.launcher, true, args).map(|launch| PackageLaunch { with: packages, ..launch });
+    }
+    local::check_is_no_runner(program)?;
+    let main = names.iter().position(|name| *name == command).unwrap_or(0);
+    let source = remote.unwrap_or_else(|| {
+        let main = packages.remove(main);
+        Source::Npm(main.strip_suffix("@latest").unwrap_or(&main).to_owned())
+    });
     Ok(PackageLaunch {
         bin,
         with: packages,
+        runtime,
         before: flags.before,
         build_scripts: flags.allow_build,
         registry: flags.registry,
         ..PackageLaunch::new(flags.launcher, source, args)
     })
+}
+
+/// npm takes `NAME@ADDRESS` for the address, and `OWNER/NAME` for a repository on GitHub.
+fn as_address(package: &str) -> String {
+    let named = package.split_once(':').and_then(|(start, _)| start.rfind('@')).filter(|at| *at > 0);
+    let package = named.map_or(package, |at| &package[at + 1..]);
+    let path = package.split('#').next().unwrap_or_default();
+    let is_short = path
+        .split_once('/')
+        .is_some_and(|(owner, name)| [owner, name].iter().all(|part| unscoped_name(part) == Some(part)));
+    if is_short { format!("github:{package}") } else { package.to_owned() }
 }
 
 /// The `name` of `@scope/name@range`, if `package` is a registry's.

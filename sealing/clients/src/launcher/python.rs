@@ -3,9 +3,11 @@
 use pep440_rs::{Version, VersionSpecifiers};
 use sealcask_manifests::Source;
 
-use super::flags::Meaning::{Before, Harmless, HarmlessValue, Package, Python, Unsupported, With};
+use super::flags::Meaning::{
+    Before, Directory, Harmless, HarmlessValue, Module, Package, Project, Python, Script, Unsupported, With,
+};
 use super::flags::{Flags, LOCAL_FILES, OWN_REGISTRY, Table};
-use super::{PackageLaunch, Reason, local_program};
+use super::{LocalCode, PackageLaunch, PythonEnvironment, PythonStart, Reason, local, local_program, remote_source};
 
 const UV: &Table = &[
     ("-q -qq --quiet -v -vv --verbose --no-progress --isolated --no-project --no-env-file", Harmless),
@@ -19,7 +21,12 @@ const UV: &Table = &[
     ("--exclude-newer", Before),
     ("--index --default-index -i --index-url --extra-index-url -f --find-links --no-index", OWN_REGISTRY),
     ("--with-editable --with-requirements -c --constraints -b --build-constraints --overrides", LOCAL_FILES),
-    ("--directory --project --package --config-file -s --script -m --module --frozen --locked", LOCAL_FILES),
+    ("--package --config-file", LOCAL_FILES),
+    ("--frozen --locked --no-sync --no-dev --no-default-groups --no-editable --exact", Harmless),
+    ("--directory", Directory),
+    ("--project", Project),
+    ("-s --script", Script),
+    ("-m --module", Module),
     ("--env-file", Unsupported("loads variables; move them to the entry's `env`")),
     ("--prerelease --resolution", Unsupported("changes how versions are chosen; name the version instead")),
 ];
@@ -69,35 +76,79 @@ fn tool(mut flags: Flags, words: &[String]) -> Result<PackageLaunch, Reason> {
     if matches!(command.split('@').next(), Some("python" | "python3")) {
         return Err(format!("`{}` starts an interpreter, not a package's own program", flags.launcher));
     }
+    if flags.directory.is_some() || flags.project.is_some() || flags.kind.is_some() {
+        return Err(format!("`{}` is given a flag of `uv run`", flags.launcher));
+    }
     let from = flags.packages.pop();
-    let bin = from.is_some().then(|| command.to_owned());
-    let with = flags.with.iter().flat_map(|list| split_requirements(list)).map(str::to_owned).collect();
-    launch(&flags, from.as_deref().unwrap_or(command), with, args).map(|launch| PackageLaunch { bin, ..launch })
+    let (bin, package) = (from.is_some().then(|| command.to_owned()), from.as_deref().unwrap_or(command));
+    let named = package.split_once('@').filter(|(name, address)| !name.contains(':') && address.contains(':'));
+    let (name, address) = named.map_or(("", package), |(name, address)| (name.trim(), address.trim()));
+    let launch = match remote_source(flags.launcher, address) {
+        Some(source) => {
+            let extras = Some(name.to_owned()).filter(|name| name.contains('['));
+            let launch = with_flags(&flags, extras, PackageLaunch::new(flags.launcher, source?, args))?;
+            PackageLaunch { runtime: launch.runtime.or(Some("python".to_owned())), ..launch }
+        }
+        None if bin.is_some()
+            && package.starts_with(['.', '/'])
+            && !package.ends_with(".whl")
+            && !package.ends_with(".gz") =>
+        {
+            let environment = PythonEnvironment::Uv { directory: None, project: from.clone() };
+            let code = LocalCode::Python {
+                environment,
+                start: PythonStart::Command(command.to_owned()),
+                is_unbuffered: false,
+            };
+            return with_flags(&flags, None, PackageLaunch::of_local(flags.launcher, code, args));
+        }
+        None => of_package(&flags, package, args)?,
+    };
+    Ok(PackageLaunch { bin, ..launch })
 }
 
 /// Only `uv run --with a a` is certain to start a package. Any other command may be the project's own.
 fn uv_run(mut flags: Flags, words: &[String]) -> Result<PackageLaunch, Reason> {
     let (command, args) = flags.read_to_command(words)?;
-    let mut with: Vec<String> =
-        flags.with.iter().flat_map(|list| split_requirements(list)).map(str::to_owned).collect();
-    let main = with.iter().position(|requirement| split_name(requirement).0 == command);
-    let main = with.remove(main.ok_or_else(|| local_program("uv run"))?);
-    launch(&flags, &main, with, args)
+    flags.with = flags.with.iter().flat_map(|list| split_requirements(list)).map(str::to_owned).collect();
+    let is_plain = flags.directory.is_none() && flags.project.is_none() && flags.kind.is_none();
+    let runs_a_file = args.first().is_some_and(|first| first == "run") && ["mcp", "fastmcp"].contains(&command);
+    if let Some(main) = flags.with.iter().position(|it| is_plain && !runs_a_file && split_name(it).0 == command) {
+        let main = flags.with.remove(main);
+        return of_package(&flags, &main, args);
+    }
+    let environment = PythonEnvironment::Uv { directory: flags.directory.clone(), project: flags.project.clone() };
+    let start = match flags.kind {
+        None if local::is_python(command) => {
+            return with_flags(&flags, None, local::python(flags.launcher, environment, args)?);
+        }
+        Some(Module) => PythonStart::Module(command.to_owned()),
+        None if !command.ends_with(".py") => PythonStart::Command(command.to_owned()),
+        _ => PythonStart::Script(command.to_owned()),
+    };
+    let code = LocalCode::Python { environment, start, is_unbuffered: false };
+    with_flags(&flags, None, PackageLaunch::of_local(flags.launcher, code, args))
 }
 
-fn launch(flags: &Flags, package: &str, with: Vec<String>, args: &[String]) -> Result<PackageLaunch, Reason> {
-    let of_an_index = |package: &str| {
-        requirement(package).ok_or_else(|| {
-            format!("`{}` is given a file, an address or a placeholder, not a package of an index", flags.launcher)
-        })
-    };
+fn of_package(flags: &Flags, package: &str, args: &[String]) -> Result<PackageLaunch, Reason> {
+    with_flags(flags, None, PackageLaunch::new(flags.launcher, Source::Pypi(of_an_index(flags, package)?), args))
+}
+
+fn of_an_index(flags: &Flags, package: &str) -> Result<String, Reason> {
+    requirement(package).ok_or_else(|| {
+        format!("`{}` is given a file, an address or a placeholder, not a package of an index", flags.launcher)
+    })
+}
+
+fn with_flags(flags: &Flags, further: Option<String>, launch: PackageLaunch) -> Result<PackageLaunch, Reason> {
     let not_a_version = || format!("`{} --python` is given something other than a version of CPython", flags.launcher);
     let wanted = |python| runtime(python).map(Some).or_else(|| runtime_within(python)).ok_or_else(not_a_version);
+    let with = flags.with.iter().chain(&further).flat_map(|list| split_requirements(list));
     Ok(PackageLaunch {
-        with: with.iter().map(|package| of_an_index(package)).collect::<Result<_, _>>()?,
+        with: with.map(|package| of_an_index(flags, package)).collect::<Result<_, _>>()?,
         runtime: flags.python.as_deref().map(wanted).transpose()?.flatten(),
         before: flags.before,
-        ..PackageLaunch::new(flags.launcher, Source::Pypi(of_an_index(package)?), args)
+        ..launch
     })
 }
 

@@ -73,6 +73,8 @@ impl<'a> Owners<'a> {
 
     fn is_unhashed(&self, path: &TreePath) -> bool {
         let mut folders = std::iter::successors(Some(path.as_str()), |path| Some(path.rsplit_once('/')?.0));
-        folders.find(|folder| self.all.contains(folder)).is_some_and(|owner| self.unhashed.contains(owner))
+        let owner = folders.find(|folder| self.all.contains(folder));
+        owner
+            .map_or(path.is_within(layout::PROJECT) && !self.unhashed.is_empty(), |owner| self.unhashed.contains(owner))
     }
 }

@@ -30,6 +30,7 @@ pub fn diff(old: &Snapshot<'_>, new: &Snapshot<'_>) -> Diff {
         changes.push(Change::of_value(ChangeKind::Entry, "variable", before, after).named(name));
     }
     changes.extend(permissions::compare(old.permissions, new.permissions));
+    changes.extend(permissions::compare_shell(old.has_shell, new.has_shell));
     changes.extend(permissions::compare_apps(old.definitions, new.definitions));
     changes.extend(permissions::compare_limits(old.limits, new.limits));
     changes.extend(definitions::compare(old.definitions, new.definitions));

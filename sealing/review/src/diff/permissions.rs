@@ -19,6 +19,10 @@ pub(super) fn compare(old: &Permissions, new: &Permissions) -> Vec<Change> {
     .concat()
 }
 
+pub(super) fn compare_shell(old: bool, new: bool) -> Option<Change> {
+    (old != new).then(|| Change::new(kind(new), Action::between(old.then_some(()), new.then_some(())), "shell"))
+}
+
 /// An MCP App reaches these from the client.
 pub(super) fn compare_apps(old: &Definitions, new: &Definitions) -> Vec<Change> {
     let [old, new] = [old, new].map(|definitions| definitions.app_domains.iter().map(Pinned::name).collect());

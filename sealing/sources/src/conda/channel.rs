@@ -1,6 +1,5 @@
 //! conda-forge as this user reaches it, and its packages as trees.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use sealcask_manifests::{Error, Integrity, LockedPackage, Platform, Purl, Result, TreePath};
@@ -14,10 +13,10 @@ use super::settings::Settings;
 use crate::fetch::{Downloads, Http, Remote};
 use crate::memo::Memo;
 use crate::parallel;
+use crate::solutions::Solutions;
 
 pub(crate) struct Channel {
-    /// A solution names hashes that nothing else vouches for, so it is kept with what is trusted, not in the cache.
-    pub(super) solutions: PathBuf,
+    pub(super) solutions: Solutions,
     pub(super) downloads: Arc<Downloads>,
     pub(super) index: Memo<(), Index>,
     spool: Arc<Spool>,
@@ -29,7 +28,7 @@ pub(crate) struct Channel {
 impl Channel {
     pub(crate) fn new(places: &Places, downloads: Arc<Downloads>, spool: Arc<Spool>) -> Self {
         let (index, settings, http, unpacked) = Default::default();
-        Self { solutions: places.config.join("runtimes"), downloads, index, spool, settings, http, unpacked }
+        Self { solutions: Solutions::of(places), downloads, index, spool, settings, http, unpacked }
     }
 
     pub(super) fn settings(&self) -> Result<Settings> {

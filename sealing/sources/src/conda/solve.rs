@@ -1,25 +1,15 @@
 //! Choosing conda packages, with rattler.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
-use jiff::{SignedDuration, Timestamp};
 use rattler_conda_types::{GenericVirtualPackage, MatchSpec, ParseStrictness, RepoDataRecord};
 use rattler_repodata_gateway::RepoData;
 use rattler_solve::{SolverImpl, SolverTask, resolvo};
-use sealcask_manifests::{
-    Error, Integrity, Layer, LockedPackage, Origin, Platform, Purl, Result, Sha256, TreePath, json,
-};
-use sealcask_places::{Access, ensure_private_folder, read_bounded, write_atomically};
-use serde::{Deserialize, Serialize};
+use sealcask_manifests::{Error, Integrity, Layer, LockedPackage, Origin, Platform, Purl, Result, Sha256, TreePath};
 
 use super::channel::Channel;
 use super::index::Index;
 use super::names::{ECOSYSTEM, NEWEST_GLIBC, is_in_base, name_in};
-
-/// How long a solution stands before the channel is asked again.
-const FRESH_FOR: SignedDuration = SignedDuration::from_hours(24);
-const MAX_SOLUTION_BYTES: u64 = 16 << 20;
 
 impl Channel {
     /// The packages that `specs` need at `prefix`, less what the base gives.
@@ -31,29 +21,16 @@ impl Channel {
     /// Every package that `specs` need at `prefix`.
     pub(crate) fn solve_whole(&self, specs: &[&str], platform: Platform, prefix: &str) -> Result<Vec<LockedPackage>> {
         let (settings, progress) = (self.settings()?, &self.downloads.progress);
-        let key = Sha256::of(&json::to_compact(&(settings.channel.as_str(), platform, specs, prefix, NEWEST_GLIBC))?);
-        let file = self.solutions.join(format!("{}.json", key.hex()));
-        let earlier = match Solution::read(&file) {
-            Some(solution) if solution.is_fresh() => return Ok(solution.packages),
-            stale => stale,
-        };
-        progress.status("reading conda-forge's index");
+        let question = (settings.channel.as_str(), platform, specs, prefix, NEWEST_GLIBC);
         let specs: Vec<MatchSpec> = specs.iter().map(|spec| parse_spec(spec)).collect::<Result<_>>()?;
-        let query = |()| self.index.get((), || Index::new(&settings))?.query(&settings, &specs, platform);
-        let available = match (self.downloads.check_online("conda-forge's index").and_then(query), earlier) {
-            (Ok(available), _) => available,
-            (Err(error), Some(Solution { solved, packages, .. })) => {
-                progress.warning(&format!("{}; using the packages chosen at {solved:.0}", error.message()));
-                return Ok(packages);
-            }
-            (Err(error), None) => return Err(error),
+        let read_index = || {
+            progress.status("reading conda-forge's index");
+            self.downloads.check_online("conda-forge's index")?;
+            self.index.get((), || Index::new(&settings))?.query(&settings, &specs, platform)
         };
-        let packages = to_locked(&choose(&available, specs, platform)?, &prefix.parse()?)?;
-        let solution = Solution { format: Solution::FORMAT, solved: Timestamp::now(), packages };
-        // Failing to remember it costs only time.
-        let _ = ensure_private_folder(&self.solutions)
-            .and_then(|()| write_atomically(&file, &json::to_compact(&solution)?, Access::Private));
-        Ok(solution.packages)
+        self.solutions.get(&question, &**progress, read_index, |available| {
+            to_locked(&choose(&available, specs.clone(), platform)?, &prefix.parse()?)
+        })
     }
 }
 
@@ -72,27 +49,6 @@ pub(crate) fn needed_by<'a>(
     }
     needed.sort_by(|a, b| a.purl.cmp(&b.purl));
     needed
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Solution {
-    format: u32,
-    solved: Timestamp,
-    packages: Vec<LockedPackage>,
-}
-
-impl Solution {
-    const FORMAT: u32 = 1;
-
-    fn read(file: &Path) -> Option<Self> {
-        let bytes = read_bounded(file, MAX_SOLUTION_BYTES).ok()?;
-        json::parse_format(&bytes, "a solution", Self::FORMAT, |solution: &Self| solution.format).ok()
-    }
-
-    fn is_fresh(&self) -> bool {
-        (SignedDuration::ZERO..FRESH_FOR).contains(&Timestamp::now().duration_since(self.solved))
-    }
 }
 
 fn choose(available: &[RepoData], specs: Vec<MatchSpec>, platform: Platform) -> Result<Vec<RepoDataRecord>> {

@@ -12,7 +12,9 @@ use std::sync::{Arc, OnceLock};
 use sealcask_http::Attempt;
 use sealcask_manifests::{ByteSize, Error, Integrity, IoContext, LockedPackage, Result, Spec};
 use sealcask_tree::{Content, Spool};
+use url::Url;
 
+use crate::address::Login;
 use crate::memo::Memo;
 use crate::netrc::Netrc;
 use crate::progress::Progress;
@@ -41,14 +43,15 @@ pub(crate) struct Downloads {
     /// Bytes received beyond the sizes that were announced.
     unannounced: AtomicU64,
     netrc: OnceLock<Netrc>,
+    plain: Memo<(), Http>,
     pub(crate) progress: Arc<dyn Progress>,
 }
 
 impl Downloads {
     pub(crate) fn new(folder: &Path, network: Network, spool: Spool, progress: Arc<dyn Progress>) -> Result<Self> {
         let (cache, max_size) = (Cache::new(folder)?, DEFAULT_MAX_SIZE.0.into());
-        let (fetched, unannounced, netrc) = Default::default();
-        Ok(Self { cache, network, spool, fetched, max_size, unannounced, netrc, progress })
+        let (fetched, unannounced, netrc, plain) = Default::default();
+        Ok(Self { cache, network, spool, fetched, max_size, unannounced, netrc, plain, progress })
     }
 
     /// As for uv and curl, a file that cannot be read gives no login: most downloads need none.
@@ -90,24 +93,52 @@ impl Downloads {
 
     /// The package's archive. `remote` is asked only if the cache cannot give it.
     pub(crate) fn fetch(&self, package: &LockedPackage, remote: impl FnOnce() -> Result<Remote>) -> Result<Content> {
+        let label = package.purl.label();
+        self.cached_or(package, |hash| {
+            self.download(&label, &remote()?, package.size, |archive| check_hash(&label, archive, hash).map(|()| hash))
+        })
+    }
+
+    /// `obtain` is asked only if the cache cannot give the archive, and must check it against the hash.
+    pub(crate) fn cached_or(
+        &self,
+        package: &LockedPackage,
+        obtain: impl FnOnce(Integrity) -> Result<Content>,
+    ) -> Result<Content> {
         let Self { cache, network, spool, fetched, .. } = self;
         let label = package.purl.label();
         let hash = package.hash.ok_or_else(|| {
             Error::malformed(format!("the lock has no hash for {label}")).help("run `sealcask lock --update`")
         })?;
-        fetched.get(hash, || {
-            match cache.read(hash, spool)? {
-                Cached::Whole(archive) => return Ok(archive),
-                Cached::Damaged(path) if *network == Network::Offline => {
-                    return Err(Error::mismatch(format!("the cached copy of {label} does not match its hash"))
-                        .in_file(&path)
-                        .with("expected", hash)
-                        .help("run the command without `--offline` to fetch it again"));
-                }
-                Cached::Damaged(_) | Cached::Absent => self.check_online(&label)?,
+        fetched.get(hash, || match cache.read(hash, spool)? {
+            Cached::Whole(archive) => Ok(archive),
+            Cached::Damaged(path) if *network == Network::Offline => {
+                Err(Error::mismatch(format!("the cached copy of {label} does not match its hash"))
+                    .in_file(&path)
+                    .with("expected", hash)
+                    .help("run the command without `--offline` to fetch it again"))
             }
-            self.download(&label, &remote()?, package.size, |archive| check_hash(&label, archive, hash).map(|()| hash))
+            Cached::Damaged(_) | Cached::Absent => self.check_online(&label).and_then(|()| obtain(hash)),
         })
+    }
+
+    /// Caches the archive that `write` makes under its SHA-256.
+    pub(crate) fn keep(&self, write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<Content> {
+        let mut draft = self.cache.draft()?;
+        let size = write(&mut draft).and_then(|()| draft.stream_position()).cannot("write", draft.path())?;
+        self.check_size(size)?;
+        draft.rewind().cannot("read", draft.path())?;
+        let archive = self.spool.add(draft.as_file(), size)?;
+        self.cache.keep(draft, Integrity::Sha256(archive.sha256()));
+        Ok(archive)
+    }
+
+    /// An address that no package manager's settings speak for. Its login is its own, or that in `.netrc`.
+    pub(crate) fn remote(&self, url: &Url) -> Result<Remote> {
+        let mut url = url.clone();
+        let login = Login::take_from(&mut url).or_else(|| self.netrc().login(&url));
+        let http = self.plain.get((), || Http::new(&HttpSettings::default()))?;
+        Ok(Remote { http, url, authorization: login.map(|login| login.authorization()) })
     }
 
     /// Downloads an archive whose hash is not known yet, and caches it under its SHA-256.

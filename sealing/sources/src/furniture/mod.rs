@@ -5,7 +5,7 @@ use sealcask_manifests::layout::{APP, RUNTIME};
 use sealcask_manifests::{LockedPackage, Platform, Result, TreePath};
 use sealcask_tree::{Content, Node, Spool, Tree};
 
-use crate::{Sources, base, elf};
+use crate::{Sources, base, browser, elf};
 
 const FOR_SCRIPTS: &[&str] = &["coreutils"];
 const FOR_TEXT: &[&str] = &["font-ttf-dejavu-sans-mono", "font-ttf-ubuntu"];
@@ -35,7 +35,9 @@ pub(crate) fn pin_what_is_needed(
 }
 
 pub(crate) fn add_tables(tree: &mut Tree, spool: &Spool) -> Result<()> {
-    let fonts = tree.get(base::FONTS).map(|_| ("/etc/fonts/fonts.conf", include_str!("fonts.conf")));
+    let fonts = [(browser::FONTS, include_str!("browser-fonts.conf")), (base::FONTS, include_str!("fonts.conf"))];
+    let fonts = fonts.into_iter().find(|(folder, _)| tree.get(folder).is_some());
+    let fonts = fonts.map(|(_, settings)| ("/etc/fonts/fonts.conf", settings));
     let tables = [
         ("/etc/mime.types", include_str!("mime.types")),
         ("/etc/protocols", include_str!("protocols")),

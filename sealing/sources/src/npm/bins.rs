@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sealcask_manifests::{Error, Platform, Result, Spec, TreePath, text};
+use sealcask_manifests::{Error, Result, Spec, TreePath, text};
 use sealcask_tree::{Content, Node, Spool};
 
 use super::app::App;
@@ -10,8 +10,10 @@ use super::graph::{self, location_of, path_of};
 use super::name::{Requirement, unscoped};
 use super::node::NODE;
 use super::package_json::confine;
+use crate::ecosystem::Layout;
 use crate::elf;
 
+const TSX: &str = "/cask/app/node_modules/tsx/dist/loader.mjs";
 const MAX_FIRST_LINE_BYTES: u64 = 2048;
 
 impl App {
@@ -54,7 +56,8 @@ impl App {
     }
 
     /// How to start the package at `server`.
-    pub(super) fn entry_point(&self, spec: &Spec, server: &str, platform: Platform) -> Result<Vec<String>> {
+    pub(super) fn entry_point(&self, layout: &Layout<'_>, server: &str) -> Result<Vec<String>> {
+        let Layout { spec, platform, .. } = *layout;
         let wanted = self.choose_file(spec, server)?;
         let spellings = ["", ".js", "/index.js"].map(|ending| format!("{wanted}{ending}"));
         let found = spellings
@@ -63,16 +66,21 @@ impl App {
         let Some((path, content)) = found else {
             let error = Error::other(format!("the entry point `{}` is missing", location_of(&wanted)));
             return Err(match graph::split(server) {
-                None => {
-                    error.help("sealcask does not compile the project: run its build first, as with `npm run build`")
-                }
+                None => error.help(
+                    "if a build makes it, name that script in the spec, as in `build = \"compile\"`, or run it first",
+                ),
                 Some(_) => error.help("if the package's install script makes it, name the package in `build_scripts`"),
             });
         };
         if elf::is_native(content, platform)? {
             return Ok(vec![path.to_string()]);
         }
-        let options = node_options(&first_line(content)?).map_err(|error| error.with("file", path))?;
+        let mut options = node_options(&first_line(content)?).map_err(|error| error.with("file", path))?;
+        let is_typescript = [".ts", ".mts", ".cts", ".tsx"].iter().any(|ending| path.as_str().ends_with(ending));
+        let names_tsx = spec.with.iter().any(|text| Requirement::parse(text).is_ok_and(|it| it.name == "tsx"));
+        if layout.is_furnished && names_tsx && (is_typescript || spec.all_files) {
+            options.push(format!("--import={TSX}"));
+        }
         // Otherwise node loads modules from the server's home, which the server can write to.
         Ok([NODE, "--no-global-search-paths"]
             .map(str::to_owned)

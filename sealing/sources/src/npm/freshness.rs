@@ -5,11 +5,12 @@ use std::path::Path;
 use sealcask_manifests::{Layer, Lock, LockedPackage, Origin, Result, Source, Spec};
 use serde_json::Value;
 
+use super::foreign::ForeignLock;
 use super::graph::{self, location_of};
 use super::name::{Requirement, satisfies};
 use super::package_json::{DEPENDENCY_KEYS, Need, PackageJson};
-use super::project::Project;
-use crate::ecosystem::stale;
+use super::project::{Lockfile, Project};
+use crate::ecosystem::{FURNISHED_SINCE, stale};
 
 pub(super) fn check_project(spec: &Spec, folder: &Path, lock: &Lock) -> Result<()> {
     if !matches!(spec.source, Source::Path(_)) {
@@ -23,15 +24,36 @@ pub(super) fn check_project(spec: &Spec, folder: &Path, lock: &Lock) -> Result<(
         let is_current = |lockfile: &Value| {
             DEPENDENCY_KEYS.iter().all(|key| lockfile["packages"][&project.server][key] == *project.metadata.get(key))
         };
-        let lockfile = project.lockfile()?.filter(is_current).unwrap_or_default();
+        let (lockfile, foreign) = match lock.packing_rules >= FURNISHED_SINCE {
+            true => match project.lockfile()? {
+                Some(Lockfile::Npms(lockfile)) => (Some(lockfile), None),
+                Some(Lockfile::Foreign(foreign)) => (None, Some(foreign)),
+                None => (None, None),
+            },
+            false => (project.npms_lockfile()?, None),
+        };
+        let lockfile = lockfile.filter(is_current).unwrap_or_default();
         let app: Vec<&LockedPackage> = locked.packages.iter().filter(|package| package.layer == Layer::App).collect();
         for member in app.iter().filter(|package| package.origin == Origin::Project) {
             let metadata = project.metadata_of(member)?;
             check_member(member, &metadata, &app, &overridden)?;
+            foreign.iter().try_for_each(|foreign| check_direct(member, &metadata, foreign, &overridden))?;
         }
         // A constraint may move any package away from the project's own pins.
         if overridden.is_empty() {
             app.iter().try_for_each(|package| check_pin(package, &lockfile))?;
+            let all = app
+                .iter()
+                .copied()
+                .chain(&locked.toolchain)
+                .filter(|it| it.layer == Layer::App && it.origin == Origin::Registry);
+            if let Some((foreign, moved)) = foreign
+                .iter()
+                .flat_map(|it| all.clone().map(move |package| (it, package)))
+                .find(|(it, package)| it.contradicts(&package.purl))
+            {
+                return Err(stale(format!("{} no longer pins {}", foreign.file, moved.purl.label())));
+            }
         }
     }
     Ok(())
@@ -68,6 +90,27 @@ fn check_member(
         .filter(|package| package.origin != Origin::Project || member.file.is_some())
         .find(|package| !direct().any(|copy| copy.purl == package.purl && is_declared(copy)));
     dropped.map_or(Ok(()), |package| Err(stale(format!("the project no longer needs {}", package.purl.label()))))
+}
+
+fn check_direct(
+    member: &LockedPackage,
+    metadata: &PackageJson,
+    foreign: &ForeignLock,
+    overridden: &[String],
+) -> Result<()> {
+    let required = metadata
+        .dependencies()
+        .into_iter()
+        .filter(|(name, (_, need))| *need == Need::Required && !overridden.iter().any(|it| it == name));
+    let mut pinned = required.filter_map(|(name, (wanted, _))| {
+        foreign.release_for(member.file.as_deref().unwrap_or_default(), name, wanted)
+    });
+    let is_other = |(name, version): &(&str, &str)| {
+        member.dependencies.iter().all(|purl| (&*purl.name, &*purl.version) != (*name, *version))
+    };
+    pinned
+        .find(is_other)
+        .map_or(Ok(()), |(name, version)| Err(stale(format!("{} has {version} for `{name}`", foreign.file))))
 }
 
 fn check_pin(package: &LockedPackage, lockfile: &Value) -> Result<()> {

@@ -2,6 +2,8 @@
 
 mod app;
 mod bins;
+mod build_step;
+mod foreign;
 mod freshness;
 mod graph;
 mod name;
@@ -22,20 +24,21 @@ mod seed;
 mod tarball;
 mod workspace;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use sealcask_manifests::{Error, Layer, LockedPackage, LockedPlatform, Platform, Result, Source, Spec};
+use sealcask_manifests::{Error, Layer, LockedPackage, LockedPlatform, Origin, Platform, Result, Source, Spec};
 use sealcask_tree::{Content, Tree};
 use serde_json::json;
 
 use crate::ecosystem::{Ecosystem, Layout, stale};
 use crate::{Sources, parallel};
 use app::App;
+pub(crate) use build_step::is_built;
 use freshness::check_project;
 use name::Requirement;
 use npmrc::Npmrc;
 use package_json::PackageJson;
-use project::Project;
+use project::{Contents, Project};
 use registry::Registry;
 use resolve::resolve;
 
@@ -45,6 +48,7 @@ pub(crate) const NPM: Ecosystem = Ecosystem {
     prepare,
     lay_out,
     check_project,
+    own_folders,
     variables: &[],
     path: Some("/cask/runtime/bin:/cask/app/node_modules/.bin"),
     needs_jail: false,
@@ -57,7 +61,8 @@ pub(crate) fn name_in(requirement: &str) -> Result<String> {
 
 /// What to call the npm project in `folder`, if there is one and it has a name.
 pub(crate) fn name_of_project(folder: &Path) -> Result<Option<String>> {
-    let project = folder.join("package.json").exists().then(|| Project::open(folder)).transpose()?;
+    let project =
+        folder.join("package.json").exists().then(|| Project::open(folder, Contents::Published)).transpose()?;
     Ok(project.and_then(|project| project.metadata.text("name").map(telling_part)))
 }
 
@@ -87,6 +92,17 @@ pub(crate) fn fetch_afresh(
         .fetch_unpinned(&package.purl)
 }
 
+fn own_folders(spec: &Spec, folder: &Path, locked: &LockedPlatform) -> Result<Vec<PathBuf>> {
+    let Some(project) = Project::as_in(locked, spec, folder)? else { return Ok(Vec::new()) };
+    let own = locked
+        .packages
+        .iter()
+        .chain(&locked.toolchain)
+        .filter(|it| matches!(it.origin, Origin::Project | Origin::File));
+    let folders = own.map(|package| project.folder.join(package.file.as_deref().unwrap_or_default()));
+    Ok([project.folder.clone()].into_iter().chain(folders).collect())
+}
+
 fn prepare(sources: &Sources, locked: &LockedPlatform) -> Result<()> {
     node::unpack(sources, &node::pinned_in(locked)).map(drop)
 }
@@ -97,6 +113,10 @@ fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut LockedPlatform) 
     let pinned_runtime = node::pinned_in(locked);
     let npmrc = Npmrc::for_spec(spec, layout.folder)?;
     let registry = Registry::new(sources, npmrc, || node::default_registry(sources, &pinned_runtime));
+    let built =
+        project.as_ref().map(|project| build_step::run(&registry, layout, project, locked)).transpose()?.flatten();
+    let project = project
+        .map(|project| built.as_ref().map(|work| project.at(work.path(), project.contents())).unwrap_or(project));
     let packages = locked
         .packages
         .iter()
@@ -112,7 +132,7 @@ fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut LockedPlatform) 
     app.drop_foreign(platform)?;
     app.link_commands(&sources.spool)?;
     app.build(sources, layout, locked)?;
-    locked.entry_point = app.entry_point(spec, &server, platform)?;
+    locked.entry_point = app.entry_point(layout, &server)?;
     locked.packages = runtime.into_iter().chain(app.describe(platform)?).collect();
     if spec.prune != Some(false) {
         app.prune(&server)?;

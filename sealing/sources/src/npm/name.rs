@@ -27,7 +27,7 @@ impl Requirement {
         }
         Err(Error::malformed(format!("`{}` is not a package of an npm registry", without_logins(text)))
             .help("write a name and, if you like, a version, range or tag, as in `@scope/name@1.2.3`")
-            .help("for a repository, check it out, build it and use `path:FOLDER`"))
+            .help("for a repository write `git:URL`, and for a tarball `archive:URL`"))
     }
 }
 

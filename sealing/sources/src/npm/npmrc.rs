@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
 use jiff::{SignedDuration, Timestamp};
+use sealcask_jail::Scratch;
 use sealcask_manifests::{Error, Result, Source, Spec};
 use url::Url;
 
@@ -45,7 +46,10 @@ impl Npmrc {
     /// The settings that hold in a project's folder, or else in the spec's.
     pub(super) fn for_spec(spec: &Spec, spec_folder: &Path) -> Result<Self> {
         match &spec.source {
-            Source::Path(project) => Self::of_this_user(&spec_folder.join(project)),
+            // A stranger's settings could send the user's tokens anywhere.
+            Source::Path(project) if !Scratch::holds(project.as_ref()) => {
+                Self::of_this_user(&spec_folder.join(project))
+            }
             _ => Self::of_this_user(spec_folder),
         }
     }

@@ -60,6 +60,15 @@ impl PackageJson {
             .collect()
     }
 
+    /// With its development dependencies among the others.
+    pub(super) fn for_development(mut self) -> Self {
+        let mut all = self.get("devDependencies").as_object().cloned().unwrap_or_default();
+        all.retain(|name, _| self.get("optionalDependencies").get(name).is_none());
+        all.extend(self.get("dependencies").as_object().cloned().unwrap_or_default());
+        self.0.insert("dependencies".to_owned(), Value::Object(all));
+        self
+    }
+
     pub(super) fn node_range(&self) -> Option<&str> {
         self.get("engines")["node"].as_str()
     }

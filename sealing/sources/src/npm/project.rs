@@ -9,6 +9,7 @@ use sealcask_places::{read_bounded, read_if_present};
 use sealcask_tree::{Content, Node, Tree};
 use serde_json::Value;
 
+use super::foreign::ForeignLock;
 use super::graph::path_of;
 use super::package_json::{DEPENDENCY_KEYS, MAX_BYTES, Need, PackageJson};
 use super::packlist;
@@ -17,10 +18,11 @@ use super::tarball::Unpacked;
 use super::workspace::{self, Workspace};
 use crate::ecosystem::stale;
 use crate::memo::Memo;
-use crate::{Sources, local_file, private_files};
+use crate::{Sources, local_file, own_files, private_files};
 
 const LOCKFILES: [&str; 2] = ["npm-shrinkwrap.json", "package-lock.json"];
-const OTHER_LOCKFILES: [&str; 4] = ["yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb"];
+/// npm keeps this beside what it has installed.
+const INSTALLED: &str = "node_modules/.package-lock.json";
 const TARBALL_ENDINGS: [&str; 3] = [".tgz", ".tar.gz", ".tar"];
 
 pub(super) struct Project {
@@ -30,7 +32,21 @@ pub(super) struct Project {
     pub(super) server: String,
     /// The server's.
     pub(super) metadata: PackageJson,
+    contents: Contents,
     workspace: Memo<(), Workspace>,
+}
+
+/// Which of its files a package of the project has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Contents {
+    Published,
+    All,
+    Nothing,
+}
+
+pub(super) enum Lockfile {
+    Npms(Value),
+    Foreign(ForeignLock),
 }
 
 /// What npm must see of a project to resolve it, by path relative to the project.
@@ -60,20 +76,31 @@ impl Project {
         }
     }
 
-    pub(super) fn open(folder: &Path) -> Result<Self> {
+    pub(super) fn open(folder: &Path, contents: Contents) -> Result<Self> {
         let folder = folder.canonicalize().cannot("open", folder)?;
-        if !folder.join("package.json").exists() {
+        if contents != Contents::All && !folder.join("package.json").exists() {
             return Err(Error::other(format!("{} has neither a package.json nor a pyproject.toml", folder.display()))
                 .help("name the project's own folder after `path:`"));
         }
         let (server, metadata, workspace) = Default::default();
-        let project = Self { folder, server, metadata, workspace };
+        let project = Self { folder, server, metadata, contents, workspace };
         Ok(Self { metadata: project.metadata_in("")?, ..project })
     }
 
     fn alone(spec: &Spec, spec_folder: &Path) -> Result<Option<Self>> {
         let Source::Path(relative) = &spec.source else { return Ok(None) };
-        Self::open(&spec_folder.join(relative)).map(Some)
+        Self::open(&spec_folder.join(relative), if spec.all_files { Contents::All } else { Contents::Published })
+            .map(Some)
+    }
+
+    /// The same project, with its files in `folder`.
+    pub(super) fn at(&self, folder: &Path, contents: Contents) -> Self {
+        let (server, metadata) = (self.server.clone(), self.metadata.clone());
+        Self { folder: folder.to_owned(), server, metadata, contents, workspace: Memo::default() }
+    }
+
+    pub(super) fn contents(&self) -> Contents {
+        self.contents
     }
 
     fn in_its_workspace(self) -> Result<Self> {
@@ -86,6 +113,9 @@ impl Project {
     }
 
     fn metadata_in(&self, folder: &str) -> Result<PackageJson> {
+        if folder.is_empty() && !self.folder.join("package.json").exists() {
+            return Ok(PackageJson::default());
+        }
         let file = self.inside(&Path::new(folder).join("package.json").to_string_lossy())?;
         PackageJson::parse(&read_bounded(&file, MAX_BYTES)?).map_err(|error| {
             error.context("a package.json is malformed").in_file(&file).help("correct it and run the command again")
@@ -106,9 +136,18 @@ impl Project {
         Ok(metadata)
     }
 
-    /// Its npm lockfile, if it has one.
-    pub(super) fn lockfile(&self) -> Result<Option<Value>> {
-        for file in LOCKFILES.map(|name| self.folder.join(name)) {
+    /// Whichever tool wrote it. With `all_files` and none, what is installed stands for one.
+    pub(super) fn lockfile(&self) -> Result<Option<Lockfile>> {
+        let has_npms = LOCKFILES.iter().any(|name| self.folder.join(name).exists());
+        match ForeignLock::read(&self.folder, &workspace::metadata_in(&self.folder), has_npms)? {
+            Some(foreign) => Ok(Some(Lockfile::Foreign(foreign))),
+            None => Ok(self.npms_lockfile()?.map(Lockfile::Npms)),
+        }
+    }
+
+    pub(super) fn npms_lockfile(&self) -> Result<Option<Value>> {
+        let names = LOCKFILES.iter().chain(Some(&INSTALLED).filter(|_| self.contents == Contents::All));
+        for file in names.map(|name| self.folder.join(name)) {
             if let Some(bytes) = read_if_present(&file, MAX_BYTES)? {
                 let explain = |error: Error| {
                     error
@@ -122,21 +161,20 @@ impl Project {
         Ok(None)
     }
 
-    pub(super) fn unread_lockfile(&self) -> Option<&'static str> {
-        OTHER_LOCKFILES.into_iter().find(|name| self.folder.join(name).exists())
-    }
-
     /// `further` are members of the workspace that a package from a registry has turned out to need.
-    pub(super) fn members(&self, further: &BTreeSet<String>) -> Result<Members> {
+    pub(super) fn members(&self, further: &BTreeSet<String>, is_for_build: bool) -> Result<Members> {
         let (mut members, workspace) = (Members::default(), self.workspace()?);
         let own = workspace.0.iter().filter(|member| member.is_npms && self.server.is_empty());
         let mut pending: Vec<String> =
             own.map(|member| &member.folder).chain(further).chain([&self.server]).cloned().collect();
+        // A workspace's root holds the tools that its members share.
+        pending.extend(is_for_build.then(String::new));
         while let Some(folder) = pending.pop() {
             if members.folders.contains_key(&folder) {
                 continue;
             }
             let metadata = self.metadata_in(&folder)?;
+            let metadata = if is_for_build { metadata.for_development() } else { metadata };
             let mut linked = metadata.clone();
             for (name, (wanted, need)) in metadata.dependencies() {
                 if let Some(target) = local_path(wanted) {
@@ -189,6 +227,13 @@ impl Project {
         let (metadata, folder) = (self.metadata_of(package)?, package.file.as_deref().unwrap_or_default());
         let on_disk = self.inside(folder)?;
         let mut tree = Tree::default();
+        match self.contents {
+            Contents::Published => {}
+            Contents::All => {
+                return Ok(Unpacked { tree: own_files::pack(sources, &on_disk, &path_of(folder)?)?, metadata });
+            }
+            Contents::Nothing => return Ok(Unpacked { tree, metadata }),
+        }
         let own_folders = private_files::OwnFolders::in_project(&sources.places, &on_disk);
         let is_workspace = self.workspace()?.0.iter().any(|member| member.is_npms && member.folder == folder);
         for file in packlist::published(&on_disk, if is_workspace { &self.folder } else { &on_disk }, &metadata)? {
@@ -231,7 +276,7 @@ impl Project {
 }
 
 /// The path in a dependency on a local file or folder.
-fn local_path(wanted: &str) -> Option<&str> {
+pub(super) fn local_path(wanted: &str) -> Option<&str> {
     let is_bare_path = wanted.starts_with(['.', '/']) || wanted.starts_with("~/");
     let is_bare_tarball = !wanted.contains(':') && TARBALL_ENDINGS.iter().any(|ending| wanted.ends_with(ending));
     wanted.strip_prefix("file:").or((is_bare_path || is_bare_tarball).then_some(wanted))

@@ -86,6 +86,12 @@ impl<'a> Registry<'a> {
         packument.is_ok_and(|packument| packument.is_none_or(|it| !it.versions.contains_key(&purl.version)))
     }
 
+    /// Empty for a release that the registry lacks.
+    pub(super) fn metadata_of(&self, purl: &Purl) -> Result<PackageJson> {
+        let packument = check_fetchable(purl).and_then(|()| self.packument_if_any(&purl.name))?;
+        Ok(packument.and_then(|mut it| it.versions.remove(&purl.version)).map(PackageJson).unwrap_or_default())
+    }
+
     pub(super) fn size_of(&self, package: &LockedPackage) -> Result<Option<u64>> {
         Ok(self.sources.downloads.size_of(package.hash, &self.usual_tarball(&package.purl)?))
     }
@@ -110,7 +116,7 @@ impl<'a> Registry<'a> {
 
     fn stated_tarball(&self, purl: &Purl) -> Result<Option<Remote>> {
         let usual = self.usual_tarball(purl)?.url;
-        let release = self.packument(&purl.name)?.versions.remove(&purl.version).map(PackageJson).unwrap_or_default();
+        let release = self.metadata_of(purl)?;
         let stated = release.get("dist")["tarball"].as_str().and_then(|address| Url::parse(address).ok());
         // As for npm, an address at the default registry stands for the same at the user's mirror.
         let default = self.found_default.get((), &self.default)?;

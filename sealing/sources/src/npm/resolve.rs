@@ -8,15 +8,16 @@ use sealcask_manifests::{
 use sealcask_tree::Tree;
 use sha1::{Digest, Sha1};
 
+use super::foreign::ForeignLock;
 use super::graph::{self, app_package, location_of};
 use super::name::{ECOSYSTEM, Requirement, satisfies};
 use super::npmrc::Npmrc;
 use super::package_json::PackageJson;
 use super::package_lock::Chosen;
-use super::project::Project;
+use super::project::{Lockfile, Project};
 use super::registry::Registry;
 use super::resolver_input::ResolverInput;
-use super::{node, resolver, scripts, seed, tarball};
+use super::{build_step, node, resolver, scripts, seed, tarball};
 use crate::ecosystem::{Request, Resolved};
 use crate::{Sources, base, parallel};
 
@@ -30,10 +31,12 @@ pub(super) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolv
             Some(_) => node::default_registry(sources, &pinned_runtime),
             None => node::default_registry(sources, &node::solve(sources, asked_node, Platform::HOST)?),
         });
-    let resolution = Resolution { request, registry: &registry, project: project.as_ref() };
+    let lockfile = project.as_ref().map(Project::lockfile).transpose()?.flatten();
+    let resolution =
+        Resolution { request, registry: &registry, project: project.as_ref(), lockfile: lockfile.as_ref() };
     let requirement = if let Source::Npm(text) = &spec.source { Some(Requirement::parse(text)?) } else { None };
     // What cannot be sealed is refused before a runtime is fetched for it.
-    project.iter().try_for_each(|project| project.members(&BTreeSet::new()).map(drop))?;
+    let builds = resolution.needs_build()?;
 
     let (mut root, (server, runtime, tools)) = parallel::both(
         || resolution.host_base(),
@@ -46,7 +49,7 @@ pub(super) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolv
     )?;
     let resolver = format!("npm {}", node::npm_version(&tools)?);
     root.merge(tools)?;
-    let mut packages = resolution.choose_packages(&root, &server)?;
+    let mut packages = resolution.choose_packages(&root, &server, resolution.pins(), false)?;
     let server = match &project {
         Some(project) => match packages.iter().find(|package| project.is_server(package)) {
             Some(member) => member.purl.clone(),
@@ -55,8 +58,11 @@ pub(super) fn resolve(sources: &Sources, request: &Request<'_>) -> Result<Resolv
         // A constraint may have moved it.
         None => installed(&packages, &server.name).map_or(server, |package| package.purl.clone()),
     };
+    let mut toolchain = scripts::toolchain(sources, request, builds)?;
+    if builds {
+        toolchain.extend(resolution.choose_build_tools(&root, &server, &packages).map_err(build_step::explain)?);
+    }
     packages.extend(runtime);
-    let toolchain = scripts::toolchain(sources, request)?;
     Ok(Resolved { server, resolver, locked: LockedPlatform { entry_point: Vec::new(), packages, toolchain } })
 }
 
@@ -70,6 +76,7 @@ struct Resolution<'a> {
     request: &'a Request<'a>,
     registry: &'a Registry<'a>,
     project: Option<&'a Project>,
+    lockfile: Option<&'a Lockfile>,
 }
 
 impl Resolution<'_> {
@@ -136,12 +143,45 @@ impl Resolution<'_> {
         node::with_npm(sources, &node::solve(sources, major, Platform::HOST)?)
     }
 
-    fn choose_packages(&self, root: &Tree, server: &Purl) -> Result<Vec<LockedPackage>> {
-        let Self { request, registry, project } = *self;
-        let (sources, lockfile, mut further) = (registry.sources, self.starting_lockfile()?, BTreeSet::new());
+    fn needs_build(&self) -> Result<bool> {
+        let (spec, Some(project)) = (self.request.spec, self.project) else { return Ok(false) };
+        let folders = project.members(&BTreeSet::new(), false)?.folders;
+        let has_step =
+            folders.iter().any(|(folder, it)| build_step::script_of(spec, it, *folder == project.server).is_some());
+        let runs_here = spec.platforms.is_empty() || spec.platforms.contains(&Platform::HOST);
+        if has_step && !runs_here {
+            let warning =
+                format!("`platforms` lacks {}, so the files are packed as you have built them", Platform::HOST);
+            self.registry.sources.progress.warning(&warning);
+        }
+        Ok(has_step && runs_here)
+    }
+
+    /// The project with its development dependencies. Left to choose, they agree with the app's `packages`.
+    fn choose_build_tools(&self, root: &Tree, server: &Purl, packages: &[LockedPackage]) -> Result<Vec<LockedPackage>> {
+        let previous = self.request.previous.filter(|previous| build_step::is_built(previous));
+        let mut tools = self.choose_packages(root, server, previous.map_or(packages, |it| &it.toolchain), true)?;
+        tools.extend(packages.iter().filter(|it| it.origin == Origin::Project && it.file.is_none()).cloned());
+        Ok(tools)
+    }
+
+    fn choose_packages(
+        &self,
+        root: &Tree,
+        server: &Purl,
+        pins: &[LockedPackage],
+        is_for_build: bool,
+    ) -> Result<Vec<LockedPackage>> {
+        let Self { request, registry, project, .. } = *self;
+        let (sources, lockfile, mut further) = (registry.sources, self.starting_lockfile(pins)?, BTreeSet::new());
         let chosen = loop {
             let input = match project {
-                Some(project) => ResolverInput::of_project(sources, project, &further)?,
+                Some(project) => ResolverInput::of_project(
+                    registry,
+                    project,
+                    project.members(&further, is_for_build)?,
+                    self.foreign(),
+                )?,
                 None => ResolverInput::of_release(sources, &server.name, &server.version),
             };
             let (idle, files) = (input.idle.clone(), input.finish(request.spec, lockfile.clone())?);
@@ -152,32 +192,32 @@ impl Resolution<'_> {
             }
         };
         sources.progress.status("asking for the packages' sizes");
-        parallel::each(&chosen, |chosen| self.pin(chosen))
+        parallel::each(&chosen, |chosen| self.pin(chosen, pins))
     }
 
-    fn starting_lockfile(&self) -> Result<Option<serde_json::Value>> {
-        if let Some(lockfile) = self.project.map(Project::lockfile).transpose()?.flatten() {
-            return Ok(Some(seed::from_project(lockfile)));
-        }
-        if let Some(other) = self.project.and_then(Project::unread_lockfile) {
-            self.registry.sources.progress.warning(&format!("{other} is not read; only npm's own lockfile is"));
+    fn foreign(&self) -> Option<&ForeignLock> {
+        if let Some(Lockfile::Foreign(foreign)) = self.lockfile { Some(foreign) } else { None }
+    }
+
+    fn starting_lockfile(&self, pins: &[LockedPackage]) -> Result<Option<serde_json::Value>> {
+        match self.lockfile {
+            Some(Lockfile::Npms(lockfile)) => return Ok(Some(seed::from_project(lockfile.clone()))),
+            Some(Lockfile::Foreign(_)) => return Ok(None),
+            None => {}
         }
         let siblings = self.project.map(Project::workspace).transpose()?.into_iter().flat_map(|workspace| workspace.0);
         let taken: Vec<String> = siblings.filter_map(|member| Some(graph::child("", &member.name?))).collect();
-        seed::from_pins(
-            self.registry,
-            self.pins().iter().filter(|pin| !taken.iter().any(|at| at == location_of(&pin.path))),
-        )
+        seed::from_pins(self.registry, pins.iter().filter(|pin| !taken.iter().any(|at| at == location_of(&pin.path))))
     }
 
     /// Gives the package a strong hash and, where it can be known, a size.
-    fn pin(&self, Chosen { package, sha1 }: &Chosen) -> Result<LockedPackage> {
+    fn pin(&self, Chosen { package, sha1 }: &Chosen, pins: &[LockedPackage]) -> Result<LockedPackage> {
         let mut package = package.clone();
         let is_same = |pin: &&LockedPackage| {
             pin.layer == Layer::App && pin.purl == package.purl && pin.origin == Origin::Registry
         };
         // A release never changes, so its first hash stands.
-        if let Some(pin) = self.pins().iter().find(is_same).filter(|_| package.origin == Origin::Registry) {
+        if let Some(pin) = pins.iter().find(is_same).filter(|_| package.origin == Origin::Registry) {
             (package.hash, package.size) = (pin.hash, pin.size);
         }
         match (package.origin, package.hash) {
@@ -201,6 +241,8 @@ impl Resolution<'_> {
                 .help("it has changed since it was published or pinned; find out why"));
         }
         let lack = if sha1.is_some() { "only a SHA-1" } else { "no integrity hash" };
+        // Later yarns hash archives of their own making, so this holds for each of their packages.
+        let label = self.foreign().map_or(label, |foreign| format!("for some tarballs, {}", foreign.file));
         sources.progress.warning(&format!("{label} has {lack}; the lock pins the SHA-256 of what was fetched now"));
         (package.hash, package.size) = (Some(Integrity::Sha256(archive.sha256())), Some(archive.size()));
         Ok(())

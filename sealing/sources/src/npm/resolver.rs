@@ -11,14 +11,13 @@ use super::package_json::cpu;
 use super::package_lock::PackageLock;
 use super::refusal::not_in_a_registry;
 use crate::ecosystem::Request;
-use crate::{Sources, host_roots};
+use crate::{Sources, host_roots, host_settings};
 
 /// The project's folder in the jail.
 pub(super) const WORK: &str = "/work";
 const SETTINGS: &str = "/etc/npm";
 const PRELOAD: &str = include_str!("resolver.cjs");
 const REFUSAL_MARK: &str = "sealcask-refused ";
-const PROXY_VARIABLES: [&str; 6] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy"];
 const SHOWN_LINES: usize = 30;
 
 const ARGUMENTS: [&str; 11] = [
@@ -77,7 +76,7 @@ fn with_settings<'a>(step: Step<'a>, npmrc: &Npmrc) -> Result<Step<'a>> {
     let (settings_file, roots_file) = (format!("{SETTINGS}/npmrc"), format!("{SETTINGS}/roots.pem"));
     let mut step = step
         .with_network()
-        .envs(PROXY_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+        .envs(host_settings::proxy_variables())
         .envs([("npm_config_userconfig", &settings_file), ("NODE_EXTRA_CA_CERTS", &roots_file)])
         .file(&roots_file, [npmrc.ca_pem()?, host_roots::pem()?].concat());
     // npm's own pauses add up to over a minute when the registry is down.

@@ -7,9 +7,12 @@ use sealcask_manifests::{Result, Spec, json};
 use sealcask_tree::{Node, Tree};
 use serde_json::{Map, Value, json};
 
+use super::foreign::ForeignLock;
 use super::name::Requirement;
 use super::package_json::{DEPENDENCY_KEYS, PackageJson};
-use super::project::Project;
+use super::project::{Members, Project};
+use super::registry::Registry;
+use super::seed;
 use super::workspace::{self, Member};
 use crate::Sources;
 
@@ -19,6 +22,8 @@ pub(super) struct ResolverInput<'a> {
     sources: &'a Sources,
     root: Map<String, Value>,
     files: Tree,
+    /// What another tool's lockfile pins, as one of npm's.
+    translated: Option<Value>,
     /// The members of the workspace that npm is told only the name and version of, since nothing is known to need them.
     pub(super) idle: BTreeSet<String>,
 }
@@ -26,20 +31,28 @@ pub(super) struct ResolverInput<'a> {
 impl<'a> ResolverInput<'a> {
     pub(super) fn of_release(sources: &'a Sources, name: &str, version: &str) -> Self {
         let root = Map::from_iter([("dependencies".to_owned(), json!({ name: version }))]);
-        Self { sources, root, files: Tree::default(), idle: BTreeSet::new() }
+        Self { sources, root, files: Tree::default(), translated: None, idle: BTreeSet::new() }
     }
 
-    pub(super) fn of_project(sources: &'a Sources, project: &Project, further: &BTreeSet<String>) -> Result<Self> {
-        let (mut members, workspace) = (project.members(further)?, project.workspace()?);
+    pub(super) fn of_project(
+        registry: &Registry<'a>,
+        project: &Project,
+        mut members: Members,
+        foreign: Option<&ForeignLock>,
+    ) -> Result<Self> {
+        let (sources, workspace) = (registry.sources, project.workspace()?);
+        let translated =
+            foreign.map(|foreign| seed::from_foreign(registry, foreign, &mut members.folders)).transpose()?;
         let root = match members.folders.remove("") {
             Some(own) => for_production(&own),
+            None if foreign.is_some() => Map::new(),
             None => {
                 let mut all = overrides_of(&workspace::metadata_in(&project.folder));
                 all.extend(overrides_of(&project.metadata));
                 Map::from_iter([("overrides".to_owned(), Value::Object(all))])
             }
         };
-        let mut metadata = Self { sources, root, files: Tree::default(), idle: BTreeSet::new() };
+        let mut metadata = Self { sources, root, files: Tree::default(), translated, idle: BTreeSet::new() };
         let mut listed = Vec::new();
         for Member { folder, name, version, .. } in &workspace.0 {
             if members.folders.contains_key(folder) {
@@ -82,7 +95,7 @@ impl<'a> ResolverInput<'a> {
         }
         let root = Value::Object(std::mem::take(&mut self.root));
         self.add_json("package.json", &root)?;
-        lockfile.map_or(Ok(()), |lockfile| self.add_json("package-lock.json", &lockfile))?;
+        self.translated.take().or(lockfile).map_or(Ok(()), |lockfile| self.add_json("package-lock.json", &lockfile))?;
         Ok(self.files)
     }
 

@@ -11,7 +11,7 @@ use super::app::App;
 use super::graph::{self, location_of, path_of};
 use super::node;
 use crate::ecosystem::{Layout, Request};
-use crate::{Sources, toolchain};
+use crate::{Sources, conda, toolchain};
 
 /// node-gyp needs a Python, and node's headers include zlib's.
 const BESIDE_COMPILERS: [&str; 2] = ["python=3.12", "zlib"];
@@ -24,12 +24,29 @@ const LEFTOVER_ENDINGS: [&str; 8] =
 const LEFTOVER_FOLDERS: [&str; 6] =
     ["/.deps/", "/obj.target/", "/obj/", "/obj.host/", "/node_gyp_bins/", "/__pycache__/"];
 
-pub(super) fn toolchain(sources: &Sources, request: &Request<'_>) -> Result<Vec<LockedPackage>> {
-    match request.previous.filter(|previous| !previous.toolchain.is_empty()) {
-        _ if request.spec.build_scripts.is_empty() => Ok(Vec::new()),
-        Some(previous) => Ok(previous.toolchain.clone()),
-        None => toolchain::solve(sources, request.platform, &BESIDE_COMPILERS),
+/// conda-forge's part of the toolchain.
+pub(super) fn toolchain(sources: &Sources, request: &Request<'_>, builds_project: bool) -> Result<Vec<LockedPackage>> {
+    let (pinned, compiles) =
+        (request.previous.map(tools_in).unwrap_or_default(), !request.spec.build_scripts.is_empty());
+    match (compiles, builds_project) {
+        (false, false) => Ok(Vec::new()),
+        _ if !pinned.is_empty() && toolchain::has_compiler(&pinned) == compiles => Ok(pinned),
+        (true, _) => toolchain::solve(sources, request.platform, &BESIDE_COMPILERS),
+        (false, true) => toolchain::solve_without_compiler(sources, request.platform),
     }
+}
+
+fn tools_in(locked: &LockedPlatform) -> Vec<LockedPackage> {
+    locked.toolchain.iter().filter(|tool| tool.purl.ecosystem == conda::ECOSYSTEM).cloned().collect()
+}
+
+/// Writes the app at the top of `work`.
+pub(super) fn write_app(tree: &Tree, work: &Scratch) -> Result<()> {
+    let mut at_top = Tree::default();
+    for (path, node) in tree.below(APP) {
+        at_top.insert(format!("/{}", location_of(path)).parse()?, node.clone())?;
+    }
+    at_top.write_to(work.path())
 }
 
 impl App {
@@ -42,11 +59,7 @@ impl App {
         sources.progress.status("unpacking the toolchain");
         let (root, work) = (Scratch::new()?, Scratch::new()?);
         build_root(sources, layout.base, locked)?.write_to(root.path())?;
-        let mut at_top = Tree::default();
-        for (path, node) in self.tree.below(APP) {
-            at_top.insert(format!("/{}", location_of(path)).parse()?, node.clone())?;
-        }
-        at_top.write_to(work.path())?;
+        write_app(&self.tree, &work)?;
         for location in &locations {
             self.run_scripts(sources, location, &root, &work)?;
         }
@@ -137,10 +150,11 @@ fn fingerprint(after: &Tree, path: &TreePath, node: &Node, package: &TreePath) -
     }
 }
 
-fn build_root(sources: &Sources, base: &Tree, locked: &LockedPlatform) -> Result<Tree> {
+pub(super) fn build_root(sources: &Sources, base: &Tree, locked: &LockedPlatform) -> Result<Tree> {
     let runtime = node::pinned_in(locked);
-    let tools = [base.clone(), toolchain::unpack(sources, &locked.toolchain)?, node::with_npm(sources, &runtime)?];
-    let headers = sources.conda.unpack(&runtime, |name| name.starts_with("include/"))?;
+    let tools = [base.clone(), toolchain::unpack(sources, &tools_in(locked))?, node::with_npm(sources, &runtime)?];
+    let compiled_against = if toolchain::has_compiler(&locked.toolchain) { &runtime[..] } else { &[] };
+    let headers = sources.conda.unpack(compiled_against, |name| name.starts_with("include/"))?;
     let mut root = Tree::merged(tools.into_iter().chain(headers))?;
     for (command, script) in NPM_COMMANDS {
         root.insert(format!("{RUNTIME}/bin/{command}").parse()?, Node::link(format!("{}/{script}", node::NPM)))?;

@@ -1,10 +1,13 @@
 //! Lockfiles for npm to start from, so that it keeps the pins that still fit.
 
+use std::collections::BTreeMap;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use sealcask_manifests::{Integrity, Layer, LockedPackage, Origin, Result};
 use serde_json::{Map, Value, json};
 
+use super::foreign::ForeignLock;
 use super::graph::{self, location_of};
 use super::package_json::PackageJson;
 use super::registry::Registry;
@@ -23,6 +26,34 @@ pub(super) fn from_project(mut lockfile: Value) -> Value {
     }
     forget_addresses(&mut lockfile);
     lockfile
+}
+
+/// `folders` are the project's, and get the very versions that `foreign` pins.
+pub(super) fn from_foreign(
+    registry: &Registry<'_>,
+    foreign: &ForeignLock,
+    folders: &mut BTreeMap<String, PackageJson>,
+) -> Result<Value> {
+    // Otherwise every platform's build of a package would be downloaded, to find the one that fits.
+    let with_platforms = |(location, entry): &(String, Value)| {
+        let mut entry = entry.clone();
+        if entry["optional"] == true && !foreign.knows_platforms() {
+            let stated = registry.metadata_of(&PackageJson(entry.as_object().cloned().unwrap_or_default()).purl(""))?;
+            ["os", "cpu", "libc"]
+                .into_iter()
+                .filter(|key| !stated.get(key).is_null())
+                .for_each(|key| entry[key] = stated.get(key).clone());
+        }
+        Ok((location.clone(), entry))
+    };
+    let mut packages = Map::from_iter(parallel::each(&Vec::from_iter(foreign.hoist(folders)?), with_platforms)?);
+    for (folder, metadata) in folders.iter().filter(|(folder, _)| !folder.is_empty()) {
+        packages.insert(folder.clone(), Value::Object(metadata.dependencies_and(&["name", "version"])));
+        packages.extend(
+            metadata.text("name").map(|name| (graph::child("", name), json!({"link": true, "resolved": folder}))),
+        );
+    }
+    Ok(json!({"lockfileVersion": 3, "packages": packages}))
 }
 
 /// Our earlier lock as one of npm's. It has no ranges, so they are read from the packages themselves.

@@ -11,6 +11,7 @@ use super::name::satisfies;
 use super::package_json::{MAX_BYTES, PackageJson, confine};
 use super::packlist::rules;
 use super::refusal::leads_outside;
+use crate::checkout;
 use crate::host_settings::read_text;
 
 #[derive(Clone)]
@@ -28,7 +29,7 @@ pub(super) struct Workspace(pub(super) Vec<Member>);
 
 /// The root of the workspace that `folder`, which has no link in it, is a member of.
 pub(super) fn root_of(folder: &Path) -> Result<Option<PathBuf>> {
-    for root in folder.ancestors().skip(1) {
+    for root in checkout::ancestors(folder).skip(1) {
         // As for npm, a `package.json` above that cannot be read is passed over.
         let lists = [listed_by_npm(&metadata_in(root)), listed_by_pnpm(root)?];
         for patterns in lists.iter().filter(|patterns| !patterns.is_empty()) {

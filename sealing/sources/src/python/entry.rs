@@ -32,7 +32,7 @@ pub(super) fn entry_point(
     let is_scripts = matches!(spec.source, Source::Path(_)) && server.files.get(scripts.as_str()).is_some();
     let program = match spec.bin.as_deref() {
         Some("python" | "python3") => return Ok(python),
-        bin if is_scripts => script(bin, app, &scripts)?,
+        bin if is_scripts && bin.is_none_or(|bin| bin.ends_with(".py")) => script(bin, app, &scripts)?,
         Some(bin) => named_command(bin, app, environment)?,
         None => match default_command(server, environment)? {
             Some(command) => command,
@@ -45,11 +45,8 @@ pub(super) fn entry_point(
     if head.starts_with(b"\x7fELF") {
         Ok(vec![program.to_string()])
     } else if first_line.starts_with("#!") && !first_line.contains("python") && !program.as_str().ends_with(".py") {
-        Err(Error::other(format!(
-            "`{}` is a script for `{first_line}`, and a bundle has no shell",
-            program.file_name()
-        ))
-        .help("start the server itself, as in `bin = \"python\"` and `args = [\"-m\", \"MODULE\"]`"))
+        Err(Error::other(format!("`{}` is a script for `{first_line}`, not for Python", program.file_name()))
+            .help("start the server itself, as in `bin = \"python\"` and `args = [\"-m\", \"MODULE\"]`"))
     } else {
         Ok([python, vec![program.to_string()]].concat())
     }

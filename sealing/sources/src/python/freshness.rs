@@ -11,7 +11,7 @@ use super::project::locals::file_reference;
 use super::requirement::{self, Release, Requirement};
 use super::server_source::ServerSource;
 use super::target::Target;
-use crate::ecosystem::stale;
+use crate::ecosystem::{FURNISHED_SINCE, stale};
 
 /// It is offline and runs nothing, so a project that only its build backend understands is taken as it was locked.
 pub(super) fn check_project(spec: &Spec, folder: &Path, lock: &Lock) -> Result<()> {
@@ -22,7 +22,7 @@ pub(super) fn check_project(spec: &Spec, folder: &Path, lock: &Lock) -> Result<(
             return Err(stale(format!("its server, {}, is not what the spec names", lock.server.label())));
         }
     };
-    let uv_lock = project.uv_lock()?;
+    let uv_lock = project.uv_lock()?.filter(|theirs| theirs.is_uvs() || lock.packing_rules >= FURNISHED_SINCE);
     for (platform, locked) in &lock.platforms {
         let target = Target::of(*platform, &locked.packages)?;
         let app: Vec<&LockedPackage> = locked.packages.iter().filter(|package| package.layer == Layer::App).collect();
@@ -31,8 +31,8 @@ pub(super) fn check_project(spec: &Spec, folder: &Path, lock: &Lock) -> Result<(
             if package.origin == Origin::Project {
                 let metadata = project.declared_in(package.file.as_deref().unwrap_or_default())?;
                 members.extend(metadata.map(|metadata| (*package, metadata)));
-            } else if uv_lock.as_ref().is_some_and(|uv_lock| uv_lock.check(package).is_err()) {
-                return Err(stale(format!("uv.lock no longer pins {}", package.purl.label())));
+            } else if let Some(theirs) = uv_lock.as_ref().filter(|theirs| theirs.check(package).is_err()) {
+                return Err(stale(format!("{} no longer pins {}", theirs.file, package.purl.label())));
             }
         }
         check_members(spec, &project, &members, &target.markers()?, &app)?;

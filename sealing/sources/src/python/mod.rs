@@ -25,9 +25,9 @@ mod uv;
 mod uv_program;
 mod wheel;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use sealcask_manifests::{LockedPackage, Result, Spec};
+use sealcask_manifests::{LockedPackage, LockedPlatform, Origin, Result, Spec};
 use sealcask_tree::Content;
 
 use self::server_source::ServerSource;
@@ -41,6 +41,7 @@ pub(crate) const PYTHON: Ecosystem = Ecosystem {
     prepare: |_, _| Ok(()),
     lay_out: lay_out::lay_out,
     check_project: freshness::check_project,
+    own_folders,
     path: None,
     variables: &[
         ("PATH", "/cask/app/bin:/cask/runtime/bin"),
@@ -57,7 +58,20 @@ pub(crate) const PYTHON: Ecosystem = Ecosystem {
 /// Whether the project in `folder` is to be sealed as a Python one. Beside a `package.json`, `runtime` decides.
 pub(crate) fn is_project(spec: &Spec, folder: &Path) -> bool {
     let asks_for_python = spec.runtime.as_ref().is_some_and(|runtime| runtime.starts_with("python"));
-    asks_for_python || (project::has_settings(folder) && !folder.join("package.json").exists())
+    let is_script = spec.all_files && spec.bin.as_ref().is_some_and(|bin| bin.ends_with(".py"));
+    asks_for_python || is_script || (project::has_settings(folder) && !folder.join("package.json").exists())
+}
+
+/// Whether the script says what it needs, as PEP 723 has it.
+pub fn is_python_script_with_metadata(script: &Path) -> bool {
+    project::script_metadata(script).is_ok_and(|block| block.is_some())
+}
+
+fn own_folders(spec: &Spec, folder: &Path, locked: &LockedPlatform) -> Result<Vec<PathBuf>> {
+    let ServerSource::Project(project) = ServerSource::open(spec, folder)? else { return Ok(Vec::new()) };
+    let own = locked.packages.iter().filter(|package| matches!(package.origin, Origin::Project | Origin::File));
+    let folders = own.map(|package| project.locate(package.file.as_deref().unwrap_or_default().as_ref()));
+    [Ok(project.root().to_owned())].into_iter().chain(folders).collect()
 }
 
 pub(crate) fn fetch_afresh(sources: &Sources, spec: &Spec, folder: &Path, package: &LockedPackage) -> Result<Content> {

@@ -84,7 +84,7 @@ fn newest_release(indexes: &Indexes<'_>, wanted: &Requirement, cut_offs: &CutOff
 }
 
 fn python_version(request: &Request<'_>, source: &ServerSource<'_>, newest: &[Offer]) -> Result<Version> {
-    match (&request.spec.runtime, source) {
+    match (request.spec.runtime.as_deref().filter(|named| *named != "python"), source) {
         (Some(named), _) => runtime::requested(named),
         (None, ServerSource::Project(project)) => {
             let developed_with = project.developed_with();

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use sealcask_jail::Scratch;
 use sealcask_manifests::{Error, Result, Source, Spec};
 
 use super::index::Indexes;
@@ -19,15 +20,16 @@ impl<'a> ServerSource<'a> {
         match &spec.source {
             Source::Pypi(request) => requirement::parse_request(request).map(Self::Published),
             Source::Path(path) => Ok(Self::Project(Box::new(Project::open(spec, &folder.join(path))?))),
-            Source::Npm(_) | Source::Binary(_) => Err(Error::malformed("the source is not a Python one")),
+            _ => Err(Error::malformed("the source is not a Python one")),
         }
     }
 
     /// `folder` is the spec's.
     pub(super) fn settings_folders<'f>(&'f self, folder: &'f Path) -> Vec<&'f Path> {
         match self {
-            Self::Published(_) => vec![folder],
-            Self::Project(project) => project.settings_folders(),
+            // A stranger's settings do not choose the user's index.
+            Self::Project(project) if !Scratch::holds(project.root()) => project.settings_folders(),
+            _ => vec![folder],
         }
     }
 

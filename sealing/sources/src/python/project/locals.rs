@@ -130,7 +130,7 @@ impl<'a> Locals<'a> {
 
     /// The entry in `[tool.uv.sources]`, and the folder that its path starts from.
     fn source_of(&self, name: &PackageName, folder: &Path) -> Result<Option<(Value, PathBuf)>> {
-        for pyproject in [&Pyproject::read(folder)?, &self.project.workspace] {
+        for pyproject in [&self.project.pyproject_in(folder)?, &self.project.workspace] {
             let is_for_name = |(key, _): &(&str, &Value)| key.parse().is_ok_and(|key: PackageName| key == *name);
             let Some((_, entry)) = pyproject.pairs("tool.uv.sources").find(is_for_name) else { continue };
             for source in one_or_many(entry) {

@@ -5,6 +5,7 @@ pub(super) mod locals;
 mod modules;
 mod more_files;
 mod pyproject;
+mod script;
 mod uv_lock;
 
 use std::collections::BTreeMap;
@@ -12,18 +13,20 @@ use std::path::{Path, PathBuf};
 
 use pep440_rs::{Version, VersionSpecifiers};
 use pep508_rs::{MarkerTree, PackageName};
+use sealcask_jail::Scratch;
 use sealcask_manifests::{Error, IoContext, Result, Spec, TreePath};
 use sealcask_tree::Node;
 
 use self::files::Files;
 use self::pyproject::Pyproject;
+pub(super) use self::script::script_metadata;
 pub(super) use self::uv_lock::UvLock;
 use super::distribution::{self, Distribution};
 use super::entry::SCRIPTS_FOLDER;
 use super::metadata::{self, Metadata};
 use super::source_tree::{SOURCE, SourceTree};
 use super::wheel::{STAGE, Wheel};
-use crate::Sources;
+use crate::{Sources, checkout, own_files};
 
 const MARKERS: [&str; 3] = ["pyproject.toml", "setup.py", "requirements.txt"];
 
@@ -36,17 +39,33 @@ pub(super) struct Project<'a> {
     own: Pyproject,
     /// The root of the uv workspace that the project is in, or else the project's own again.
     workspace: Pyproject,
+    /// The script whose own metadata stands for both.
+    script: Option<PathBuf>,
 }
 
 impl<'a> Project<'a> {
     pub(super) fn open(spec: &'a Spec, folder: &Path) -> Result<Self> {
         let folder = folder.canonicalize().cannot("read", folder)?;
+        let script =
+            spec.bin.iter().filter(|bin| spec.all_files && bin.ends_with(".py")).map(|bin| folder.join(bin)).next();
+        if let Some(table) = script.as_deref().map(script_metadata).transpose()?.flatten() {
+            let own = Pyproject::of_script(&folder, table);
+            return Ok(Self { spec, workspace: own.clone(), own, script });
+        }
         let declares_workspace = |folder: &&Path| {
             Pyproject::read(folder).is_ok_and(|pyproject| pyproject.get("tool.uv.workspace").is_some())
         };
         let is_member = |root: &&Path| Pyproject::read(root).is_ok_and(|workspace| workspace.has_member(&folder));
-        let root = folder.ancestors().find(declares_workspace).filter(is_member).unwrap_or(&folder);
-        Ok(Self { spec, own: Pyproject::read(&folder)?, workspace: Pyproject::read(root)? })
+        let root = checkout::ancestors(&folder).find(declares_workspace).filter(is_member).unwrap_or(&folder);
+        Ok(Self { spec, own: Pyproject::read(&folder)?, workspace: Pyproject::read(root)?, script: None })
+    }
+
+    pub(super) fn root(&self) -> &Path {
+        &self.workspace.folder
+    }
+
+    fn pyproject_in(&self, folder: &Path) -> Result<Pyproject> {
+        if folder == self.own.folder { Ok(self.own.clone()) } else { Pyproject::read(folder) }
     }
 
     /// The name by which `build_scripts` knows it. A `setup.py` tells its own only when it is run.
@@ -93,7 +112,7 @@ impl<'a> Project<'a> {
     }
 
     pub(super) fn uv_lock(&self) -> Result<Option<UvLock>> {
-        UvLock::read(&self.workspace.folder)
+        UvLock::read(&self.workspace.folder, self.script.as_deref())
     }
 
     /// The strings under a key of `[tool.uv]`.
@@ -130,7 +149,7 @@ impl<'a> Project<'a> {
 
     /// What the project at the relative `folder` declares, unless it is left to its build backend to say.
     pub(super) fn declared_in(&self, folder: &str) -> Result<Option<Metadata>> {
-        let pyproject = Pyproject::read(&self.locate(Path::new(folder))?)?;
+        let pyproject = self.pyproject_in(&self.locate(Path::new(folder))?)?;
         let name = self.name_of(&pyproject);
         if distribution::may_build(self.spec, &name) || pyproject.need_for_backend()?.is_some() {
             return Ok(None);
@@ -146,14 +165,16 @@ impl<'a> Project<'a> {
 
     /// The project, or the one in `folder` that it depends on, as its wheel would have it.
     pub(super) fn distribution(&self, folder: &Path, sources: &Sources, is_furnished: bool) -> Result<Distribution> {
-        let (pyproject, spool) = (Pyproject::read(folder)?, &sources.spool);
+        let (pyproject, spool) = (self.pyproject_in(folder)?, &sources.spool);
         let mut files = Files::list(folder, &self.workspace.folder, &sources.places)?;
-        let is_own = folder == self.own.folder;
-        let name = &self.name_of(&pyproject);
-        if let Some(need) = pyproject.need_for_backend()? {
+        let (is_own, name) = (folder == self.own.folder, &self.name_of(&pyproject));
+        // A folder that is packed as it stands needs no backend, and a repository is built by whoever installs it.
+        let is_as_it_stands = is_own && self.spec.all_files;
+        let need = pyproject.need_for_backend()?.filter(|_| !is_as_it_stands);
+        if let Some(need) = need.filter(|_| !Scratch::holds(folder)) {
             distribution::check_may_build(self.spec, name, need)?;
         }
-        if distribution::may_build(self.spec, name) {
+        if need.is_some() || distribution::may_build(self.spec, name) {
             let source = files.read(&SOURCE.parse()?, |file| Some(file.to_owned()), spool)?;
             return SourceTree::new(source).map(Distribution::Source);
         }
@@ -165,7 +186,10 @@ impl<'a> Project<'a> {
             (format!("{stem}.dist-info/METADATA"), metadata.to_text()),
             (format!("{stem}.dist-info/entry_points.txt"), pyproject.entry_points()),
         ];
-        let mut members = if is_own && self.is_scripts(&files) {
+        let mut members = if is_as_it_stands {
+            texts.push((format!("{stem}.pth"), self.import_path()));
+            own_files::pack(sources, folder, &stage.join(&format!("{stem}.data/data/{SCRIPTS_FOLDER}"))?)?
+        } else if is_own && self.is_scripts(&files) {
             texts.push((format!("{stem}.pth"), self.import_path()));
             files.read(&stage, |file| Some(format!("{stem}.data/data/{SCRIPTS_FOLDER}/{file}")), spool)?
         } else {

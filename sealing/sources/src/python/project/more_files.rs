@@ -11,6 +11,7 @@ use sealcask_manifests::{Error, Result, bounds};
 use super::files::may_hold_source;
 use super::pyproject::Pyproject;
 use crate::Progress;
+use crate::own_files::report_left_out;
 use crate::private_files::has_private_name;
 
 /// hatch never packs these.
@@ -21,7 +22,6 @@ const LITTER: [&str; 13] = [
 ];
 /// A hidden or ignored file with one of these in its name is not packed, whatever hatch would do.
 const PRIVATE_WORDS: [&str; 7] = ["credential", ".dev.vars", "mcp.json", ".pgpass", "secret", ".token", "_history"];
-const MAX_NAMED: usize = 50;
 
 #[derive(Default)]
 pub(super) struct MoreFiles {
@@ -66,18 +66,8 @@ pub(super) fn of(
 }
 
 pub(super) fn report(private: impl Iterator<Item = String>, ignored: Vec<String>, progress: &dyn Progress) {
-    for (names, why) in [(private.collect(), "they may be secrets"), (ignored, "they are hidden, or git ignores them")]
-    {
-        let names: Vec<String> = names;
-        let rest =
-            names.len().checked_sub(MAX_NAMED + 1).map(|rest| format!(" and {} more", rest + 1)).unwrap_or_default();
-        if !names.is_empty() {
-            progress.warning(&format!(
-                "these are left out, since {why}: {}{rest}",
-                names[..names.len().min(MAX_NAMED)].join(", ")
-            ));
-        }
-    }
+    report_left_out(private.collect(), "they may be secrets", progress);
+    report_left_out(ignored, "they are hidden, or git ignores them", progress);
 }
 
 fn walk(folder: &Path, heeds_git: bool, place: &dyn Fn(&str) -> Option<String>) -> Result<BTreeSet<String>> {

@@ -19,6 +19,7 @@ const COMPILING_BACKENDS: [&str; 3] = ["maturin", "mesonpy", "scikit_build"];
 const UNKNOWN_VERSION: &str = "0";
 
 /// A project's `pyproject.toml`, which is empty if it has none.
+#[derive(Clone)]
 pub(in crate::python) struct Pyproject {
     pub(in crate::python) folder: PathBuf,
     table: Table,
@@ -27,6 +28,10 @@ pub(in crate::python) struct Pyproject {
 impl Pyproject {
     pub(in crate::python) fn read(folder: &Path) -> Result<Self> {
         Ok(Self { folder: folder.to_owned(), table: read_toml(&folder.join("pyproject.toml"))?.unwrap_or_default() })
+    }
+
+    pub(super) fn of_script(folder: &Path, table: Table) -> Self {
+        Self { folder: folder.to_owned(), table }
     }
 
     /// The value at a dotted key.

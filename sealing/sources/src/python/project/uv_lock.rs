@@ -1,4 +1,4 @@
-//! The versions and hashes in a project's `uv.lock`.
+//! The versions and hashes in a project's `uv.lock`, or in poetry's or pdm's lockfile, which has the same shape.
 
 use std::path::Path;
 
@@ -9,10 +9,14 @@ use crate::host_settings::read_toml;
 use crate::python::requirement::{self, ECOSYSTEM, Requirement};
 
 const FORMAT: u32 = 1;
+const FILES: [&str; 3] = ["uv.lock", "poetry.lock", "pdm.lock"];
 
 #[derive(Deserialize)]
 pub(in crate::python) struct UvLock {
-    version: u32,
+    #[serde(skip)]
+    pub(in crate::python) file: String,
+    /// Only uv's has one here.
+    version: Option<u32>,
     #[serde(default)]
     package: Vec<Pinned>,
 }
@@ -26,6 +30,7 @@ struct Pinned {
     /// Where the lock holds several versions of a package, the environments that this one is for.
     resolution_markers: Vec<String>,
     sdist: Option<PinnedFile>,
+    #[serde(alias = "files")]
     wheels: Vec<PinnedFile>,
 }
 
@@ -35,20 +40,40 @@ struct PinnedFile {
 }
 
 impl UvLock {
-    pub(super) fn read(folder: &Path) -> Result<Option<Self>> {
-        let path = folder.join("uv.lock");
-        match read_toml::<Self>(&path)? {
-            Some(lock) if lock.version != FORMAT => {
-                Err(Error::malformed(format!("uv.lock has version {}, and this sealcask reads {FORMAT}", lock.version))
-                    .in_file(&path)
-                    .help("upgrade sealcask"))
-            }
-            lock => Ok(lock),
+    pub(super) fn read(folder: &Path, script: Option<&Path>) -> Result<Option<Self>> {
+        let usual = || FILES.map(|name| folder.join(name)).into_iter().find(|path| path.exists());
+        let Some(path) = script.map_or_else(usual, |script| Some(script.with_added_extension("lock"))) else {
+            return Ok(None);
+        };
+        let Some(mut lock) = read_toml::<Self>(&path)? else { return Ok(None) };
+        lock.file = path.file_name().unwrap_or_default().display().to_string();
+        if let Some(version) = lock.version.filter(|version| *version != FORMAT) {
+            return Err(Error::malformed(format!(
+                "{} has version {version}, and this sealcask reads {FORMAT}",
+                lock.file
+            ))
+            .in_file(&path)
+            .help("upgrade sealcask"));
         }
+        for package in &mut lock.package {
+            package.name = requirement::package_name(&package.name).map_err(|error| error.in_file(&path))?.to_string();
+        }
+        Ok(Some(lock))
+    }
+
+    pub(in crate::python) fn is_uvs(&self) -> bool {
+        self.version.is_some()
     }
 
     fn published(&self) -> impl Iterator<Item = &Pinned> {
-        self.package.iter().filter(|package| package.source.contains_key("registry"))
+        let is_published = |package: &&Pinned| match self.is_uvs() {
+            true => package.source.contains_key("registry"),
+            false => {
+                !package.wheels.is_empty()
+                    && package.source.get("type").is_none_or(|kind| kind.as_str() == Some("legacy"))
+            }
+        };
+        self.package.iter().filter(is_published)
     }
 
     /// One exact constraint for each published package.
@@ -63,7 +88,7 @@ impl UvLock {
             let condition = if markers.is_empty() { String::new() } else { format!(" ; {}", markers.join(" or ")) };
             requirement::parse(&format!("{}=={}{condition}", package.name, package.version))
         });
-        constraints.collect::<Result<_>>().map_err(|error| error.context("uv.lock is malformed"))
+        constraints.collect::<Result<_>>().map_err(|error| error.context(format!("{} is malformed", self.file)))
     }
 
     /// Fails if the lock knows the package and none of its files has the hash that was chosen.
@@ -75,12 +100,13 @@ impl UvLock {
             files.filter_map(|file| file.hash.as_deref()).filter(|hash| hash.starts_with("sha256:")).collect();
         match chosen.hash.map(|hash| hash.to_string()) {
             Some(hash) if !hashes.is_empty() && !hashes.contains(&hash.as_str()) => Err(Error::mismatch(format!(
-                "the index offers a file of {} that uv.lock does not pin",
-                chosen.purl.label()
+                "the index offers a file of {} that {} does not pin",
+                chosen.purl.label(),
+                self.file
             ))
             .with("file", chosen.file.as_deref().unwrap_or_default())
             .with("found", hash)
-            .help("if you trust that file, run `uv lock --refresh`")),
+            .help("if you trust that file, lock the project again, as with `uv lock --refresh`")),
             _ => Ok(()),
         }
     }

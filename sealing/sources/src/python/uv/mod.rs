@@ -94,11 +94,12 @@ impl<'a> Uv<'a> {
         let (labels, settings): (Vec<String>, Vec<String>) =
             young.map(|(release, _)| (release.purl().label(), format!("{} = false", release.name))).unzip();
         (!labels.is_empty() && self.cut_offs.before.is_none()).then(|| {
-            Error::refused(format!("uv.lock pins what is too new to be sealed: {}", labels.join(", "))).help(format!(
-                "wait, lock an older release, or trust that alone with this line under [tool.uv]:\n\
+            Error::refused(format!("the project's lockfile pins what is too new to be sealed: {}", labels.join(", ")))
+                .help(format!(
+                    "wait, lock an older release, or trust that alone with this line under [tool.uv]:\n\
                  exclude-newer-package = {{ {} }}",
-                settings.join(", ")
-            ))
+                    settings.join(", ")
+                ))
         })
     }
 

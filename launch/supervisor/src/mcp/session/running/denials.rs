@@ -98,7 +98,8 @@ impl Running {
     }
 
     fn path_denied(&mut self, refusal: &Refusal) {
-        let (problem, right) = explain_refusal(refusal);
+        let name = self.plan.as_ref().map_or("NAME", |plan| plan.trusted.manifest().name.as_str());
+        let (problem, right) = explain_refusal(refusal, name);
         let is_protected = matches!(refusal.reason, Reason::HoldsSecrets | Reason::RunsCode | Reason::StatesLaunch);
         let message = self.out_of_reach(&problem, right, !is_protected);
         match refusal.reason {

@@ -154,7 +154,7 @@ fn words(json: &str) -> impl Iterator<Item = &Path> {
 
 /// The kernel refuses this by itself, so only the server's own complaint tells of it.
 fn write_to_own_code(reply: &str) -> Option<String> {
-    let path = words(reply).find(|path| path.starts_with(APP) && reply.contains(READ_ONLY))?;
+    let path = reply.contains(READ_ONLY).then(|| words(reply).find(|path| path.starts_with(APP)))??;
     Some(format!(
         "the server tried to write {:.200}, beside its own code, which cannot change; if it has a setting for that place, \
          give it one in {HOME} with `--env`, or else seal it with `--writable`",
