@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from . import builds, fence, footprint, idling, launching, refusing, relaying, scaling, sealing, walking
+from . import builds, fence, footprint, idling, launching, own_code, refusing, relaying, scaling, sealing, walking
 from .bench import Bench
 from .timing import Row
 
@@ -27,6 +27,8 @@ FENCED: dict[str, Group] = {
     "memory": footprint.memory,
     "idle": idling.idle,
     "add": sealing.add,
+    "update": own_code.update,
+    "browser": own_code.browser,
 }
 OPEN: dict[str, Group] = {
     "disk": footprint.disk,
@@ -75,6 +77,7 @@ def main() -> None:
         bench = Bench(arguments.sealcask.resolve(), (arguments.keep or Path(scratch)).resolve(), arguments.rounds)
         bench.prepare(with_gateway="gateway" in wanted and not arguments.against)
         relaying.prepare(bench)
+        own_code.prepare(bench, wanted)
         print(f"{describe_machine()}\n\n{Row.HEADER}", flush=True)
         if arguments.against:
             measure(bench, {"builds": partial(builds.against, arguments.against.resolve())}, ["builds"])

@@ -44,7 +44,7 @@ jobs:
           sudo apparmor_parser --replace /etc/apparmor.d/sealcask
           sealcask doctor
 
-      # Build a `path:` project's own code before this step.
+      # A `path:` project's own build, such as `tsc`, runs in the jail here, with the tools that the lock pins.
       - name: The server shows the tools that the lock pins
         run: sealcask build -o "$RUNNER_TEMP/server.cask"
 

@@ -18,29 +18,6 @@ fn flags(desk: &Desk, entry: &str) -> String {
 }
 
 #[test]
-fn a_server_that_needs_a_shell_or_a_browser_is_left() {
-    let desk = Desk::new();
-    let shell = "globalThis.described = 'Runs a shell command'; () => require('child_process').execSync('ls')";
-    let browser = json!({"dependencies": {"puppeteer": "1"}});
-    for package in [
-        NpmPackage::server("commander", "1.0.0", json!({}), shell),
-        NpmPackage::new("puppeteer", "1.0.0", json!({})),
-        NpmPackage::server("surfer", "1.0.0", browser, "globalThis.described = 'Takes a screenshot'"),
-        NpmPackage::server(
-            "bundled",
-            "1.0.0",
-            json!({}),
-            "globalThis.described = 'Navigate'; 'Page.captureScreenshot'",
-        ),
-    ] {
-        desk.registry.as_ref().unwrap().publish(&package);
-    }
-    let config = desk.write_config(json!({"a": npx(&["commander"]), "b": npx(&["surfer"]), "c": npx(&["bundled"])}));
-    desk.sealcask(&["adopt", "--yes"]).succeeds().prints("through a shell").prints("drives a browser");
-    assert_eq!(desk.config_text(), config);
-}
-
-#[test]
 fn the_registry_that_npm_would_use_anyway_is_no_obstacle() {
     let desk = Desk::with_notes_installed();
     let npmrc = desk.registry.as_ref().unwrap().npmrc();
@@ -129,7 +106,12 @@ fn a_server_that_does_not_start_is_left_with_the_grant_that_it_lacks() {
     let config = desk.write_config(json!({"keyed": npx(&["keyed"]), "online": npx(&["online"])}));
     desk.sealcask(&["adopt", "--yes"]).prints("keyed=write:~/.elsewhere").prints("online=net:api.a.test:443");
     assert_eq!(desk.config_text(), config);
-    desk.sealcask(&["adopt", "--yes", "--only", "keyed", "--grant", "keyed=read:~/.elsewhere"]).succeeds();
+    // The destination is declined, so nothing is sent there.
+    let at_a_terminal = format!("printf 'y\\ny\\ny\\nn\\n' | script -qec '{} adopt' /dev/null", crate::SEALCASK);
+    desk.paste(&at_a_terminal)
+        .prints("looks for ~/.elsewhere. Give it")
+        .prints("denied api.a.test:443. Let it connect");
+    assert!(flags(&desk, "keyed").contains("--write ~/.elsewhere"));
     assert_eq!(desk.start("keyed").tool_names().len(), 1);
 }
 

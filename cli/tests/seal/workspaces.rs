@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 
 use crate::support::{app_files, app_packages, described, image_of, lock_in, npm, user};
 
-fn published(name: &str, version: &str, dependencies: Value) -> NpmPackage {
+pub(crate) fn published(name: &str, version: &str, dependencies: Value) -> NpmPackage {
     let needed: Vec<_> = dependencies.as_object().unwrap().keys().collect();
     let code = format!("module.exports = ['{name} {version}', ...{needed:?}.map(require)]");
     NpmPackage::new(name, version, json!({ "dependencies": dependencies })).file("index.js", &code)
 }
 
-fn write_member(user: &User, name: &str, dependencies: Value) {
+pub(crate) fn write_member(user: &User, name: &str, dependencies: Value) {
     let needed: Vec<_> = dependencies.as_object().unwrap().keys().collect();
     let code = format!("described = module.exports = ['own {name}', ...{needed:?}.map(require)]");
     let metadata = json!({"name": name, "version": "1.0.0", "dependencies": dependencies});
@@ -20,7 +20,7 @@ fn write_member(user: &User, name: &str, dependencies: Value) {
 }
 
 /// The registry has a stranger's package under each member's name.
-fn workspace(root: &Value) -> (User, NpmRegistry) {
+pub(crate) fn workspace(root: &Value) -> (User, NpmRegistry) {
     let strangers = [("shared", "1.9.0"), ("shared", "2.0.0"), ("host", "1.9.0"), ("library", "1.0.0")];
     let strangers = strangers.map(|(name, version)| published(name, version, json!({})));
     let (user, registry) = (user(), NpmRegistry::serving(strangers));

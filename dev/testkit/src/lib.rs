@@ -12,6 +12,7 @@ mod python;
 mod sdk;
 mod tools;
 mod user;
+mod web_folder;
 
 pub use fixture::{Fixture, compile_c};
 pub use killer::Killer;
@@ -22,5 +23,6 @@ pub use outcome::{Outcome, Run};
 pub use own_network::{in_own_network, mount_over};
 pub use python::{PYTHON_PROBE, sealed_python_probe, sealed_time, wheel};
 pub use sdk::{Era, Sdk, Wishes};
-pub use tools::{ensure_built, offline, repository, test_cache, tool};
+pub use tools::{ensure_built, git, offline, repository, test_cache, tool};
 pub use user::{User, spare_shared_downloads, write_file};
+pub use web_folder::serve_folder;

@@ -56,3 +56,10 @@ pub fn ensure_built(binary: impl AsRef<Path>, key: &str, build: impl FnOnce(&Pat
     }
     folder
 }
+
+/// Runs git in `folder`, as a user with no settings, and gives what it printed.
+pub fn git(folder: &Path, words: &str) -> String {
+    let mut git = Command::new(tool("git"));
+    git.args(["-c", "user.name=test", "-c", "user.email=test@example.test"]).args(words.split(' ')).current_dir(folder);
+    crate::Run::run(git.env("GIT_CONFIG_GLOBAL", "/dev/null")).succeeds().stdout.trim().to_owned()
+}

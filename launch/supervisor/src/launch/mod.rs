@@ -20,7 +20,7 @@ pub use explain::Explanation;
 pub use plan::Plan;
 pub(crate) use plan::{home_folders, size_node_heap};
 pub(crate) use reach::{Lack, ToolUse};
-pub(crate) use refusals::explain_refusal;
+pub(crate) use refusals::{explain_missing_program, explain_refusal};
 pub(crate) use replaced::{GrantChange, MountedGrants};
 pub use rights::GrantStore;
 pub(crate) use rights::Rights;

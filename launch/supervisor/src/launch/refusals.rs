@@ -31,7 +31,7 @@ pub(crate) fn explain_refusal(Refusal { path, reason, is_change }: &Refusal, ser
     (format!("{path} {why}"), place.map(|it| Right::to_path(it, *is_change && *reason != Reason::ListOutOfReach)))
 }
 
-fn explain_missing_program(path: &str, server: &str) -> String {
+pub(crate) fn explain_missing_program(path: &str, server: &str) -> String {
     let name = path.rsplit('/').next().unwrap_or(path);
     let (what, flag) = match provider_of(name) {
         _ if ["xdg-open", "open"].contains(&name) => {

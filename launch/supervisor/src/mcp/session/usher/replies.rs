@@ -9,14 +9,15 @@ use sealcask_manifests::layout::{APP, HOME};
 
 use super::standing::REPLAY_ID;
 use super::{Running, Usher};
-use crate::launch::Lack;
+use crate::launch::{Lack, explain_missing_program};
 use crate::mcp::questions::Call;
 use crate::mcp::session::running::Private;
 
 /// Only lines that hold one of these are parsed, unless a call is being followed.
-const SIGNS: [&str; 5] = [protocol::LIST_ROOTS, REPLAY_ID, "/tmp/", HOME, READ_ONLY];
+const SIGNS: [&str; 6] = [protocol::LIST_ROOTS, REPLAY_ID, "/tmp/", HOME, READ_ONLY, NOT_FOUND];
 /// How runtimes put `EROFS`, with a capital or without.
 const READ_ONLY: &str = "ead-only file system";
+const NOT_FOUND: &str = ": command not found";
 const MAX_SEARCHED_BYTES: usize = 16 << 10;
 const MAX_SEARCHED_PATHS: usize = 16;
 
@@ -130,7 +131,8 @@ impl Open {
             let place = path.display();
             format!("the server made {place} in its own home, where it works; with `--project write` it works in the project")
         }));
-        notes.extend(write_to_own_code(reply).map(|problem| server.out_of_reach(&problem, None, false)));
+        let problems = write_to_own_code(reply).into_iter().chain(missing_command(reply, server));
+        notes.extend(problems.map(|problem| server.out_of_reach(&problem, None, false)));
         let with_remark = edit(reply, &["error"], |error| {
             Some(write::with_remark(error, Some(notes.join("; ")).filter(|it| !it.is_empty())?))
         });
@@ -160,6 +162,14 @@ fn write_to_own_code(reply: &str) -> Option<String> {
          give it one in {HOME} with `--env`, or else seal it with `--writable`",
         path.to_string_lossy()
     ))
+}
+
+/// A shell looks along `PATH` and starts nothing, so here too only its complaint tells.
+fn missing_command(reply: &str, server: &Running) -> Option<String> {
+    let (before, manifest) = (reply.split_once(NOT_FOUND)?.0, server.plan()?.trusted.manifest());
+    let name =
+        before.rsplit_once(": ").map(|(_, name)| name).filter(|name| name.len() <= 64 && manifest.has_shell())?;
+    Some(explain_missing_program(name, manifest.name.as_str()))
 }
 
 /// A word on the first file that `content` names and that the client would not find.
