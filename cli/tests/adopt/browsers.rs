@@ -18,9 +18,7 @@ fn both_servers_open_a_granted_page_and_a_dropped_version_still_builds() {
     let page = |port: u16| json!({"url": format!("http://localhost:{port}/a.html")});
     desk.write_config(json!({"play": npx(&["@playwright/mcp@0.0.86"]), "tools": npx(&["chrome-devtools-mcp@1.13.0"])}));
     let grants = ["play", "tools"].map(|name| format!("--grant={name}=net:localhost:{granted}"));
-    // The second is treated as a server that nobody has seen.
-    desk.sealcask(&["adopt", "--yes", "--only", "play", &grants[0]]).succeeds().prints("a headless chromium");
-    desk.command(&["adopt", "--yes", "--only", "tools", &grants[1]]).env("SEALCASK_CATALOG", "off").run().succeeds();
+    desk.sealcask(&["adopt", "--yes", &grants[0], &grants[1]]).succeeds().prints("a headless chromium");
     let has_image = |reply: serde_json::Value| {
         reply["result"]["content"].as_array().unwrap().iter().any(|it| it["type"] == "image")
     };

@@ -22,16 +22,24 @@ const MAX_INFLATED_FILE_BYTES: u64 = 32 << 20;
 impl Store {
     /// Checks every byte of the bundle and stores it. It is installed by the last write, so until then it is absent.
     pub fn install(&self, trusted: &TrustedManifest, source: &dyn BlobSource) -> Result<Stored> {
-        let image = trusted.image();
-        let (blobs, signatures) = (image.blobs(), image.signatures(source)?);
         if !source.is_remote() {
             // A damaged file is refused before anything is written, and even if the store has sound copies.
-            blobs.par_iter().try_for_each(|blob| copy_blob(source, blob, &mut io::sink()))?;
+            trusted.image().blobs().par_iter().try_for_each(|blob| copy_blob(source, blob, &mut io::sink()))?;
         }
+        self.bring_in(trusted.image(), source, false)
+    }
+
+    /// For a bundle that this process has just written: a layer that the store has is not inflated once more.
+    pub fn install_built(&self, trusted: &TrustedManifest, source: &dyn BlobSource) -> Result<Stored> {
+        self.bring_in(trusted.image(), source, true)
+    }
+
+    fn bring_in(&self, image: &Image, source: &dyn BlobSource, is_built_here: bool) -> Result<Stored> {
+        let (blobs, signatures) = (image.blobs(), image.signatures(source)?);
         let (_installing, stored) = self.begin(&image.digest())?;
         let keep_blob = |blob: &Descriptor| stored.ensure_blob(blob, |file| copy_blob(source, blob, file));
         blobs.par_iter().try_for_each(keep_blob)?;
-        Layer::ALL.par_iter().try_for_each(|layer| stored.ensure_pack(image, *layer, source))?;
+        Layer::ALL.par_iter().try_for_each(|layer| stored.ensure_pack(image, *layer, source, is_built_here))?;
         stored.write_manifest_pack(image)?;
         stored.ensure_bytes(image.oci_manifest())?;
         stored.add_signatures(&image.digest(), signatures).map(|()| stored)
@@ -70,7 +78,7 @@ impl Stored {
     }
 
     /// The layer is checked against this manifest even when another bundle has already brought its pack.
-    fn ensure_pack(&self, image: &Image, layer: Layer, source: &dyn BlobSource) -> Result<()> {
+    fn ensure_pack(&self, image: &Image, layer: Layer, source: &dyn BlobSource, is_built_here: bool) -> Result<()> {
         let source = if source.is_remote() { self } else { source };
         let digest = image.layer_digest(layer);
         let (path, index_path) = (self.store.pack_path(&digest), self.store.index_path(&digest));
@@ -78,12 +86,13 @@ impl Stored {
         let sizes = || image.entries(layer).map(|entry| entry.kind.size());
         let is_slow = layer == Layer::Runtime && sizes().any(|size| size > MAX_INFLATED_FILE_BYTES);
         let wants_index = sizes().sum::<u64>() > MAX_PACKED_BYTES && !is_slow;
+        let check_blob = || if is_built_here { Ok(()) } else { image.unpack(source, layer, &mut io::sink()) };
         if !(wants_index && path.exists()) && is_sound() {
-            return image.unpack(source, layer, &mut io::sink());
+            return check_blob();
         }
         let blob = self.store.blob_path(&digest);
         if wants_index && let Some(index) = index_of(&open_plain(&blob)?) {
-            image.unpack(source, layer, &mut io::sink())?;
+            check_blob()?;
             // A launch takes an index as soon as there is one, so it is tried first.
             let mut draft = File::from(memfd_create("index", MemfdFlags::CLOEXEC).cannot("make", &index_path)?);
             draft.write_all(&index).cannot("make", &index_path)?;

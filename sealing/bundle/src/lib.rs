@@ -7,4 +7,4 @@ mod layer_tar;
 mod write;
 
 pub use export::export;
-pub use write::write;
+pub use write::{Prepacked, write, write_reusing};

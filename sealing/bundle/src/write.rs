@@ -4,12 +4,19 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use sealcask_manifests::{Error, IoContext, Layer, Manifest, Result, Sha256, TreePath, layout};
-use sealcask_tree::{Node, Tree};
+use sealcask_tree::{Content, Node, Tree};
 use sealcask_verifier::oci::{self, ImageDocuments, PackedLayer};
 
 use crate::archive::Archive;
 use crate::gzip;
 use crate::layer_tar::{self, Body, Member};
+
+/// A layer as an earlier write packed it from the same entries.
+#[derive(Clone)]
+pub struct Prepacked {
+    pub blob: Content,
+    pub diff_id: Sha256,
+}
 
 type Progress<'a> = &'a (dyn Fn(u64) + Sync);
 
@@ -18,6 +25,17 @@ type Progress<'a> = &'a (dyn Fn(u64) + Sync);
 ///
 /// `progress` hears of each further stretch of the manifest's unpacked bytes.
 pub fn write(manifest: &Manifest, tree: &Tree, to: &Path, progress: Progress<'_>) -> Result<Sha256> {
+    write_reusing(manifest, tree, to, progress, &|_| None).map(|(digest, _)| digest)
+}
+
+/// Like [`write`], and gives the layers too.
+pub fn write_reusing(
+    manifest: &Manifest,
+    tree: &Tree,
+    to: &Path,
+    progress: Progress<'_>,
+    prepacked: &dyn Fn(Layer) -> Option<Prepacked>,
+) -> Result<(Sha256, Vec<PackedLayer>)> {
     if manifest.files != tree.entries() {
         return Err(Error::other("the manifest does not list the tree that is to be packed"));
     }
@@ -26,7 +44,16 @@ pub fn write(manifest: &Manifest, tree: &Tree, to: &Path, progress: Progress<'_>
     let mut layers = Vec::new();
     for layer in Layer::ALL {
         let nodes = tree.iter().filter(move |(path, _)| Layer::of(path) == layer);
-        layers.push(add_layer(&mut archive, nodes.map(|(path, node)| member(path, node, progress)))?);
+        layers.push(match prepacked(layer) {
+            Some(Prepacked { blob, diff_id }) => {
+                progress(nodes.map(|(_, node)| node.kind().size()).sum());
+                let mut bytes = io::BufReader::with_capacity(1 << 20, blob.reader());
+                let (blob, _) =
+                    archive.add_blob(oci::LAYER, |file| io::copy(&mut bytes, file).cannot("pack", "a layer"))?;
+                PackedLayer { blob, diff_id }
+            }
+            None => add_layer(&mut archive, nodes.map(|(path, node)| member(path, node, progress)))?,
+        });
     }
     let body = Body::File { size: manifest_bytes.len() as u64, content: Box::new(manifest_bytes.as_slice()) };
     layers.push(add_layer(&mut archive, [Member { path: &layout::MANIFEST[1..], mode: 0o644, body }].into_iter())?);
@@ -38,7 +65,7 @@ pub fn write(manifest: &Manifest, tree: &Tree, to: &Path, progress: Progress<'_>
     archive.add_bytes(oci::CONFIG, &documents.config)?;
     let image = archive.add_bytes(oci::IMAGE_MANIFEST, &documents.image_manifest)?;
     let digest = image.digest;
-    archive.finish(&manifest.name, image, &[]).map(|()| digest)
+    archive.finish(&manifest.name, image, &[]).map(|()| (digest, layers))
 }
 
 fn add_layer<'a>(

@@ -14,6 +14,7 @@ mod local_source;
 mod locked;
 mod no_secrets;
 mod own_seal;
+mod packing;
 mod project;
 mod project_steps;
 mod remedies;

@@ -59,12 +59,15 @@ impl Sealer {
         let trusted = TrustedManifest::check(image.clone(), &source, &policies)?;
 
         keep_homes_with_their_owners(self, &trusted, from)?;
-        let stored = host.store().install(&trusted, &source)?;
+        let stored = host.store().install_built(&trusted, &source)?;
         host.own_seals().edit(|seals| seals.extend([(image.digest(), key.public_key())]))?;
         if needs_policy {
             host.ensure_user_policy()?;
         }
-        self.warm_up(&trusted, &stored);
+        // The user is at work on it, and a launch that lasts makes the compile cache too.
+        if !(matches!(from, Source::Path(_)) && host.names().get(&image.manifest().name)?.is_some()) {
+            self.warm_up(&trusted, &stored);
+        }
         Ok(Opened { image: image.clone(), source: Arc::new(stored) })
     }
 }

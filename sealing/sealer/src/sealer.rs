@@ -143,7 +143,7 @@ impl Sealer {
         let dialogue = &*self.dialogue;
         dialogue.status("packing");
         dialogue.expect_packing(manifest.unpacked_bytes());
-        sealcask_bundle::write(&manifest, &tree, output, &|bytes| dialogue.received_bytes(bytes))
+        self.pack(&manifest, &tree, output)
     }
 
     /// What the bundle would hold.

@@ -1,13 +1,14 @@
 //! What every kind of source works with.
 
 use std::collections::BTreeSet;
+use std::io::{BufReader, Read};
 use std::path::Path;
 use std::sync::Arc;
 
 use sealcask_jail::Scratch;
 use sealcask_manifests::{Integrity, Result, Sha256};
 use sealcask_places::{Places, ensure_private_folder};
-use sealcask_tree::Spool;
+use sealcask_tree::{Content, Spool};
 
 use crate::conda::Channel;
 use crate::debian::Debian;
@@ -47,5 +48,17 @@ impl Sources {
         let conda = Channel::new(places, downloads.clone(), spool.clone());
         let (debian, checkouts) = Default::default();
         Ok(Self { spool, downloads, conda, progress, places: places.clone(), spare_files, debian, checkouts })
+    }
+
+    /// What the download cache holds under `hash`, if that is sound.
+    pub fn cached(&self, hash: Sha256) -> Option<Content> {
+        self.downloads.cached(Integrity::Sha256(hash))
+    }
+
+    /// Puts `bytes` into the download cache, under their hash.
+    pub fn cache(&self, bytes: &mut dyn Read) -> Result<()> {
+        self.downloads
+            .keep(|file| std::io::copy(&mut BufReader::with_capacity(1 << 20, bytes), file).map(drop))
+            .map(drop)
     }
 }

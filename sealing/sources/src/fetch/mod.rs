@@ -122,6 +122,10 @@ impl Downloads {
         })
     }
 
+    pub(crate) fn cached(&self, hash: Integrity) -> Option<Content> {
+        if let Ok(Cached::Whole(archive)) = self.cache.read(hash, &self.spool) { Some(archive) } else { None }
+    }
+
     /// Caches the archive that `write` makes under its SHA-256.
     pub(crate) fn keep(&self, write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<Content> {
         let mut draft = self.cache.draft()?;

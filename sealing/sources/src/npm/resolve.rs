@@ -174,6 +174,13 @@ impl Resolution<'_> {
     ) -> Result<Vec<LockedPackage>> {
         let Self { request, registry, project, .. } = *self;
         let (sources, lockfile, mut further) = (registry.sources, self.starting_lockfile(pins)?, BTreeSet::new());
+        let is_alone = |project: &Project| {
+            let folders = project.members(&further, is_for_build).map(|members| members.folders);
+            folders.is_ok_and(|all| all.iter().all(|(folder, it)| folder.is_empty() && it.dependencies().is_empty()))
+        };
+        if request.spec.with.is_empty() && project.is_some_and(is_alone) {
+            return Ok(Vec::new());
+        }
         let chosen = loop {
             let input = match project {
                 Some(project) => ResolverInput::of_project(
