@@ -66,7 +66,9 @@ def browser(bench: Bench) -> Iterator[Row]:
     fonts.write_text((root / "etc/fonts/fonts.conf").read_text().replace("/cask/", f"{root}/cask/"))
     env = {name: value for name, value in bench.manifest_of("playwright")["env"].items() if "PLAYWRIGHT" in name}
     env |= {"PLAYWRIGHT_MCP_EXECUTABLE_PATH": str(folder / "chromium-headless-shell"), "FONTCONFIG_FILE": str(fonts)}
-    bare_env = bench.env(PLAYWRIGHT_MCP_OUTPUT_DIR=str(bench.folder / "pages"), LD_LIBRARY_PATH=str(folder / "lib"), **env)
+    bare_env = bench.env(
+        PLAYWRIGHT_MCP_OUTPUT_DIR=str(bench.folder / "pages"), LD_LIBRARY_PATH=str(folder / "lib"), **env
+    )
     sealed = [str(bench.binary), "run", "playwright", "--net", f"localhost:{site.server_port}", "--", *words]
     ours, theirs = in_turn(
         bench.rounds,

@@ -7,6 +7,7 @@ Its bare run is kept for as long as its table is the same and the sealed runs ag
 import argparse
 import hashlib
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from pathlib import Path
 
 from . import registries, report
 from .servers import REPOSITORY, Json, Server, Work, read_list
-from .steps import run_offline
+from .steps import BROWSER, run_offline
 from .verdict import Outcome, outcomes
 
 
@@ -35,6 +36,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"not in the list: {', '.join(sorted(unknown))}")
     if not arguments.report and not shutil.which("bwrap"):
         parser.error("the bare servers are confined with `bwrap`; install bubblewrap 0.11 or later")
+    if not arguments.report and not Path(BROWSER).exists():
+        parser.error("the bare servers need a browser; install Debian's chromium-headless-shell")
     return arguments
 
 
@@ -50,7 +53,9 @@ def kept_record(work: Work) -> Json:
 
 
 def adopt_and_run(work: Work, sealcask: Path) -> Json:
-    adopted = run_offline("adopt", work, str(sealcask))
+    adopted = run_offline("adopt", work, str(sealcask), False)
+    if adopted["status"] != "sealed" and re.search("--grant|did not list", adopted["detail"]):
+        adopted = run_offline("adopt", work, str(sealcask), True)
     is_sealed = adopted["status"] == "sealed"
     return {"adopted": adopted, "sealed": run_offline("sealed", work, adopted["entry"]) if is_sealed else None}
 
@@ -64,7 +69,11 @@ def survey(work: Work, sealcask: Path, build: str) -> str:
     record["bare"] = kept_bare or run_offline("bare", work)
     settings = ["on", "off"] if record["in_catalog"] else ["on"]
     record |= {catalog: adopt_and_run(replace(work, catalog=catalog), sealcask) for catalog in settings}
-    if kept_bare and {outcome for outcome, _ in outcomes(server, record).values()} - {Outcome.WORKS, Outcome.LEFT}:
+    if kept_bare and {outcome for outcome, _ in outcomes(server, record).values()} - {
+        Outcome.WORKS,
+        Outcome.WORKS_AFTER_A_YES,
+        Outcome.LEFT,
+    }:
         # An answer may hold the day's date, so no server is blamed on the word of an old run.
         record["bare"] = run_offline("bare", work)
     draft = work.result.with_suffix(".draft")

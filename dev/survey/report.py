@@ -34,8 +34,9 @@ def details(records: list[tuple[Server, Json]]) -> str:
         for catalog, label in labels.items():
             outcome, why = verdicts[catalog]
             first, sealed = (f"`{server.package}`", label), record[catalog]["sealed"]
-            if outcome == Outcome.WORKS:
-                working.append(row(*first, len(sealed["tools"]), len(sealed["questions"]), why))
+            if outcome in (Outcome.WORKS, Outcome.WORKS_AFTER_A_YES):
+                calls = why if outcome == Outcome.WORKS else f"{why}, after a yes to `adopt`"
+                working.append(row(*first, len(sealed["tools"]), len(sealed["questions"]), calls))
             else:
                 failing.append(row(*first, outcome, f"{why.rstrip('.')}. {server.remark}" if server.remark else why))
     return "\n".join(["### Servers that do not work", "", *failing, "", "### Servers that work", "", *working])

@@ -50,6 +50,10 @@ class Work:
         return self.folder / "installs" / "".join([self.server.package, *self.server.cut_off]).replace("/", "+")
 
     @property
+    def programs(self) -> Path:
+        return self.folder / "programs" / self.server.name
+
+    @property
     def result(self) -> Path:
         return self.folder / "results" / f"{self.server.name}.json"
 
@@ -78,6 +82,7 @@ class Server:
     replies: dict[str, str] = field(default_factory=dict)
     volatile: list[str] = field(default_factory=list)
     volatile_files: list[str] = field(default_factory=list, repr=False)
+    programs: list[str] = field(default_factory=list, repr=False)
     remark: str = ""
 
     @property

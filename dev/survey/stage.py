@@ -46,8 +46,9 @@ def digest(path: Path) -> str:
 
 
 def users_files(work: Work) -> dict[str, str]:
-    """A sealed server has a home of its own, so dot files and Library do not count. Nor do logs and git's index."""
+    """A sealed server has a home of its own, so dot files and Library do not count. Nor do logs, git's index and
+    the snapshots that Playwright names by the time."""
     found = {str(path.relative_to(work.home)): path for path in work.home.rglob("*") if not path.is_symlink()}
-    passed_over = (".", "Library/", "project/.git/index", "project/.git/logs")
+    passed_over = (".", "Library/", "project/.git/index", "project/.git/logs", "project/.playwright-mcp")
     files = {name: path for name, path in found.items() if path.is_file() and path.suffix != ".log"}
     return {name: digest(path) for name, path in files.items() if not name.startswith(passed_over)}

@@ -2,20 +2,28 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from benchmark.fence import open_gate
-
-from . import client, postgres, stage, stand_in
+from . import client, postgres, registries, stage, stand_in
 from .servers import CATALOG_VARIABLE, Json, Server, Work
 
 ADOPT_SECONDS = 600
 CA_VARIABLES = ("AWS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE")
-SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/etc/alternatives", "/etc/hosts", "/etc/passwd", "/etc/resolv.conf")
+SYSTEM = (
+    "/usr",
+    "/bin",
+    "/lib",
+    "/lib64",
+    *(f"/etc/{it}" for it in ["alternatives", "fonts", "hosts", "passwd", "resolv.conf"]),
+)
+# Debian's headless Chromium stands for the user's Chrome. As root it has no sandbox.
+BROWSER, CHROME = "/usr/lib/chromium/chromium-headless-shell", "/opt/google/chrome/chrome"
+BROWSER_VARIABLES = {"PUPPETEER_EXECUTABLE_PATH": CHROME, "PLAYWRIGHT_MCP_HEADLESS": "true"}
 PATH = f"{sys.prefix}/bin:/usr/bin:/bin"
 
 
@@ -48,7 +56,11 @@ def installed_program(work: Work) -> Path:
 
 
 def observe(work: Work, command: list[str], env: dict[str, str]) -> Json:
-    env = {"PATH": f"{work.home}/.local/bin:{PATH}", "HOME": str(work.home), "LANG": "C.UTF-8"} | env
+    env = {
+        "PATH": f"{work.home}/.local/bin:{PATH}:{work.programs}/bin",
+        "HOME": str(work.home),
+        "LANG": "C.UTF-8",
+    } | env
     seen = client.converse(command, env, work.project, work.expand(work.server.calls))
     return seen | {"files": stage.users_files(work)}
 
@@ -60,32 +72,49 @@ def bare(work: Work) -> Json:
     jail = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--share-net", "--cap-drop", "ALL"]
     jail += ["--die-with-parent", "--new-session"]
     jail += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
-    for path in (*SYSTEM, sys.prefix, str(work.authority)):
+    for path in (*SYSTEM, sys.prefix, str(work.authority), str(work.programs)):
         jail += ["--ro-bind-try", path, path]
     jail += ["--overlay-src", install, "--tmp-overlay", install, "--bind", home, home]
+    (chrome := work.stage / "chrome").write_text(f'#!/bin/sh\nexec {BROWSER} --no-sandbox "$@"\n')
+    chrome.chmod(0o755)
+    jail += ["--ro-bind", str(chrome), CHROME]
     command = [*jail, str(installed_program(work)), *work.expand(work.server.own_arguments)]
-    return observe(work, command, dict.fromkeys(CA_VARIABLES, str(work.authority)) | work.expand(work.server.env))
+    return observe(
+        work,
+        command,
+        dict.fromkeys(CA_VARIABLES, str(work.authority)) | BROWSER_VARIABLES | work.expand(work.server.env),
+    )
 
 
-def adopt(work: Work, sealcask: str) -> Json:
-    """The one step with a way out, which leads to the registries alone."""
+def adopt(work: Work, sealcask: str, at_terminal: bool) -> Json:
+    """The one step with a way out, which leads to the registries alone. At a terminal, each answer is yes."""
     stage.reset(work)
     stage.forget(work)
-    command, *args = work.expand(work.server.command_line)
-    entry = {"command": command, "args": args, "env": work.expand(work.server.env)}
+    launcher, *args = work.expand(work.server.command_line)
+    entry = {"command": launcher, "args": args, "env": work.expand(work.server.env)}
     config = work.home / ".cursor/mcp.json"
     config.parent.mkdir()
     config.write_text(json.dumps({"mcpServers": {work.server.name: entry}}))
-    open_gate(work.folder)
     env = {"NPM_CONFIG_USERCONFIG": str(Path.home() / ".npmrc"), **os.environ}
     env.pop(CATALOG_VARIABLE, None)
-    env |= {"HOME": str(work.home)} | work.sealcask_variables
-    words = ["timeout", str(ADOPT_SECONDS), sealcask, "adopt", "--yes", "--json", str(config)]
-    done = subprocess.run(words, cwd=work.project, env=env, capture_output=True, text=True, check=False)
-    rows = json.loads(done.stdout or "{}").get("entries", [{"status": "", "detail": f"exit {done.returncode}"}])
+    env |= {"HOME": str(work.home)} | work.sealcask_variables | registries.open_gate(work.folder, stand_in.ADDRESS)
+    words = ["timeout", str(ADOPT_SECONDS), sealcask, "adopt", "--json", str(config)]
+    words.append(f"--grant={work.server.name}=ca-file:{work.authority}" if at_terminal else "--yes")
+    line = f"{shlex.join(words)} > {shlex.quote(str(report := work.stage / 'adopted.json'))}"
+    command = ["script", "-qec", line, "/dev/null"] if at_terminal else ["sh", "-c", line]
+    done = subprocess.run(
+        command, cwd=work.project, env=env, input="y\n" * 30, capture_output=True, text=True, check=False
+    )
+    rows = json.loads(report.read_text() or "{}").get("entries", [{"status": "", "detail": f"exit {done.returncode}"}])
     entry = json.loads(config.read_text())["mcpServers"][work.server.name]
     detail = work.shorten(rows[0]["detail"])
-    return {"status": rows[0]["status"], "detail": detail, "entry": entry, "stderr": done.stderr[-6000:]}
+    return {
+        "status": rows[0]["status"],
+        "detail": detail,
+        "entry": entry,
+        "stderr": (done.stdout + done.stderr)[-6000:],
+        "at_terminal": at_terminal,
+    }
 
 
 def sealed(work: Work, entry: Json) -> Json:

@@ -9,11 +9,11 @@ from .servers import Json, Server
 NAMES_WHAT_IS_MISSING = re.compile(
     r"sealcask: .*(--(net|read|write|project) \S|the server tried to (start|open|write) )"
 )
-REFUSED_BY_THE_SURVEY = "the proxy answered with status 403"
 
 
 class Outcome(StrEnum):
     WORKS = "works"
+    WORKS_AFTER_A_YES = "works after a yes"
     LEFT = "left"
     FAILS_LOUDLY = "fails loudly"
     SILENTLY_BROKEN = "silently broken"
@@ -74,8 +74,6 @@ def outcomes(server: Server, record: Json) -> dict[str, tuple[Outcome, str]]:
 
 
 def judge(server: Server, bare: Json, adopted: Json, sealed: Json | None) -> tuple[Outcome, str]:
-    if sealed is None and REFUSED_BY_THE_SURVEY in adopted["stderr"]:
-        return Outcome.NOT_COMPARABLE, "adopt's trial start needs the API, which the survey keeps from it"
     if sealed is None:
         return Outcome.LEFT, adopted["detail"]
     if bare["tools"] and sealed["tools"] is not None and (why := differing(server, bare, sealed, "tools")):
@@ -85,4 +83,5 @@ def judge(server: Server, bare: Json, adopted: Json, sealed: Json | None) -> tup
     if why := difference(server, bare, sealed):
         is_loud = NAMES_WHAT_IS_MISSING.search(json.dumps(sealed["results"]))
         return Outcome.FAILS_LOUDLY if is_loud else Outcome.SILENTLY_BROKEN, why
-    return Outcome.WORKS, ", ".join(f"`{tool}`" for tool, _ in server.calls)
+    works = Outcome.WORKS_AFTER_A_YES if adopted.get("at_terminal") else Outcome.WORKS
+    return works, ", ".join(f"`{tool}`" for tool, _ in server.calls)

@@ -92,6 +92,7 @@ impl Sources {
         programs::add_to(&mut tree, self, &programs::entries_of(spec), platform, &mut programs)?;
         if spec.browser.is_some() {
             browser::add_to(&mut tree, platform, &mut browser, browser_files)?;
+            browser::suit_node(&mut tree, &mut found.entry_point, &self.spool)?;
         }
         writable::add_links(&mut tree, spec)?;
         if is_furnished && purpose == Purpose::Lock {

@@ -35,9 +35,10 @@ const PLAIN_WORDS: [&str; 3] = ["dot", "fd", "tree"];
 /// These need a daemon, a device or a session of the host's.
 const OF_THE_HOST: [&str; 9] = ["adb", "az", "docker", "gcloud", "osascript", "podman", "tmux", "xcodebuild", "xcrun"];
 const DRIVING_GIT: [&str; 3] = ["gitpython", "simple-git", "pydriller"];
-const DRIVING_CHROMIUM: [&str; 5] = ["patchright", "playwright", "playwright-core", "puppeteer", "puppeteer-core"];
-/// These need a driver program, or the browser's own sandbox.
-const DRIVING_OTHERWISE: [&str; 3] = ["chrome-launcher", "selenium", "selenium-webdriver"];
+const DRIVING_CHROMIUM: [&str; 6] =
+    ["chrome-launcher", "patchright", "playwright", "playwright-core", "puppeteer", "puppeteer-core"];
+/// It needs a driver program of its own.
+const DRIVING_OTHERWISE: [&str; 2] = ["selenium", "selenium-webdriver"];
 
 pub(super) struct Started {
     pub(super) lacking: Additions,
@@ -98,10 +99,8 @@ impl Started {
                 of_the_host.join("` and `")
             ))
         } else {
-            (browses && !drives_chromium && depends_on(&DRIVING_OTHERWISE)).then(|| {
-                "it drives a browser by other means than Playwright or Puppeteer, which a jail does not allow"
-                    .to_owned()
-            })
+            (browses && !drives_chromium && depends_on(&DRIVING_OTHERWISE))
+                .then(|| "it drives a browser with Selenium, whose driver no bundle holds".to_owned())
         };
         let lacking = Additions {
             shell: (starts_a_shell || runs_commands) && !manifest.has_shell(),

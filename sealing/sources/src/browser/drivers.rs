@@ -3,23 +3,22 @@
 use sealcask_manifests::Result;
 use sealcask_manifests::layout::APP;
 use sealcask_manifests::programs::BROWSERS;
-use sealcask_tree::Tree;
+use sealcask_tree::{Node, Spool, Tree};
 use serde_json::Value;
 
-use super::PROGRAM;
+use super::{PREFIX, PROGRAM};
 use crate::programs::BIN;
 
 const PLAYWRIGHTS: &str = "/opt/ms-playwright";
 
 /// Chromium's own sandbox needs namespaces, which the jail lets nobody make. The jail stands in for it.
-pub(crate) const VARIABLES: [(&str, &str); 8] = [
+pub(crate) const VARIABLES: [(&str, &str); 7] = [
     ("CHROME_PATH", PROGRAM),
     ("PLAYWRIGHT_BROWSERS_PATH", PLAYWRIGHTS),
     ("PLAYWRIGHT_MCP_EXECUTABLE_PATH", PROGRAM),
     ("PLAYWRIGHT_MCP_HEADLESS", "true"),
     ("PLAYWRIGHT_MCP_SANDBOX", "false"),
     ("PLAYWRIGHT_SKIP_VALIDATE_HOST_REQUIREMENTS", "true"),
-    ("PUPPETEER_DANGEROUS_NO_SANDBOX", "true"),
     ("PUPPETEER_EXECUTABLE_PATH", PROGRAM),
 ];
 
@@ -35,6 +34,16 @@ const USUAL_PLACES: [&str; 5] = [
     "/opt/google/chrome/chrome", "/opt/google/chrome/google-chrome", "/snap/bin/chromium", "/usr/lib/chromium/chromium",
     "/usr/lib/chromium/chromium-headless-shell",
 ];
+
+/// Playwright asks for no sandbox by itself, and it is the one driver that a Python server can use.
+pub(crate) fn suit_node(tree: &mut Tree, entry_point: &mut Vec<String>, spool: &Spool) -> Result<()> {
+    let preload = format!("{PREFIX}/no_sandbox.cjs");
+    if entry_point.first().is_some_and(|program| *program == format!("{BIN}/node")) {
+        entry_point.insert(1, format!("--require={preload}"));
+        tree.insert(preload.parse()?, Node::file(spool, include_str!("no_sandbox.cjs"))?)?;
+    }
+    Ok(())
+}
 
 pub(super) fn add_links(tree: &mut Tree) -> Result<()> {
     let mut links = Vec::from(USUAL_PLACES.map(str::to_owned));

@@ -10,7 +10,7 @@ use std::path::Path;
 use sealcask_manifests::{Error, ErrorKind, LockedPackage, Platform, Result, Sha256, TreePath};
 use sealcask_tree::{Content, Node, Tree};
 
-pub(crate) use self::drivers::VARIABLES;
+pub(crate) use self::drivers::{VARIABLES, suit_node};
 use crate::ecosystem::{Request, stale};
 use crate::programs::LIBRARY_FOLDER;
 use crate::{Sources, debian, elf, parallel};
