@@ -106,5 +106,5 @@ fn a_link_out_of_the_project_is_refused() {
 #[test]
 fn a_missing_entry_point_asks_for_the_projects_build() {
     let user = project(&json!({"name": "mine", "bin": "dist/index.js", "scripts": {"prepare": "tsc"}}));
-    user.sealcask(&["lock"]).exits(1).says("`dist/index.js` is missing").says("run its build first");
+    user.sealcask(&["lock"]).exits(1).says("`dist/index.js` is missing").says("or run it first");
 }
