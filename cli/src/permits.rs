@@ -1,7 +1,7 @@
 //! Saying what a spec or a bundle permits.
 
 use sealcask_manifests::text::one_line;
-use sealcask_manifests::{Manifest, Permissions, Spec, catalog};
+use sealcask_manifests::{Manifest, Permissions, Spec, catalog, secret_host};
 
 use crate::output;
 
@@ -31,10 +31,14 @@ fn shell(has_one: bool) -> (&'static str, String) {
     ("shell", joined(has_one.then_some("yes")))
 }
 
-fn listed(Permissions { network, env, secrets, writable }: &Permissions, more: &[(&str, String)]) -> String {
+fn listed(
+    Permissions { network, env, secrets, writable, secret_hosts }: &Permissions,
+    more: &[(&str, String)],
+) -> String {
     let rows = [
         ("network", joined(network)),
         ("secrets", joined(secrets)),
+        ("secret hosts", joined(secret_host::listed(secret_hosts))),
         ("env", joined(env)),
         ("writable", joined(writable)),
     ];

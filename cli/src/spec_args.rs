@@ -1,5 +1,6 @@
 //! The source and the spec's common keys, as `init` and `add` take them.
 
+use sealcask_manifests::secret_host::{self, KnownHost, SecretHost};
 use sealcask_manifests::{
     Browser, Build, ByteSize, Checksum, CutOff, Error, ErrorKind, Name, NetRule, Platform, Result, Source, Span, Spec,
     VariableName, WritablePath,
@@ -84,6 +85,9 @@ struct Keys {
     /// A host variable to pass through and redact
     #[arg(long, value_name = "NAME")]
     secret: Vec<String>,
+    /// Give the server a stand-in for that secret, and its value only to this destination; or NAME=none
+    #[arg(long, value_name = "NAME=HOST:PORT")]
+    secret_host: Vec<String>,
     /// A destination that the server may connect to
     #[arg(long, value_name = "HOST:PORT")]
     network: Vec<NetRule>,
@@ -102,6 +106,20 @@ struct Keys {
 }
 
 impl SpecArgs {
+    /// With each secret bound to those of the typed destinations that it is likely to be for.
+    pub(crate) fn into_bound_spec(self) -> Result<Spec> {
+        let known = Vec::from_iter(self.keys.network.iter().cloned().map(KnownHost::unlabelled));
+        let stated =
+            Vec::from_iter(self.keys.secret_host.iter().flat_map(|text| text.parse().map(|it: SecretHost| it.name)));
+        let mut spec = self.into_spec()?;
+        for name in spec.permissions.secrets.iter().filter(|name| !stated.contains(name)) {
+            for host in secret_host::likely(name.as_str(), &known) {
+                spec.permissions.secret_hosts.entry(name.clone()).or_default().insert(host);
+            }
+        }
+        Ok(spec)
+    }
+
     pub(crate) fn into_spec(self) -> Result<Spec> {
         let as_usage = |error: Error| error.with_kind(ErrorKind::Usage);
         let source: Source = self.source.parse().map_err(as_usage)?;
@@ -139,6 +157,8 @@ impl Keys {
         for name in self.secret {
             spec.permissions.secrets.insert(name.parse()?);
         }
+        let stated = self.secret_host.iter().map(|text| text.parse()).collect::<Result<Vec<_>>>()?;
+        spec.permissions.secret_hosts = secret_host::in_force(&spec.permissions.secret_hosts, &stated);
         for text in self.env {
             match assignment(&text)? {
                 (name, Some(value)) => drop(spec.env.insert(name, value)),

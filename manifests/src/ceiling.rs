@@ -26,6 +26,9 @@ struct Bounds {
     write: Option<Vec<PathBuf>>,
     env: Option<Vec<String>>,
     secrets: Option<Vec<String>>,
+    unbound_secrets: Option<Vec<String>>,
+    secret_commands: Option<Vec<String>>,
+    listen: Option<Vec<u16>>,
     allow_sensitive: Option<bool>,
     approvals: Option<bool>,
     shell: Option<bool>,
@@ -89,7 +92,9 @@ impl Ceiling {
 
     /// Checks what a host gives. Its paths must be absolute and free of links.
     pub fn check_grants(&self, grants: &Grants) -> Result<()> {
+        grants.secret_commands().try_for_each(|line| self.check_secret_command(line))?;
         self.0.iter().try_for_each(|bounds| {
+            grants.listen.iter().try_for_each(|port| bounds.check_listen(*port))?;
             grants.net.iter().try_for_each(|rule| bounds.check_network(rule))?;
             grants.read.iter().try_for_each(|path| bounds.check_read(path))?;
             grants.write.iter().try_for_each(|path| bounds.check_write(path))?;
@@ -97,6 +102,24 @@ impl Ceiling {
             let mut secrets = grants.secret.iter().chain(&grants.secret_env);
             secrets.try_for_each(|grant| bounds.check_variable("secrets", &bounds.secrets, &grant.name))
         })
+    }
+
+    /// Checks that a server may have the value of the secret `name` itself.
+    pub fn check_unbound(&self, name: &str) -> Result<()> {
+        let advice = "bind it to its hosts with `--secret-host NAME=HOST:PORT`, or have the policy's owner allow it";
+        self.0.iter().try_for_each(|bounds| {
+            let what = format_args!("handing the server the secret `{name}` itself");
+            bounds.check_match(what, "unbound_secrets", &bounds.unbound_secrets, name).map_err(|it| it.help(advice))
+        })
+    }
+
+    pub fn check_secret_command(&self, line: &str) -> Result<()> {
+        let what = "the command that gives a secret";
+        self.0.iter().try_for_each(|bounds| bounds.check_match(what, "secret_commands", &bounds.secret_commands, line))
+    }
+
+    pub fn lists_secret_commands(&self) -> bool {
+        self.0.iter().any(|bounds| bounds.secret_commands.is_some())
     }
 
     /// Checks the limits that a server would really get.
@@ -164,10 +187,19 @@ impl Bounds {
         }
     }
 
+    fn check_listen(&self, port: u16) -> Result<()> {
+        let forbidding = self.listen.as_ref().filter(|allowed| !allowed.contains(&port));
+        forbidding.map_or(Ok(()), |allowed| Err(self.refusal(format!("`--listen {port}`"), "listen", listed(allowed))))
+    }
+
     fn check_variable(&self, key: &str, allowed: &Option<Vec<String>>, name: &VariableName) -> Result<()> {
+        self.check_match(format_args!("passing `{name}`"), key, allowed, name.as_str())
+    }
+
+    fn check_match(&self, what: impl Display, key: &str, allowed: &Option<Vec<String>>, text: &str) -> Result<()> {
         match allowed {
-            Some(allowed) if !allowed.iter().any(|pattern| WildMatch::new(pattern).matches(name.as_str())) => {
-                Err(self.refusal(format!("passing `{name}`"), key, listed(allowed)))
+            Some(allowed) if !allowed.iter().any(|pattern| WildMatch::new(pattern).matches(text)) => {
+                Err(self.refusal(what, key, listed(allowed)))
             }
             _ => Ok(()),
         }
@@ -209,10 +241,13 @@ pub enum GuardSwitch {
     Schemas,
     Sanitize,
     Redact,
+    Outbound,
+    Markdown,
 }
 
 impl GuardSwitch {
-    const ALL: [Self; 4] = [Self::Pins, Self::Schemas, Self::Sanitize, Self::Redact];
+    pub const ALL: [Self; 6] =
+        [Self::Pins, Self::Schemas, Self::Sanitize, Self::Redact, Self::Outbound, Self::Markdown];
 }
 
 impl FromStr for GuardSwitch {
@@ -221,7 +256,7 @@ impl FromStr for GuardSwitch {
     fn from_str(text: &str) -> Result<Self> {
         Self::ALL.into_iter().find(|part| part.to_string() == text).ok_or_else(|| {
             Error::malformed(format!("`{text}` is not a part of the guard"))
-                .help("use pins, schemas, sanitize or redact")
+                .help("use pins, schemas, sanitize, redact, outbound or markdown")
         })
     }
 }

@@ -94,7 +94,8 @@ pub fn is_secret_variable(name: &str, value: &str) -> bool {
 /// Whether the word after `flag` is a credential.
 pub fn follows_flag(flag: &str, value: &str) -> bool {
     // The values of these flags of ours are names and files. A server may have a `--secret` of its own.
-    let is_ours = matches!(flag, "--secret-env" | "--secret-arg") || (flag == "--secret" && value.contains("=/"));
+    let is_ours = matches!(flag, "--secret-env" | "--secret-arg" | "--secret-host")
+        || (flag == "--secret" && ["=/", "=keyring:", "=cmd:"].iter().any(|source| value.contains(source)));
     flag.starts_with('-') && !flag.contains('=') && !is_ours && is_labelled(flag, value) && !is_flag_or_path(value)
 }
 
@@ -244,7 +245,7 @@ fn offset_in(whole: &str, part: &str) -> usize {
 }
 
 /// The lower-case words of `SNAKE_CASE`, `--kebab-case` or `camelCase`.
-fn words_of(name: &str) -> Vec<String> {
+pub(crate) fn words_of(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut previous = ' ';
     for character in name.chars() {

@@ -4,6 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use derive_more::Display;
+
 use crate::{Error, NetRule, Result, VariableName, serde_as_string};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -11,6 +13,7 @@ pub struct Grants {
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
     pub net: Vec<NetRule>,
+    pub listen: Vec<u16>,
     pub env: Vec<EnvGrant>,
     /// Each becomes `/run/secrets/NAME`, with `NAME_FILE` pointing at it.
     pub secret: Vec<SecretGrant>,
@@ -25,11 +28,38 @@ pub struct EnvGrant {
     pub value: Option<String>,
 }
 
-/// `NAME=FILE`, or `NAME` for the value of the host's variable of that name.
+/// `NAME=SOURCE`, or `NAME` for the value of the host's variable of that name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SecretGrant {
     pub name: VariableName,
-    pub file: Option<PathBuf>,
+    pub source: Option<SecretSource>,
+}
+
+#[derive(Display, Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SecretSource {
+    #[display("{}", _0.display())]
+    File(PathBuf),
+    #[display("keyring:{_0}")]
+    Keyring(String),
+    /// What it prints. No shell reads it.
+    #[display("cmd:{_0}")]
+    Command(String),
+}
+
+impl SecretSource {
+    /// Where a secret's variable or argument says that its value is, if it is not the value itself.
+    pub fn referred_to_by(value: &str) -> Option<Self> {
+        value.strip_prefix("keyring:").map(|key| Self::Keyring(key.to_owned()))
+    }
+}
+
+impl Grants {
+    pub fn secret_commands(&self) -> impl Iterator<Item = &str> {
+        self.secret.iter().chain(&self.secret_env).filter_map(|grant| match &grant.source {
+            Some(SecretSource::Command(line)) => Some(line.as_str()),
+            _ => None,
+        })
+    }
 }
 
 impl FromStr for EnvGrant {
@@ -46,7 +76,12 @@ impl FromStr for SecretGrant {
 
     fn from_str(text: &str) -> Result<Self> {
         let EnvGrant { name, value } = text.parse()?;
-        Ok(Self { name, file: value.map(PathBuf::from) })
+        let source = value.map(|value| match value.strip_prefix("cmd:") {
+            Some(line) => SecretSource::Command(line.to_owned()),
+            None if value == "keyring:" => SecretSource::Keyring(name.to_string()),
+            None => SecretSource::referred_to_by(&value).unwrap_or_else(|| SecretSource::File(value.into())),
+        });
+        Ok(Self { name, source })
     }
 }
 
@@ -60,7 +95,7 @@ impl fmt::Display for EnvGrant {
 impl fmt::Display for SecretGrant {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}", self.name)?;
-        self.file.as_ref().map_or(Ok(()), |file| write!(out, "={}", file.display()))
+        self.source.as_ref().map_or(Ok(()), |source| write!(out, "={source}"))
     }
 }
 

@@ -12,6 +12,7 @@ use crate::{
 };
 
 const GREETINGS: &str = "greetings";
+const SECRET_HOSTS: &str = "secret_hosts";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -52,16 +53,17 @@ impl Manifest {
         bounds::check_manifest_bytes(bytes.len() as u64)?;
         census::check(bytes)?;
         let parsed = json::parse_records(bytes, "the manifest");
-        let manifest =
+        let mut manifest =
             json::of_known_format(parsed, bytes, "the manifest", Self::FORMAT, |manifest: &Self| manifest.format)?;
-        manifest.validate().map_err(|error| error.context("the manifest is malformed"))?;
+        let checked = manifest.take_secret_hosts().and_then(|()| manifest.validate());
+        checked.map_err(|error| error.context("the manifest is malformed"))?;
         Ok(manifest)
     }
 
     /// The bytes of `/cask/manifest.json`. A manifest that [`Self::parse`] would refuse is not written.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         self.validate()?;
-        let bytes = json::to_compact(self)?;
+        let bytes = json::to_compact(self.with_secret_hosts_as_extension().as_ref().unwrap_or(self))?;
         bounds::check_manifest_bytes(bytes.len() as u64)?;
         census::check(&bytes)?;
         json::check(&bytes, "the manifest")?;
@@ -95,7 +97,29 @@ impl Manifest {
         self.files.iter().map(|entry| entry.kind.size()).sum()
     }
 
+    /// A launcher that does not know of bindings would hand the secrets themselves to the server, so it must refuse.
+    fn with_secret_hosts_as_extension(&self) -> Option<Self> {
+        let mut written = (!self.permissions.secret_hosts.is_empty()).then(|| self.clone())?;
+        let bound = std::mem::take(&mut written.permissions.secret_hosts);
+        written.extensions.insert(SECRET_HOSTS.to_owned(), serde_json::json!(bound));
+        written.critical.insert(SECRET_HOSTS.to_owned());
+        Some(written)
+    }
+
+    fn take_secret_hosts(&mut self) -> Result<()> {
+        if !self.permissions.secret_hosts.is_empty() {
+            return Err(Error::malformed("`secret_hosts` is an extension, and no key of `permissions`"));
+        }
+        if self.critical.remove(SECRET_HOSTS) {
+            let bound = Deserialize::deserialize(self.extensions.remove(SECRET_HOSTS).unwrap_or_default());
+            self.permissions.secret_hosts =
+                bound.map_err(|cause| Error::malformed("its `secret_hosts` cannot be read").with("cause", cause))?;
+        }
+        Ok(())
+    }
+
     fn validate(&self) -> Result<()> {
+        self.permissions.check_secret_hosts()?;
         if let Some(key) = self.critical.first() {
             return Err(Error::malformed(format!("it needs the extension `{key}`, which this sealcask does not know"))
                 .help("upgrade sealcask"));

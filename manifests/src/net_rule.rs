@@ -1,7 +1,7 @@
 //! A TCP destination that a server may reach.
 
 use std::fmt;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::str::FromStr;
 
 use derive_more::Display;
@@ -75,6 +75,19 @@ impl fmt::Display for HostPattern {
 }
 
 impl NetRule {
+    /// With `localhost` for its two addresses.
+    #[must_use]
+    pub fn by_usual_name(self) -> Self {
+        match self {
+            Self::To { host: HostPattern::Address(address), port }
+                if address == Ipv4Addr::LOCALHOST || address == Ipv6Addr::LOCALHOST =>
+            {
+                Self::To { host: HostPattern::Name("localhost".into()), port }
+            }
+            other => other,
+        }
+    }
+
     /// Whether `other` allows nothing that this rule does not, going by how both are written.
     pub fn covers(&self, other: &Self) -> bool {
         match (self, other) {

@@ -7,7 +7,9 @@ use std::str::FromStr;
 use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
-use crate::{ByteSize, Error, NetRule, Result, Span, TreePath, VariableName, layout, serde_as_string};
+use crate::{
+    ByteSize, Error, NetRule, Result, SecretHosts, Span, TreePath, VariableName, is_default, layout, serde_as_string,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -18,6 +20,27 @@ pub struct Permissions {
     /// Host variables that are passed through and redacted.
     pub secrets: BTreeSet<VariableName>,
     pub writable: BTreeSet<WritablePath>,
+    /// The server gets stand-ins for these secrets, and only these destinations get their values.
+    #[serde(skip_serializing_if = "is_default")]
+    pub secret_hosts: SecretHosts,
+}
+
+impl Permissions {
+    pub(crate) fn check_secret_hosts(&self) -> Result<()> {
+        for (name, hosts) in &self.secret_hosts {
+            if !self.secrets.contains(name) {
+                return Err(Error::malformed(format!(
+                    "`secret_hosts` binds `{name}`, which is not among the `secrets`"
+                ))
+                .help("add it there, or correct its name"));
+            }
+            if hosts.is_empty() || hosts.contains(&NetRule::Public) {
+                return Err(Error::malformed(format!("`secret_hosts` does not bind `{name}` to particular hosts"))
+                    .help(format!("write `{name} = [\"api.example.com:443\"]`, or leave it out")));
+            }
+        }
+        Ok(())
+    }
 }
 
 /// A new path in the app that is packed as a link into the server's home.

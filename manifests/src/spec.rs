@@ -172,6 +172,7 @@ impl Spec {
                 .help("say why the server cannot start offline"));
         }
         spec.check_keys_fit_source()?;
+        spec.permissions.check_secret_hosts()?;
         Ok(spec)
     }
 

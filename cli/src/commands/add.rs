@@ -24,7 +24,8 @@ pub(crate) struct AddArgs {
 
 impl AddArgs {
     pub(super) fn run(self) -> Result<()> {
-        let (command, spec, sealer) = (own_command()?, self.spec.into_spec()?, Terminal::new(self.yes).sealer(false)?);
+        let (command, spec, sealer) =
+            (own_command()?, self.spec.into_bound_spec()?, Terminal::new(self.yes).sealer(false)?);
         let config = self.client.map(|client| ClientConfig::of(&client, &spec.name)).transpose()?;
         let image = sealer.add(spec, permits::show_spec)?;
         let (manifest, digest, entry) =

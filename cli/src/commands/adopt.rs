@@ -21,11 +21,14 @@ pub(crate) struct AdoptArgs {
     #[arg(long)]
     dry_run: bool,
     /// Restore the config as it was before it was adopted
-    #[arg(long, conflicts_with_all = ["shared", "grant", "only", "skip"])]
+    #[arg(long, conflicts_with_all = ["shared", "move_secrets", "grant", "only", "skip"])]
     undo: bool,
     /// Others use the config too: put nothing of this machine's in it, and its specs and locks beside it
     #[arg(long, requires = "config")]
     shared: bool,
+    /// Move the sealed entries' secrets out of the config, into the desktop's keyring
+    #[arg(long, conflicts_with = "shared")]
+    move_secrets: bool,
     /// Change what an entry is granted, as in `files=read:~/notes`, `api=net:api.example.com:443` or `api=no-env:X`
     #[arg(long, value_name = "ENTRY=GRANT", allow_hyphen_values = true)]
     grant: Vec<String>,
@@ -39,7 +42,7 @@ pub(crate) struct AdoptArgs {
 
 impl AdoptArgs {
     pub(super) fn run(self) -> Result<ExitCode> {
-        let Self { config, dry_run, shared, .. } = self;
+        let Self { config, dry_run, shared, move_secrets, .. } = self;
         let sealer = Terminal::new(self.yes).sealer(false)?;
         if self.undo {
             return output::conclude(
@@ -49,7 +52,15 @@ impl AdoptArgs {
         }
         let rows = adopt(
             &sealer,
-            &AdoptOptions { config, dry_run, shared, grants: self.grant, only: self.only, skip: self.skip },
+            &AdoptOptions {
+                config,
+                dry_run,
+                shared,
+                move_secrets,
+                grants: self.grant,
+                only: self.only,
+                skip: self.skip,
+            },
         )?;
         let cells = |it: &SummaryRow| {
             [format!("{}:{}", it.config, it.line), it.entry.clone(), it.status.into(), it.detail.clone()]

@@ -92,6 +92,7 @@ fn as_text(image: &Image, signatures: &[Signature]) -> String {
         ("app domains", listed(names(&definitions.app_domains))),
         ("host variables", listed(&permissions.env)),
         ("secrets", listed(&permissions.secrets)),
+        ("secret hosts", listed(sealcask_manifests::secret_host::listed(&permissions.secret_hosts))),
         ("writable", listed(&permissions.writable)),
         ("shell", if manifest.has_shell() { "yes" } else { "no" }.to_owned()),
         ("limits", limits(&manifest.limits)),

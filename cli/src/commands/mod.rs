@@ -27,6 +27,7 @@ mod push;
 mod remove;
 mod rollback;
 mod run;
+mod secret;
 mod sign;
 mod status;
 mod tools;
@@ -58,6 +59,9 @@ enum Command {
     Tools(Box<tools::ToolsArgs>),
     /// Give a server a path or a destination for good, list such grants, or withdraw them
     Allow(allow::AllowArgs),
+    /// Keep secrets in the desktop's keyring
+    #[command(subcommand)]
+    Secret(secret::Command),
     /// Show which servers run, and what was lately denied or withheld
     Status(status::StatusArgs),
     /// Show what a server has lately written to stderr
@@ -130,6 +134,7 @@ pub(crate) fn run() -> Result<ExitCode> {
         Command::Call(args) => args.run(),
         Command::Tools(args) => args.run(),
         Command::Allow(args) => args.run(),
+        Command::Secret(args) => args.run(),
         Command::Status(args) => args.run(),
         Command::Logs(args) => args.run(),
         Command::Approve(args) => args.run(),

@@ -8,6 +8,6 @@ mod relay;
 mod rules;
 pub mod wire;
 
-pub use clean::{Changes, Cleaner, LogStream};
+pub use clean::{Changes, Cleaner, LogStream, Outbound, images};
 pub use relay::{Effects, Event, Guard, Outcome};
 pub use rules::{Kind, Pins, Route, Router, Settings, apps, in_zone};

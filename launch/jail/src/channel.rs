@@ -31,7 +31,7 @@ pub(crate) enum Report {
         /// For each shared tree.
         are_borrowed: Vec<bool>,
     },
-    /// Comes with the name server, the sockets to listen on and any watch. Left out unless the network is relayed.
+    /// Comes with what [`crate::JailNetwork`] holds. Left out unless the network is relayed.
     Network {
         watched: bool,
         count: usize,
@@ -51,6 +51,12 @@ pub(crate) struct Filled;
 /// From the program to init, with the watch on its calls if it has one; and init's answer.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Watched;
+
+/// From the relay to init, on a channel of their own.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SocketWanted {
+    pub(crate) is_ipv6: bool,
+}
 
 pub(crate) struct Channel(UnixStream);
 

@@ -2,13 +2,14 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, UdpSocket};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::FileExt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rustix::net::AddressFamily;
 
+use crate::channel::{Channel, SocketWanted};
 use crate::sys::{self, Answer};
 
 const BACKLOG: i32 = 1024;
@@ -18,10 +19,32 @@ pub struct JailNetwork {
     /// Only a process inside can make a socket there, so these were made ahead.
     unbound: Vec<OwnedFd>,
     connects: Option<ConnectWatch>,
+    dialler: Dialler,
+}
+
+/// Connects to the jail's own loopback.
+#[derive(Clone)]
+pub struct Dialler(Arc<Mutex<Channel>>);
+
+impl Dialler {
+    pub fn connect(&self, port: u16) -> io::Result<TcpStream> {
+        self.connect_to((Ipv4Addr::LOCALHOST, port).into())
+            .or_else(|cause| self.connect_to((Ipv6Addr::LOCALHOST, port).into()).map_err(|_| cause))
+    }
+
+    fn connect_to(&self, address: SocketAddr) -> io::Result<TcpStream> {
+        let init = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        init.send(&SocketWanted { is_ipv6: address.is_ipv6() }, &[])?;
+        let socket =
+            init.receive::<()>()?.1.pop().ok_or_else(|| io::Error::other("the jail has no socket to spare"))?;
+        drop(init);
+        rustix::net::connect(&socket, &address)?;
+        Ok(socket.into())
+    }
 }
 
 impl JailNetwork {
-    /// `descriptors` are the name server, the unbound sockets and, if `watched`, those of the watch.
+    /// `descriptors` are the dialler's, the name server, the unbound sockets and, if `watched`, those of the watch.
     pub(crate) fn received(mut descriptors: Vec<OwnedFd>, watched: bool) -> Option<Self> {
         let mut connects = None;
         if watched {
@@ -31,7 +54,12 @@ impl JailNetwork {
             connects = Some(ConnectWatch { calls: calls.into(), jail });
         }
         let mut descriptors = descriptors.into_iter();
-        Some(Self { name_server: descriptors.next()?.into(), unbound: descriptors.collect(), connects })
+        let dialler = Dialler(Arc::new(Mutex::new(Channel::new(descriptors.next()?))));
+        Some(Self { name_server: descriptors.next()?.into(), unbound: descriptors.collect(), connects, dialler })
+    }
+
+    pub fn dialler(&self) -> Dialler {
+        self.dialler.clone()
     }
 
     /// Gets the jail's DNS queries. It does not block.

@@ -34,6 +34,10 @@ pub struct JailPlan {
     pub network: BTreeSet<NetRule>,
     /// Whether the caller may add rules while the server runs.
     pub network_may_grow: bool,
+    /// The ports inside to which the caller is to relay connections from the host.
+    pub listen: BTreeSet<u16>,
+    /// Where to put a program that reports the address that it is asked to open. One may cover a file of the bundle.
+    pub openers: Vec<PathBuf>,
     /// Read-only files that exist only in memory, by their path inside. One may cover a file of the bundle.
     pub files: BTreeMap<PathBuf, Vec<u8>>,
     /// Links to make in the home, relative to it, and where they lead.

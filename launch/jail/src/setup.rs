@@ -8,7 +8,7 @@ use sealcask_manifests::{NetRule, layout};
 use sealcask_protection::Rules;
 use serde::{Deserialize, Serialize};
 
-use crate::{Home, JailPlan, Program, Sharing};
+use crate::{Home, JailPlan, Program, Sharing, opener};
 
 /// Where the jail has its own tmpfs for POSIX shared memory.
 pub const SHARED_MEMORY: &str = "/dev/shm";
@@ -138,6 +138,8 @@ impl JailPlan {
             protection: None,
             network: BTreeSet::new(),
             network_may_grow: false,
+            listen: BTreeSet::new(),
+            openers: Vec::new(),
             files: Default::default(),
             home_links: Default::default(),
             tmp: "/tmp".into(),
@@ -169,6 +171,8 @@ impl From<JailPlan> for Setup {
             Mount::new(grant.inside, Source::Granted(grant.host.into()), access)
         }));
         mounts.extend(plan.files.into_iter().map(|(path, bytes)| Mount::new(path, Source::File(bytes), Access::READ)));
+        let opener = |path| Mount::new(path, Source::File(opener::program()), Access::EXECUTE);
+        mounts.extend(plan.openers.into_iter().map(opener));
         // What lies in a grant is the host's to make, and may be reached through its links.
         let is_granted = |mount: &Mount| {
             matches!(mount.source, Source::Granted(_)) && plan.working_folder.starts_with(mount.target.path())

@@ -29,6 +29,7 @@ impl Flag {
     pub const SECRET: Self = Self("secret");
     pub const SECRET_ENV: Self = Self("secret-env");
     pub const SECRET_ARG: Self = Self("secret-arg");
+    pub const SECRET_HOST: Self = Self("secret-host");
     pub const CWD: Self = Self("cwd");
     pub const INSTANCE: Self = Self("instance");
     pub const ALLOW_SENSITIVE: Self = Self("allow-sensitive");

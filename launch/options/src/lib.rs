@@ -9,13 +9,13 @@ mod spelling;
 mod throttles;
 
 use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use derive_more::Display;
 use sealcask_logins::Login;
-use sealcask_manifests::{ByteSize, EnvGrant, Grants, GuardSwitch, Limits, Name, NetRule, SecretGrant};
+use sealcask_manifests::{ByteSize, EnvGrant, Grants, GuardSwitch, Limits, Name, NetRule, SecretGrant, SecretHost};
 use serde::{Deserialize, Serialize};
 
 pub use flag::Flag;
@@ -39,6 +39,9 @@ pub struct LaunchOptions {
     /// Let the server connect to HOST:PORT, *.DOMAIN:PORT, localhost:PORT or `public`
     #[arg(long, value_name = "HOST:PORT", value_parser = unechoed::<NetRule>())]
     pub net: Vec<NetRule>,
+    /// Let connections to this port of your loopback reach the same port in the jail, for a sign-in's callback
+    #[arg(long, value_name = "PORT")]
+    pub listen: Vec<NonZeroU16>,
     /// Grant the folder in which the client starts the server, and make it the working folder
     #[arg(long, value_name = "ACCESS")]
     pub project: Option<Access>,
@@ -58,14 +61,18 @@ pub struct LaunchOptions {
     #[arg(long, value_name = "NAME[=VALUE]", value_parser = unechoed::<EnvGrant>())]
     #[serde(deserialize_with = "assignments")]
     pub env: Vec<EnvGrant>,
-    /// Put the file (or else the host's variable NAME) at /run/secrets/NAME, and set NAME_FILE to that
-    #[arg(long, value_name = "NAME[=FILE]", value_parser = unechoed::<SecretGrant>())]
+    /// Put a secret at /run/secrets/NAME, and set NAME_FILE to that. SOURCE is a file, keyring:KEY or cmd:COMMAND [default: your variable NAME]
+    #[arg(long, value_name = "NAME[=SOURCE]", value_parser = unechoed::<SecretGrant>())]
     #[serde(deserialize_with = "assignments")]
     pub secret: Vec<SecretGrant>,
-    /// Put the file's text (or else the host's variable NAME) in the variable NAME, as a secret
-    #[arg(long, value_name = "NAME[=FILE]", value_parser = unechoed::<SecretGrant>())]
+    /// Put a secret in the variable NAME. SOURCE is as for --secret
+    #[arg(long, value_name = "NAME[=SOURCE]", value_parser = unechoed::<SecretGrant>())]
     #[serde(alias = "secret-env", deserialize_with = "assignments")]
     pub secret_env: Vec<SecretGrant>,
+    /// Give the server a stand-in for the secret NAME, and put the real value only into its requests to this destination
+    #[arg(long, value_name = "NAME=HOST:PORT", value_parser = unechoed::<SecretHost>())]
+    #[serde(alias = "secret-host", deserialize_with = "assignments")]
+    pub secret_host: Vec<SecretHost>,
     /// Put one of your logins in the server's home, as a secret: aws:PROFILE, kube:CONTEXT or pgpass:HOST:PORT:DB:USER
     #[arg(long, value_name = "KIND:WHICH", value_parser = unechoed::<Login>())]
     pub login: Vec<Login>,
@@ -108,7 +115,7 @@ pub struct LaunchOptions {
     /// Cut a longer result to this size, with a note that says so
     #[arg(long, value_name = "SIZE", help_heading = "Guard")]
     pub max_result: Option<ByteSize>,
-    /// Switch off a part of the guard: pins, schemas, sanitize or redact
+    /// Switch off a part of the guard: pins, schemas, sanitize, redact, outbound or markdown
     #[arg(long, value_name = "PART", value_delimiter = ',', help_heading = "Guard")]
     pub guard_off: Vec<GuardSwitch>,
 
@@ -159,7 +166,15 @@ impl LaunchOptions {
         let Self { read, write, net, mut env, mut secret, secret_env, .. } = self.clone();
         env.extend(self.env_only.iter().flat_map(|name| name.parse()));
         secret.extend(self.login.iter().flat_map(|login| login.kind().to_ascii_uppercase().parse()));
-        Grants { read, write, net, env, secret, secret_env }
+        Grants {
+            read,
+            write,
+            net,
+            listen: self.listen.iter().map(|port| port.get()).collect(),
+            env,
+            secret,
+            secret_env,
+        }
     }
 
     pub fn throttles(&self) -> Throttles {

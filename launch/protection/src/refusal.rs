@@ -27,6 +27,8 @@ pub enum Reason {
     NoSuchProgram,
     /// It was to be started, and lies where nothing can be.
     NotOfBundle,
+    /// It is no path, but what the server asked the desktop to open.
+    Opening,
     /// A Unix socket that is granted only by way of its folder.
     SocketInGrant,
 }

@@ -19,6 +19,8 @@ pub(crate) enum Event {
     /// A `connect` waits until this rule is settled.
     ConnectionWanted(NetRule),
     PathDenied(Refusal),
+    /// Why the broker failed a request, or sent it without its secret.
+    Brokered(String),
     /// Something that the user should know, and that has made no call fail.
     Notice(String),
     /// An allowed destination could not be reached. No grant would mend it.
@@ -29,6 +31,7 @@ impl From<Report> for Event {
     fn from(report: Report) -> Self {
         match report {
             Report::Denied(denial) => Self::ConnectionDenied(denial),
+            Report::Brokered(problem) => Self::Brokered(problem),
             Report::Wanted(rule) => Self::ConnectionWanted(rule),
             Report::Failed(message) => Self::ConnectionFailed(message),
         }

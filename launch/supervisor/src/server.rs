@@ -15,7 +15,7 @@ use sealcask_verifier::BlobSource;
 use crate::events::{Event, Events};
 use crate::launch::{GrantChange, MountedGrants, ca_roots, home_folders};
 use crate::limits::{HomeWalk, Watch};
-use crate::relay::Relay;
+use crate::relay::{Brokerage, Relay};
 use crate::starting::{Shares, Start};
 use crate::{Plan, Secret};
 
@@ -54,8 +54,10 @@ impl Server {
     pub(crate) fn start(plan: &Plan, source: &dyn BlobSource) -> Result<Self> {
         let home_in_use = plan.home.as_ref().map(|home| home.claim()).transpose()?;
         let mut jail = plan.jail.clone();
-        if !plan.ca_roots.is_empty() {
-            jail.files.insert(ca_roots::COMBINED.into(), ca_roots::combine(&plan.ca_roots, &plan.trusted, source)?);
+        let brokerage = Brokerage::start(&plan.bindings.bound, &plan.ca_roots)?;
+        let added_roots = brokerage.iter().map(|it| it.broker.authority()).collect::<String>() + &plan.ca_roots;
+        if !added_roots.is_empty() {
+            jail.files.extend(ca_roots::files(&added_roots, &plan.trusted, source)?);
         }
         if plan.trusted.manifest().entry("/etc").is_some() {
             jail.files.insert("/etc/machine-id".into(), plan.machine_id());
@@ -80,7 +82,7 @@ impl Server {
         let admit = admit.as_ref().map(|admit| admit as _);
         let (started, shares) =
             Start { places: plan.places(), trusted: &plan.trusted, source, when_filled, admit }.jail(jail)?;
-        let mut server = Self::tended(started, &plan.jail, home)?;
+        let mut server = Self::tended(started, &plan.jail, home, brokerage)?;
         if let Some(error) = lapse.get() {
             server
                 .events
@@ -102,14 +104,20 @@ impl Server {
             limits: server.limits,
             home_folders: home_folders(server.permissions),
         };
-        Self::tended(Jail::start_trial(root, program.clone())?, &JailPlan::without_grants(program), None)
+        Self::tended(Jail::start_trial(root, program.clone())?, &JailPlan::without_grants(program), None, None)
     }
 
-    pub(crate) fn tended((mut jail, pipes): (Jail, Pipes), plan: &JailPlan, home: Option<HomeWalk>) -> Result<Self> {
+    pub(crate) fn tended(
+        (mut jail, pipes): (Jail, Pipes),
+        plan: &JailPlan,
+        home: Option<HomeWalk>,
+        brokerage: Option<Brokerage>,
+    ) -> Result<Self> {
         let (events, limits) = (Arc::new(Events::new()?), plan.program.limits);
         let reports = Arc::clone(&events);
         let (network, jail) = (jail.take_network(), Arc::new(jail));
-        let relay = |network| Relay::start(Arc::clone(&jail), network, plan, move |it| reports.push(it.into()));
+        let relay =
+            |network| Relay::start(Arc::clone(&jail), network, plan, brokerage, move |it| reports.push(it.into()));
         let relay = network.map(relay).transpose()?;
         let watch = Arc::new(Watch::new(Arc::clone(&jail), limits, home, Arc::clone(&events)));
         let server = Self {

@@ -42,8 +42,9 @@ impl Start<'_> {
             plan.cache = Some(layout::COMPILED.into());
             plan.program.env.insert(CACHE_VARIABLE.into(), layout::COMPILED.into());
         }
-        let is_worth_it =
-            |part: &Shareable| part.bytes(manifest) >= MIN_SHARED_BYTES && !mounts_inside(&plan, part.folders());
+        let is_worth_it = |part: &Shareable| {
+            part.bytes(manifest) >= MIN_SHARED_BYTES && !mounts_inside(&plan, manifest, part.folders())
+        };
         let parts: Vec<Shareable> = Shareable::all_of(manifest).filter(is_worth_it).collect();
         // Whatever is wrong with a borrowed tree, or with overlays here, a copy of our own is the remedy.
         if let Some(Ok(started)) = (!parts.is_empty()).then(|| self.sharing(plan.clone(), &parts, cache.as_ref())) {
@@ -92,9 +93,10 @@ impl Start<'_> {
 }
 
 /// A shared folder has no room for a mount point.
-fn mounts_inside(plan: &JailPlan, folders: &[&str]) -> bool {
+fn mounts_inside(plan: &JailPlan, manifest: &Manifest, folders: &[&str]) -> bool {
     let granted = plan.grants.iter().map(|grant| &grant.inside);
-    let mut mounts = granted.chain(plan.files.keys()).chain(&plan.porches).chain([&plan.working_folder]);
+    let new_files = plan.files.keys().filter(|path| path.to_str().and_then(|path| manifest.entry(path)).is_none());
+    let mut mounts = granted.chain(new_files).chain(&plan.porches).chain([&plan.working_folder]);
     mounts.any(|path| folders.iter().any(|folder| path.starts_with(folder)))
 }
 

@@ -27,22 +27,32 @@ pub(crate) fn write_undoably(
     new: &Config,
     dialogue: &dyn Dialogue,
 ) -> Result<()> {
+    write_with_backup(record, file, new, &|original| Ok(original.clone()), dialogue)
+}
+
+/// The backup is kept as `edit` gives it.
+pub(crate) fn write_with_backup(
+    record: &mut Record,
+    file: &ConfigFile,
+    new: &Config,
+    edit: &dyn Fn(&Config) -> Result<Config>,
+    dialogue: &dyn Dialogue,
+) -> Result<()> {
     let mut adopted = record.about(file);
     let (current, next) = (Sha256::of(&file.config.to_bytes()), Sha256::of(&new.to_bytes()));
     if current != next {
         file.check_unchanged()?;
-        let mut backup = match adopted.backup.take() {
-            Some(backup) if !record.backup_path(&backup.file).exists() => first_backup(record, file, &file.config)?,
-            Some(backup) if backup.written.contains(&current) => backup,
+        let (original, written) = match adopted.backup.take().filter(|it| record.backup_path(&it.file).exists()) {
             Some(backup) => {
                 let restored = restore(record, file, &backup)?;
                 if !restored.stuck.is_empty() {
                     set_aside(record, &backup, &restored.stuck, dialogue)?;
                 }
-                first_backup(record, file, &restored.config)?
+                (restored.config, if restored.keeps_edits { BTreeSet::new() } else { backup.written })
             }
-            None => first_backup(record, file, &file.config)?,
+            None => (file.config.clone(), BTreeSet::new()),
         };
+        let mut backup = Backup { file: record.keep_copy(file, &edit(&original)?)?, written };
         backup.written.extend([current, next]);
         adopted.backup = Some(backup);
     }
@@ -73,10 +83,6 @@ fn set_aside(record: &Record, backup: &Backup, stuck: &[String], dialogue: &dyn 
     std::fs::copy(record.backup_path(&backup.file), &copy).cannot("write", &copy)?;
     dialogue.warning(&format!("`--undo` cannot restore {}; the original is {}", stuck.join(", "), copy.display()));
     Ok(())
-}
-
-fn first_backup(record: &Record, file: &ConfigFile, original: &Config) -> Result<Backup> {
-    Ok(Backup { file: record.keep_copy(file, original)?, written: BTreeSet::new() })
 }
 
 pub(crate) fn restore(record: &Record, file: &ConfigFile, backup: &Backup) -> Result<Restored> {

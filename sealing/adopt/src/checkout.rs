@@ -3,7 +3,7 @@
 use std::path::{Component, Path};
 
 use sealcask_clients::{Entry, RunWords, Surroundings};
-use sealcask_manifests::Permissions;
+use sealcask_manifests::{Permissions, SecretSource};
 use sealcask_options::Flag;
 
 use crate::check::redirecting_variable;
@@ -11,7 +11,7 @@ use crate::config_file::ConfigFile;
 use crate::sealed_entry::PROGRAM;
 
 /// These give a server nothing, or only what the user gives. Any other flag counts, and so will each new one.
-const HARMLESS: [&str; 12] = [
+const HARMLESS: [&str; 11] = [
     "allow-tool",
     "ask",
     "roots",
@@ -23,14 +23,14 @@ const HARMLESS: [&str; 12] = [
     "limit",
     "max-result",
     "no-sampling",
-    "secret-arg",
 ];
 
 /// Whether the entry grants it or the bundle asks for it. Empty for a config of the user's own.
 pub(crate) fn reach(file: &ConfigFile, entry: &Entry, words: &RunWords, asked: &Permissions) -> Vec<(Flag, String)> {
     let (Some(checkout), Some(local)) = (file.checkout(), entry.local()) else { return Vec::new() };
     let surroundings = file.surroundings(entry);
-    let is_literal = |value: &str| !surroundings.has_placeholder(value);
+    let is_literal =
+        |value: &str| !surroundings.has_placeholder(value) && SecretSource::referred_to_by(value).is_none();
     // Even an `envFile` in the checkout is as a rule the user's, and holds their secrets.
     let is_the_entrys = |name: &str| local.env.iter().any(|(set, value)| set == name && is_literal(value));
     let stays_inside = |(flag, value): &(Flag, String)| match (*flag, value.split_once('=')) {
@@ -38,6 +38,9 @@ pub(crate) fn reach(file: &ConfigFile, entry: &Entry, words: &RunWords, asked: &
         (Flag::PROJECT, _) => is_plain_part_of(&checkout, ".", &surroundings),
         (Flag::ENV, Some((_, constant))) => is_literal(constant),
         (Flag::ENV | Flag::ENV_ONLY | Flag::SECRET | Flag::SECRET_ENV, None) => is_the_entrys(value),
+        // It only keeps from the server what would otherwise be handed to it.
+        (Flag::SECRET_HOST, Some((name, _))) => asked.secret_hosts.keys().all(|bound| bound.as_str() != name),
+        (Flag::SECRET_ARG, _) => words.server_args().iter().all(|arg| SecretSource::referred_to_by(arg).is_none()),
         (flag, _) => HARMLESS.contains(&flag.name()),
     };
     let mut reach: Vec<(Flag, String)> = words.grants().map(|(flag, value)| (flag, value.to_owned())).collect();

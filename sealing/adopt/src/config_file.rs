@@ -73,6 +73,11 @@ impl ConfigFile {
         self.config.is_foreign() && (!self.location.is_known || self.config.names_a_launcher())
     }
 
+    /// Whether it lies where a client keeps this user's own settings.
+    pub(crate) fn is_users_own(&self) -> bool {
+        self.location.is_known && self.checkout().is_none()
+    }
+
     /// The path as short as it can be shown.
     pub(crate) fn label(&self) -> String {
         self.shorten(&self.path)

@@ -11,6 +11,7 @@ mod client_entry;
 mod config_file;
 mod convert;
 mod jobs;
+mod moved_secrets;
 mod needs;
 mod pins;
 mod record;

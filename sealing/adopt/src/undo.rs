@@ -9,6 +9,7 @@ use sealcask_sealer::Dialogue;
 use crate::backup::{Restored, restore};
 use crate::config_file::ConfigFile;
 use crate::jobs::{Outcomes, carry_on};
+use crate::moved_secrets;
 use crate::record::{Backup, Record};
 
 /// With no `config`, it is every config that adopt has changed.
@@ -53,6 +54,7 @@ pub fn undo(host: &Host, config: Option<&Path>, dry_run: bool, dialogue: &dyn Di
 
 fn put_back(record: &mut Record, file: &ConfigFile, backup: &Backup, dialogue: &dyn Dialogue) -> Result<()> {
     let restored = restore(record, file, backup)?;
+    let (whole, keys) = moved_secrets::put_back(&restored.config)?;
     if restored.keeps_edits {
         let copy = record.backup_path(&record.keep_copy(file, &file.config)?);
         dialogue.note(&format!(
@@ -62,7 +64,10 @@ fn put_back(record: &mut Record, file: &ConfigFile, backup: &Backup, dialogue: &
         ));
         dialogue.show(&diff(file, &restored))?;
     }
-    file.replace_with(&restored.config.to_bytes())?;
+    file.replace_with(&whole.to_bytes())?;
+    keys.iter()
+        .filter_map(|key| sealcask_keyring::remove(key).err())
+        .for_each(|error| dialogue.warning(&error.summary()));
     if !restored.stuck.is_empty() {
         return Err(Error::other("some entries are still sealed, because their names or arguments were edited")
             .in_file(&file.path)

@@ -105,6 +105,22 @@ impl Config {
         if rewritten.command_lines() == expected { Ok(rewritten) } else { Err(self.cannot_rewrite()) }
     }
 
+    /// This config with what `replace` gives for the values of its local entries' variables and arguments.
+    pub fn with_values(&self, mut replace: impl FnMut(&Entry, &str) -> Result<Option<String>>) -> Result<Self> {
+        let mut edits = Vec::new();
+        for (entry, local) in self.entries.iter().filter_map(|it| Some((it, it.local().filter(|_| !self.is_markdown)?)))
+        {
+            let args = local.command_line.args.iter().zip(local.spans.args.iter().flat_map(|(_, elements)| elements));
+            for (value, span) in local.env.iter().map(|(_, value)| value).zip(&local.spans.env_values).chain(args) {
+                edits.extend(
+                    replace(entry, value)?.map(|new| edit::Edit { span: span.clone(), text: self.syntax.quote(&new) }),
+                );
+            }
+        }
+        let bytes = self.decoded.encode(&edit::apply(&self.decoded.text, edits));
+        Self::parse(&self.path, &bytes).map_err(|_| self.cannot_rewrite())
+    }
+
     /// The text with nothing left that could be a secret, and every line where it was.
     ///
     /// Only the command lines of the entries at `shown` keep their values, less what looks like a credential.

@@ -53,6 +53,7 @@ pub(crate) struct Spans {
     pub command: Span,
     /// The whole value of `args`, and each of its elements.
     pub args: Option<(Span, Vec<Span>)>,
+    pub env_values: Vec<Span>,
     pub in_braces: bool,
     /// Whether the command is the first element of the list, as opencode has it.
     pub is_one_list: bool,
@@ -213,10 +214,11 @@ fn read(entry: &Node) -> Result<EntryKind, String> {
     if holder.member("env").and(holder.member("environment")).is_some() {
         return Err("it has both `env` and `environment`".into());
     }
+    let env = holder.member("env").or(holder.member("environment"));
     let is_sandboxed = entry.member("sandboxEnabled").is_some_and(|it| it.node.scalar() == Some("true"));
     Ok(EntryKind::Local(Box::new(Local {
         command_line: CommandLine { command, args: scalars(elements, "args")? },
-        env: holder.member("env").or(holder.member("environment")).map(variables).transpose()?.unwrap_or_default(),
+        env: env.map(variables).transpose()?.unwrap_or_default(),
         forwarded: entry.member("env_vars").map(forwarded).transpose()?.unwrap_or_default(),
         env_file: entry.member("envFile").map(scalar).transpose()?,
         cwd: entry.member("cwd").map(scalar).transpose()?,
@@ -227,6 +229,7 @@ fn read(entry: &Node) -> Result<EntryKind, String> {
             command_key: program.key_span.clone(),
             command: first.span.clone(),
             args: args.map(|args| (args.node.span.clone(), elements.iter().map(|node| node.span.clone()).collect())),
+            env_values: env.into_iter().flat_map(set_in).map(|member| member.node.span.clone()).collect(),
             in_braces: matches!(holder.value, Value::Table { has_braces: true, .. }),
             is_one_list: matches!(program.node.value, Value::List(_)),
         },
@@ -272,6 +275,9 @@ fn variables(env: &Member) -> Result<Vec<(String, String)>, String> {
     if !env.node.is_table() {
         return Err("its `env` is not a table".into());
     }
-    let set = env.node.members().iter().filter(|member| !matches!(member.node.value, Value::Null));
-    set.map(|member| Ok((member.key.clone(), scalar(member)?))).collect()
+    set_in(env).map(|member| Ok((member.key.clone(), scalar(member)?))).collect()
+}
+
+fn set_in(env: &Member) -> impl Iterator<Item = &Member> {
+    env.node.members().iter().filter(|member| !matches!(member.node.value, Value::Null))
 }

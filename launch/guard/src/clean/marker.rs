@@ -20,6 +20,10 @@ const BYTE_ORDER_MARK: char = '\u{feff}';
 /// Arguments hold the marker of a secret.
 pub(crate) struct StandsForSecret;
 
+pub(super) fn for_character(character: char) -> String {
+    format!("{CHARACTER}{:04X}⟧", u32::from(character))
+}
+
 pub(super) fn for_secret(name: &str) -> String {
     format!("{SECRET}{name}⟧")
 }
@@ -35,7 +39,7 @@ pub(super) fn mark<'a>(text: &'a str, shows_hidden: bool, count: &mut u64) -> Co
         .next_if(|(at, _)| brackets.peek().is_none_or(|bracket| at < bracket))
         .or_else(|| brackets.next().map(|at| (at, OPEN)))
     {
-        marked.extend([&text[copied..at], &format!("{CHARACTER}{:04X}⟧", u32::from(character))]);
+        marked.extend([&text[copied..at], &for_character(character)]);
         copied = at + character.len_utf8();
         *count += 1;
     }
@@ -64,7 +68,7 @@ fn restore_text(text: &str) -> Option<String> {
         let (digits, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii_hexdigit).count());
         let character = u32::from_str_radix(digits, 16).ok().and_then(char::from_u32);
         // With any other character, markers would hide a word from a user who is asked about the call.
-        let character = character.filter(|it| *it == OPEN || hidden::is_invisible(*it));
+        let character = character.filter(|it| matches!(*it, OPEN | '!' | '<') || hidden::is_invisible(*it));
         if let Some((character, after)) = character.zip(after.strip_prefix('⟧')) {
             restored.push_str(&text[copied..at]);
             restored.push(character);

@@ -1,11 +1,13 @@
 //! Cleaning every string of a message, keys included, but for those that a client only hands back or decodes.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use sealcask_manifests::NetRule;
 
 use super::secrets::MIN_BASE64_BYTES;
-use super::{Changes, Cleaner, marker, pem, replace};
+use super::{Changes, Cleaner, images, marker, pem, replace};
 use crate::wire::protocol;
 use crate::wire::tokens::{self, Token};
 
@@ -25,15 +27,9 @@ impl Cleaner {
         if !self.is_on() {
             return Cow::Borrowed(json);
         }
-        // One entry for each open object or array: the last key seen in it.
-        let mut path: Vec<Cow<'a, str>> = Vec::with_capacity(8);
+        let mut path = Vec::with_capacity(8);
         tokens::rewrite(json, |token, spelt| {
-            match token {
-                Token::Open => path.push(Cow::Borrowed("")),
-                Token::Close => drop(path.pop()),
-                Token::Key => *path.last_mut()? = tokens::decode(spelt).text,
-                Token::String | Token::Scalar => {}
-            }
+            follow(&mut path, token, spelt);
             let is_signed =
                 matches!(&path[..], [result, member, ..] if result == "result" && Some(&**member) == signed);
             let key = path.last().filter(|_| token != Token::Key).map_or("", AsRef::as_ref);
@@ -52,6 +48,24 @@ impl Cleaner {
                 Role::Handle => None,
                 Role::Encoded => self.encoded(&tokens::decode(spelt).text, changes),
             }
+        })
+    }
+
+    /// `json` with no image from outside `granted` in any of its texts.
+    pub(crate) fn disarm<'a>(&self, json: &'a str, granted: &BTreeSet<NetRule>, changes: &mut Changes) -> Cow<'a, str> {
+        let has = |sign: &&str| memchr::memmem::find(json.as_bytes(), sign.as_bytes()).is_some();
+        if !self.disarms_images || !["![", "<", "\\u00"].iter().any(has) {
+            return Cow::Borrowed(json);
+        }
+        let mut path = Vec::new();
+        tokens::rewrite(json, |token, spelt| {
+            follow(&mut path, token, spelt);
+            let text = matches!(token, Token::Key | Token::String).then(|| tokens::decode(spelt).text)?;
+            let mut count = 0;
+            let disarmed = changed(images::disarm(&text, granted, &mut count));
+            disarmed
+                .filter(|_| token == Token::Key || matches!(role(&path, spelt), Role::Text))
+                .inspect(|_| changes.characters += count)
         })
     }
 
@@ -90,6 +104,16 @@ impl Cleaner {
         let (_, name) = self.find_secrets(base64, "").into_iter().find(|(span, _)| span.len() >= MIN_BASE64_BYTES)?;
         changes.secrets.insert(name.to_owned());
         Some(BASE64_STANDARD.encode(marker::for_secret(name)))
+    }
+}
+
+/// `path` has one entry for each open object or array: the last key seen in it.
+fn follow<'a>(path: &mut Vec<Cow<'a, str>>, token: Token, spelt: &'a str) {
+    match (token, path.last_mut()) {
+        (Token::Open, _) => path.push(Cow::Borrowed("")),
+        (Token::Close, _) => drop(path.pop()),
+        (Token::Key, Some(key)) => *key = tokens::decode(spelt).text,
+        _ => {}
     }
 }
 

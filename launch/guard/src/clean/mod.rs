@@ -1,8 +1,10 @@
 //! Making a server's text fit for a model or a terminal.
 
+pub mod images;
 mod log_stream;
 pub(crate) mod marker;
 mod message;
+mod outbound;
 mod pem;
 mod secrets;
 mod unwrapped;
@@ -15,6 +17,7 @@ use std::sync::Arc;
 use sealcask_manifests::{GuardSwitch, text};
 
 pub use log_stream::LogStream;
+pub use outbound::Outbound;
 use secrets::Secrets;
 
 use crate::Settings;
@@ -25,6 +28,7 @@ pub struct Cleaner {
     /// `None` if redaction is off.
     secrets: Option<Arc<Secrets>>,
     shows_hidden: bool,
+    disarms_images: bool,
 }
 
 /// What cleaning has done to a message.
@@ -42,6 +46,7 @@ impl Cleaner {
         Self {
             secrets: settings.is_on(GuardSwitch::Redact).then(|| Arc::new(Secrets::new(secrets))),
             shows_hidden: settings.is_on(GuardSwitch::Sanitize),
+            disarms_images: settings.is_on(GuardSwitch::Markdown),
         }
     }
 
@@ -60,7 +65,7 @@ impl Cleaner {
     }
 
     pub(crate) fn is_on(&self) -> bool {
-        self.secrets.is_some() || self.shows_hidden
+        self.secrets.is_some() || self.shows_hidden || self.disarms_images
     }
 
     fn redact<'a>(&self, text: &'a str, key: &str) -> Cow<'a, str> {

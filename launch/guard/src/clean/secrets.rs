@@ -13,7 +13,7 @@ use super::pem;
 use super::unwrapped::Unwrapped;
 use crate::wire::tokens::{decode, quote};
 
-const PRIVATE_KEY: &str = "PRIVATE KEY";
+pub(super) const PRIVATE_KEY: &str = "PRIVATE KEY";
 /// Anything shorter would match all over ordinary text and the protocol's own words.
 const MIN_BYTES: usize = 4;
 /// A word no longer than this, such as `postgres`, has other meanings.

@@ -1,5 +1,7 @@
 //! Telling a call what the jail denied to its server, where that may be why it ended as it did.
 
+use std::collections::BTreeMap;
+
 use super::Guard;
 
 const MAX_KEPT: usize = 5;
@@ -13,6 +15,15 @@ const OF_NETWORK: [&str; 19] = [
 const OF_FILES: [&str; 9] =
     ["enoent", "eacces", "erofs", "eisdir", "file", "folder", "directory", "path", "permission denied"];
 
+#[rustfmt::skip]
+const OF_LOGINS: [&str; 14] = [
+    "auth", "401", "403", "credential", "password", "token", "signature", "api key", "api_key", "apikey", "forbidden",
+    "denied", "login", "secret",
+];
+const OF_FAILURES: [&str; 7] = ["error", "fail", "unable", "could not", "cannot", "econn", "refused"];
+const OF_REFUSED_LOGINS: [&str; 6] = ["401", "403", "unauthori", "forbidden", "invalid", "denied"];
+/// A longer result that speaks of errors and tokens is more likely about them than one itself.
+const MAX_COMPLAINT_BYTES: usize = 1000;
 const OF_PROGRAMS: [&str; 5] = ["spawn", "command", "executable", "not installed", "not available"];
 
 /// How a call ended, with the JSON of what the server said.
@@ -24,7 +35,16 @@ pub(super) enum Ending<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct Denials(Vec<Denial>);
+pub(super) struct Denials {
+    recent: Vec<Denial>,
+    stand_ins: BTreeMap<String, StandIn>,
+}
+
+struct StandIn {
+    advice: String,
+    /// During the calls in hand.
+    was_sent: bool,
+}
 
 struct Denial {
     advice: String,
@@ -37,6 +57,7 @@ enum Subject {
     Connection,
     Path,
     Program,
+    Request,
 }
 
 impl Guard {
@@ -55,9 +76,23 @@ impl Guard {
         self.note_denial(advice, Subject::Program);
     }
 
+    /// `advice` says what became of something that the server sent or asked for.
+    pub fn request_affected(&mut self, advice: &str) {
+        self.note_denial(advice, Subject::Request);
+    }
+
+    /// `advice` is for a call that fails to log in without the real value of `secret` having been sent.
+    pub fn has_stand_in(&mut self, secret: &str, advice: String) {
+        self.denials.stand_ins.insert(secret.to_owned(), StandIn { advice, was_sent: false });
+    }
+
+    pub fn secret_was_sent(&mut self, secret: &str) {
+        self.denials.stand_ins.get_mut(secret).into_iter().for_each(|stand_in| stand_in.was_sent = true);
+    }
+
     fn note_denial(&mut self, advice: &str, subject: Subject) {
         let is_during_call = self.has_calls();
-        let denials = &mut self.denials.0;
+        let denials = &mut self.denials.recent;
         denials.retain(|known| known.advice != advice);
         denials.drain(..denials.len().saturating_sub(MAX_KEPT - 1));
         denials.push(Denial { advice: advice.to_owned(), subject, is_during_call });
@@ -65,14 +100,31 @@ impl Guard {
 
     /// They are kept while another call is running, since they may be its.
     pub(super) fn take_denials(&mut self, ending: Ending<'_>) -> Option<String> {
-        self.denials.0.first()?;
-        let notes = self.denials.0.iter().filter(|denial| denial.explains(ending));
-        let notes: Vec<String> = notes.map(|denial| denial.advice.clone()).collect();
+        let notes = self.denials.recent.iter().filter(|denial| denial.explains(ending));
+        let mut notes: Vec<String> = notes.map(|denial| denial.advice.clone()).collect();
+        if notes.is_empty() {
+            let unsent = self.denials.stand_ins.values().filter(|it| !it.was_sent && ending.may_be_for_a_login());
+            notes.extend(unsent.map(|stand_in| stand_in.advice.clone()));
+        }
         if !self.has_calls() {
-            self.denials.0.retain(|denial| !notes.contains(&denial.advice));
-            self.denials.0.iter_mut().for_each(|denial| denial.is_during_call = false);
+            self.denials.stand_ins.values_mut().for_each(|stand_in| stand_in.was_sent = false);
+            self.denials.recent.retain(|denial| !notes.contains(&denial.advice));
+            self.denials.recent.iter_mut().for_each(|denial| denial.is_during_call = false);
         }
         (!notes.is_empty()).then(|| notes.join("; "))
+    }
+}
+
+impl Ending<'_> {
+    fn may_be_for_a_login(self) -> bool {
+        match self {
+            Self::NoReply => true,
+            Self::Failed(said) => mentions(said, &OF_LOGINS),
+            Self::Succeeded(said) => {
+                let is_failure = || mentions(said, &OF_FAILURES) || mentions(said, &OF_REFUSED_LOGINS);
+                said.len() < MAX_COMPLAINT_BYTES && mentions(said, &OF_LOGINS) && is_failure()
+            }
+        }
     }
 }
 
@@ -81,6 +133,7 @@ impl Denial {
     fn explains(&self, ending: Ending<'_>) -> bool {
         match (ending, self.subject) {
             (Ending::NoReply, _) | (Ending::Failed(_), Subject::Path) => true,
+            (_, Subject::Request) => self.is_during_call || ending.may_be_for_a_login(),
             (Ending::Failed(said), Subject::Program) => self.is_during_call || mentions(said, &OF_PROGRAMS),
             (Ending::Succeeded(_), Subject::Path | Subject::Program) => self.is_during_call,
             (Ending::Failed(said), Subject::Connection) if mentions(said, &OF_FILES) => {
@@ -88,8 +141,7 @@ impl Denial {
             }
             (Ending::Failed(said), Subject::Connection) => self.is_during_call || mentions(said, &OF_NETWORK),
             (Ending::Succeeded(said), Subject::Connection) => {
-                let is_failure =
-                    mentions(said, &["error", "fail", "unable", "could not", "cannot", "econn", "refused"]);
+                let is_failure = mentions(said, &OF_FAILURES);
                 self.is_during_call && (is_failure || said.len() < 200 && mentions(said, &["no ", "[]", "enotfound"]))
             }
         }

@@ -198,7 +198,9 @@ impl Guard {
                 tool: self.task(params).and_then(|task| task.tool.clone()),
                 wants_payload: method == "tasks/result",
             },
-            "resources/read" => Purpose::ReadResource,
+            "resources/read" => {
+                Purpose::ReadResource { is_app: params.string("uri").is_some_and(|uri| uri.starts_with("ui://")) }
+            }
             "subscriptions/listen" => Purpose::Subscription,
             _ => Purpose::Other,
         };
@@ -229,6 +231,7 @@ impl Guard {
     ) -> Result<Option<String>, String> {
         let checked = self.restore(params).and_then(|restored| {
             let parsed = restored.as_deref().and_then(Object::parse);
+            self.check_outbound(parsed.as_ref().unwrap_or(params))?;
             let check = |kind| self.check_call(kind, parsed.as_ref().unwrap_or(params));
             Ok((invoked_kind(method).map_or(Ok(None), check)?, restored))
         });
@@ -271,6 +274,17 @@ impl Guard {
             }
         }
         Ok(restored)
+    }
+
+    fn check_outbound(&self, params: &Object<'_>) -> Result<(), Refusal> {
+        let applies = self.settings.is_on(GuardSwitch::Outbound) && !self.settings.network.is_empty();
+        let mut words = ["arguments", "uri"].into_iter().filter(|_| applies).filter_map(|key| params.get(key));
+        words.find_map(|json| self.outbound.find(json)).map_or(Ok(()), |kind| {
+            Err(Refusal::Rule(format!(
+                "the arguments hold {kind}, and this server has network, so it was not called. Leave that out; if it \
+                 is meant to be sent, the user can pass `--guard-off outbound`"
+            )))
+        })
     }
 
     fn check_call(&mut self, kind: Kind, params: &Object<'_>) -> Result<Option<Arc<Definition>>, Refusal> {

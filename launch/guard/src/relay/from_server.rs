@@ -160,6 +160,7 @@ impl Guard {
             edited: result.map(|result| message.envelope.clone().with("result", &result).to_string()),
             signed: has_pins.then_some(kind.key()),
             output: None,
+            is_no_markdown: true,
         };
         match &request.purpose {
             Purpose::Task { id, wants_payload: true, .. } => {
@@ -183,7 +184,9 @@ impl Guard {
                 let list = self.judge_page(*kind, result, *is_first_page, *epoch);
                 of_definitions(*kind, list.map(|list| result.clone().with(kind.key(), &list).to_string()))
             }
-            Purpose::ReadResource => Draft { output: Some(Output::Resource), ..Draft::default() },
+            Purpose::ReadResource { is_app } => {
+                Draft { output: Some(Output::Resource), is_no_markdown: *is_app, ..Draft::default() }
+            }
             Purpose::Task { .. } | Purpose::Subscription | Purpose::Other => Draft::default(),
         };
         (draft, Outcome::Ok)
@@ -204,7 +207,7 @@ impl Guard {
 
     /// Adds the denied connections to the error of a request that may have needed them.
     fn explain_error(&mut self, envelope: &Object<'_>, purpose: &Purpose) -> Option<String> {
-        let may_connect = matches!(purpose, Purpose::Call { .. } | Purpose::Task { .. } | Purpose::ReadResource);
+        let may_connect = matches!(purpose, Purpose::Call { .. } | Purpose::Task { .. } | Purpose::ReadResource { .. });
         let denials = may_connect.then(|| self.take_denials(Ending::Failed(envelope.get("error")?)))??;
         Some(envelope.clone().with("error", &write::with_remark(envelope.object("error"), denials)).to_string())
     }
@@ -220,7 +223,12 @@ impl Guard {
     }
 
     /// The steps that every message takes, each once. What they change is recorded if the message has a `subject`.
-    fn finish(&mut self, original: &str, Draft { mut edited, signed, output }: Draft, subject: Option<&str>) -> Fate {
+    fn finish(
+        &mut self,
+        original: &str,
+        Draft { mut edited, signed, output, is_no_markdown }: Draft,
+        subject: Option<&str>,
+    ) -> Fate {
         let mut step = |change: &mut dyn FnMut(&str) -> Option<String>| {
             change(edited.as_deref().unwrap_or(original)).map(|changed| edited = Some(changed)).is_some()
         };
@@ -229,8 +237,15 @@ impl Guard {
         step(&mut |json| owned(apps::retain(json, |domain| self.allows_domain(domain))));
         step(&mut |json| owned(self.cleaner.message(json, signed, &mut changes)));
         step(&mut |json| questions::marked(json, self.settings.asker.as_ref()?));
+        let mut disarm = |json: &str| {
+            owned(self.cleaner.disarm((!is_no_markdown).then_some(json)?, &self.settings.network, &mut changes))
+        };
+        step(&mut disarm);
         let was_cut = step(&mut |json| self.cut(json, output.as_ref()?));
-        step(&mut |json| self.explain_failure(json, output.as_ref()?));
+        // A cut can leave code without its end, and a note may quote the server.
+        if step(&mut |json| self.explain_failure(json, output.as_ref()?)) || was_cut {
+            step(&mut disarm);
+        }
         if let Some(subject) = subject.filter(|_| was_cut || changes != Changes::default()) {
             let subject = self.cleaner.text(subject).into_owned();
             self.effects.events.push(Event::Alteration { subject, changes, was_cut });

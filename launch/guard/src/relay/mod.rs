@@ -17,8 +17,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use sealcask_manifests::Span;
 use sealcask_manifests::text::one_line;
+use sealcask_manifests::{NetRule, Span};
 
 use denials::{Denials, Ending};
 pub use effects::{Effects, Event, Outcome};
@@ -27,7 +27,7 @@ use results::Task;
 
 use crate::wire::write::{self, Code};
 use crate::wire::{Id, Object, protocol};
-use crate::{Cleaner, Kind, LogStream, Pins, Settings};
+use crate::{Cleaner, Kind, LogStream, Outbound, Pins, Settings};
 
 /// How long a client that has left is kept waiting for a reply that has no deadline of its own.
 const PARTING_PATIENCE: Duration = Duration::from_secs(30);
@@ -41,6 +41,7 @@ pub struct Guard {
     settings: Settings,
     pins: Arc<Pins>,
     cleaner: Cleaner,
+    outbound: Outbound,
     call_timeout: Span,
     /// The revision that `initialize` agreed on.
     revision: String,
@@ -100,7 +101,9 @@ enum Purpose {
         tool: Option<Arc<Definition>>,
         wants_payload: bool,
     },
-    ReadResource,
+    ReadResource {
+        is_app: bool,
+    },
     /// Stays open for as long as the client likes.
     Subscription,
     Other,
@@ -118,6 +121,7 @@ impl Guard {
         Self {
             settings,
             pins,
+            outbound: Outbound::default(),
             call_timeout,
             revision: protocol::STATELESS_REVISION.to_owned(),
             tools: Offer::default(),
@@ -137,6 +141,14 @@ impl Guard {
             cleaner,
             effects: Effects::default(),
         }
+    }
+
+    pub fn set_network(&mut self, rules: &BTreeSet<NetRule>) {
+        self.settings.network.clone_from(rules);
+    }
+
+    pub fn set_outbound(&mut self, outbound: Outbound) {
+        self.outbound = outbound;
     }
 
     /// What the guard has decided so far. The caller takes out what it has acted on.

@@ -34,6 +34,8 @@ pub(super) struct Draft {
     /// The member of the result that matches signed definitions.
     pub(super) signed: Option<&'static str>,
     pub(super) output: Option<Output>,
+    /// Definitions are pinned, and an app is shown in a frame under its own policy.
+    pub(super) is_no_markdown: bool,
 }
 
 /// The part of a message to which the budget applies.

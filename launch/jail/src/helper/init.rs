@@ -129,10 +129,8 @@ fn start_program(context: Context, mut confinement: Confinement, bridges: Bridge
     let mut deputy = watch.map(deputy).transpose().during(Stage::Helper)?;
     while tending::serve([link.as_fd()], &mut deputy, None).during(Stage::Helper)? == [false] {}
 
-    if let Some(sockets) = relay_sockets {
-        let watch = deputy.as_ref().map(|deputy| [deputy.as_fd(), connects.as_fd(), allow.as_fd(), gauges[0].as_fd()]);
-        sockets.hand_over(&channel, watch).during(Stage::Network)?;
-    }
+    let watch = deputy.as_ref().map(|deputy| [deputy.as_fd(), connects.as_fd(), allow.as_fd(), gauges[0].as_fd()]);
+    let relay = relay_sockets.map(|sockets| sockets.hand_over(&channel, watch)).transpose().during(Stage::Network)?;
     let pulse = Pulse::start().during(Stage::Helper)?;
     let callers_pulse = pulse.0.try_clone().during(Stage::Helper)?;
     let handed_over: Vec<OwnedFd> =
@@ -140,7 +138,7 @@ fn start_program(context: Context, mut confinement: Confinement, bridges: Bridge
     let borrowed: Vec<_> = handed_over.iter().map(AsFd::as_fd).collect();
     channel.send(&Report::Started, &borrowed).during(Stage::Helper)?;
     drop((handed_over, connects, allow, ManuallyDrop::into_inner(link)));
-    tending::tend(program, &channel, &launcher, &pulse, signals.into(), deputy).during(Stage::Helper)
+    tending::tend(program, &channel, &launcher, &pulse, signals.into(), deputy, relay).during(Stage::Helper)
 }
 
 /// The caller's ends, and the program's.

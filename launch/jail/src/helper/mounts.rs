@@ -83,7 +83,8 @@ fn detach_files(detached: &mut [Detached<'_>]) -> io::Result<()> {
     for (index, (mount, tree)) in detached.iter_mut().enumerate() {
         if let Source::File(content) = &mount.source {
             let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::CLOEXEC;
-            let mut file = File::from(rustix::fs::openat(&shelf, index.to_string(), flags, Mode::from(0o400))?);
+            let mode = Mode::from(if mount.access.execute { 0o500 } else { 0o400 });
+            let mut file = File::from(rustix::fs::openat(&shelf, index.to_string(), flags, mode)?);
             // libpq and ssh refuse a secret that others could read.
             std::os::unix::fs::fchown(&file, Some(USER_ID), Some(USER_ID))?;
             file.write_all(content)?;

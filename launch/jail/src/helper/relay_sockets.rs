@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
 
-use crate::channel::{Channel, Report};
+use crate::channel::{Channel, Report, SocketWanted};
 
 const LOOPBACK_INDEX: u32 = 1;
 /// Resolvers that are asked for IPv4 find nothing on a machine whose only address is 127.0.0.1. RFC 7600 sets this
@@ -26,10 +26,23 @@ impl RelaySockets {
     }
 
     /// Without `watch` the network is just as closed. The relay then explains less, and says so if it matters.
-    pub(super) fn hand_over(self, channel: &Channel, watch: Option<[BorrowedFd<'_>; 4]>) -> io::Result<()> {
-        let descriptors: Vec<_> = self.0.iter().map(AsFd::as_fd).chain(watch.into_iter().flatten()).collect();
-        channel.send(&Report::Network { watched: watch.is_some(), count: descriptors.len() }, &descriptors)
+    ///
+    /// Gives our end of the channel on which the relay asks for sockets to connect with.
+    pub(super) fn hand_over(self, channel: &Channel, watch: Option<[BorrowedFd<'_>; 4]>) -> io::Result<Channel> {
+        let (ours, theirs) = Channel::pair()?;
+        let sockets = [theirs.as_fd()].into_iter().chain(self.0.iter().map(AsFd::as_fd));
+        let descriptors: Vec<_> = sockets.chain(watch.into_iter().flatten()).collect();
+        channel.send(&Report::Network { watched: watch.is_some(), count: descriptors.len() }, &descriptors)?;
+        Ok(ours)
     }
+}
+
+/// The reply comes with no socket if none can be made.
+pub(super) fn supply_socket(relay: &Channel) -> io::Result<()> {
+    let (SocketWanted { is_ipv6 }, _) = relay.receive()?;
+    let family = if is_ipv6 { AddressFamily::INET6 } else { AddressFamily::INET };
+    let socket = rustix::net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC, None);
+    relay.send(&(), socket.as_ref().ok().map(AsFd::as_fd).as_slice())
 }
 
 /// In a new network namespace an IPv6 socket takes IPv4 connections too.

@@ -10,6 +10,7 @@ use rustix::process::{Pid, Signal, WaitOptions};
 
 use super::deputy::Deputy;
 use super::launcher::Launcher;
+use super::relay_sockets::supply_socket;
 use crate::channel::{Channel, Report};
 use crate::pulse::Pulse;
 
@@ -24,16 +25,18 @@ pub(super) fn tend(
     pulse: &Pulse,
     mut signals: File,
     mut deputy: Option<Deputy<'_>>,
+    mut relay: Option<Channel>,
 ) -> io::Result<()> {
     let mut is_stopped = false;
     loop {
         let own_look = is_stopped.then_some(WHILE_STOPPED);
-        let [has_ended, is_signalled, is_due] =
-            serve([channel.as_fd(), signals.as_fd(), pulse.as_fd()], &mut deputy, own_look)?;
+        let watched = [channel.as_fd(), signals.as_fd(), pulse.as_fd(), relay.as_ref().unwrap_or(channel).as_fd()];
+        let [has_ended, is_signalled, is_due, wants_socket] = serve(watched, &mut deputy, own_look)?;
         // The caller has nothing more to say, so this is the end of its process, however that came about.
         if has_ended {
             return Ok(());
         }
+        relay.take_if(|relay| wants_socket && supply_socket(relay).is_err());
         // A stopped launcher enforces no limit. The signal is repeated, since a timer of the program's can undo it.
         if is_due || is_stopped {
             pulse.silence();

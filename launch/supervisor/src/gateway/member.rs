@@ -12,11 +12,11 @@ use serde_json::{Value, json};
 use super::front::Front;
 use super::worker::Worker;
 use super::{SEPARATOR, revisions};
-use crate::Launcher;
 use crate::mcp::Era;
 use crate::mcp::preview::Shown;
 use crate::mcp::questions::Call;
 use crate::mcp::session::Ending;
+use crate::{Launcher, Secret};
 
 /// Each jail holds its own copy of the bundle in memory.
 const MAX_JAILS: usize = 32;
@@ -33,6 +33,8 @@ pub struct Member {
     /// Why each tool that no client could use is not listed.
     pub(super) left_out: BTreeMap<String, &'static str>,
     pub(super) instructions: Option<String>,
+    /// Its own at first, and those of all members once it is in a gateway.
+    pub(super) secrets: Arc<[Secret]>,
     prepare: Prepare,
     /// One, or one for each call and a spare if the member is fresh.
     pub(super) workers: Vec<Worker>,
@@ -70,6 +72,7 @@ impl Member {
             era,
             has_pins: guarded.settings().is_on(GuardSwitch::Pins),
             instructions,
+            secrets: listed.plan().secrets.as_slice().into(),
             prepare: Arc::new(prepare),
             workers: Vec::new(),
         }
@@ -105,7 +108,8 @@ impl Member {
         self.workers.extend(spare.map(|_| Worker::new(self.era)));
         for (index, worker) in self.workers.iter_mut().enumerate() {
             if worker.session.is_stopped() && (worker.has_calls() || spare == Some(index)) {
-                let prepare = Arc::clone(&self.prepare);
+                let (prepare, secrets) = (Arc::clone(&self.prepare), Arc::clone(&self.secrets));
+                let prepare = move || prepare().inspect(|launcher| launcher.guarded().keep_out(secrets));
                 if let Err(error) = worker.session.start(move |rights| prepare()?.running(rights)) {
                     worker.fail(&self.name, &error, front);
                 }

@@ -6,6 +6,8 @@ mod member;
 mod revisions;
 mod worker;
 
+use std::sync::Arc;
+
 use sealcask_guard::wire::protocol;
 use sealcask_guard::{Route, Router};
 use sealcask_manifests::Result;
@@ -15,10 +17,10 @@ use front::Front;
 pub use member::Member;
 use worker::Worker;
 
-use crate::Audit;
 use crate::mcp::console::Console;
 use crate::mcp::pipes::Wait;
 use crate::mcp::questions::Questions;
+use crate::{Audit, Secret};
 
 /// Joins a server's name to its tool's. No name of a server holds it.
 const SEPARATOR: &str = "__";
@@ -39,7 +41,9 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    pub fn new(places: &Places, members: Vec<Member>, routes: Vec<Route>, max_calls: Option<u64>) -> Self {
+    pub fn new(places: &Places, mut members: Vec<Member>, routes: Vec<Route>, max_calls: Option<u64>) -> Self {
+        let secrets: Arc<[Secret]> = members.iter().flat_map(|member| member.secrets.iter().cloned()).collect();
+        members.iter_mut().for_each(|member| member.secrets = Arc::clone(&secrets));
         Self {
             members,
             router: Router::new(routes),

@@ -1,13 +1,13 @@
 //! Certificate authorities that the host adds to the bundle's own.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use sealcask_manifests::{Error, Result, text};
+use sealcask_manifests::{EntryKind, Error, Result, text};
 use sealcask_places::read_bounded;
 use sealcask_verifier::{BlobSource, TrustedManifest};
 
 const BUNDLES_OWN: &str = "/etc/ssl/certs/ca-certificates.crt";
-pub(crate) const COMBINED: &str = "/cask/ca-roots.pem";
+pub(super) const COMBINED: &str = "/cask/ca-roots.pem";
 /// Many runtimes and libraries carry roots of their own, and read others only from a file that one of these names.
 pub(super) const VARIABLES: [&str; 8] = [
     "AWS_CA_BUNDLE",
@@ -42,19 +42,14 @@ fn certificates_in(pem: &str) -> String {
     whole.map(|body| format!("{BEGIN}\n{}\n{END}\n", body.split_whitespace().collect::<Vec<_>>().join("\n"))).collect()
 }
 
-/// The content of [`COMBINED`].
-pub(crate) fn combine(added: &str, trusted: &TrustedManifest, source: &dyn BlobSource) -> Result<Vec<u8>> {
-    Ok([added.as_bytes(), &trusted.read_file(source, BUNDLES_OWN)?.unwrap_or_default()].concat())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_whole_certificates_are_taken() {
-        let key = "-----BEGIN PRIVATE KEY-----\nkey\n-----END PRIVATE KEY-----";
-        let pem = format!("note\r\n{BEGIN}\r\n  AAAA\r\n  BB==\r\n{END}\r\n{key}\n{BEGIN}\ncut\n{key}\n{END}");
-        assert_eq!(certificates_in(&pem), format!("{BEGIN}\nAAAA\nBB==\n{END}\n"));
-    }
+/// [`COMBINED`], and the same in the place of each list that Python's `certifi` brings, which no variable moves.
+pub(crate) fn files(
+    added: &str,
+    trusted: &TrustedManifest,
+    source: &dyn BlobSource,
+) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+    let combined = [added.as_bytes(), &trusted.read_file(source, BUNDLES_OWN)?.unwrap_or_default()].concat();
+    let lists = trusted.manifest().files.iter().filter(|it| matches!(it.kind, EntryKind::File { .. }));
+    let lists = lists.map(|entry| entry.path.as_str()).filter(|path| path.ends_with("/certifi/cacert.pem"));
+    Ok(lists.chain([COMBINED]).map(|path| (path.into(), combined.clone())).collect())
 }

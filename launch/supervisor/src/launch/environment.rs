@@ -6,7 +6,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use sealcask_logins::LoginFile;
-use sealcask_manifests::{Error, Manifest, Result, SecretGrant, VariableName, text};
+use sealcask_manifests::{Error, Manifest, Result, SecretGrant, SecretSource, VariableName, text};
 use sealcask_options::LaunchOptions;
 
 use super::host::Host;
@@ -19,6 +19,7 @@ const MAX_VARIABLE_BYTES: usize = 128 << 10;
 #[derive(Default)]
 pub(super) struct Environment {
     pub(super) variables: BTreeMap<OsString, OsString>,
+    pub(super) args: Vec<OsString>,
     pub(super) files: BTreeMap<PathBuf, Vec<u8>>,
     pub(super) secrets: Vec<Secret>,
     /// From where in the home a login is looked for, to its file.
@@ -33,10 +34,13 @@ impl Environment {
             |name: &VariableName| host.variables.get(OsStr::new(name.as_str())).map(|value| value.as_bytes());
         // Our own variables, the password of a signing key among them, are never a bundle's to ask for.
         let requested = |name: &VariableName| from_host(name).filter(|_| !name.as_str().starts_with("SEALCASK_"));
-        let granted = |grant: &SecretGrant| match &grant.file {
-            Some(file) => host.inputs.secret_files.get(file).map(Vec::as_slice),
-            None => from_host(&grant.name),
+        let referred =
+            |value: &[u8]| host.inputs.secrets.get(&SecretSource::referred_to_by(str::from_utf8(value).ok()?)?);
+        let granted = |grant: &SecretGrant| match &grant.source {
+            Some(source) => host.inputs.secrets.get(source).map(Vec::as_slice),
+            None => from_host(&grant.name).map(|value| referred(value).map_or(value, Vec::as_slice)),
         };
+
         let mut all = Self::default();
         for (name, value) in &manifest.env {
             all.set(name.as_str(), value.as_bytes())?;
@@ -59,7 +63,7 @@ impl Environment {
             requested(name).map_or(Ok(()), |value| all.set(name.as_str(), value))?;
         }
         if !host.inputs.ca_roots.is_empty() {
-            all.variables.extend(ca_roots::VARIABLES.map(|name| (name.into(), ca_roots::COMBINED.into())));
+            all.trust_added_roots();
         }
         for grant in &launch.env {
             let value = grant.value.as_deref().map(str::as_bytes).or_else(|| from_host(&grant.name));
@@ -68,12 +72,15 @@ impl Environment {
         // However it got its value, a variable that the bundle calls a secret is one.
         for name in &manifest.permissions.secrets {
             let value = all.variables.get(OsStr::new(name.as_str())).cloned().unwrap_or_default();
-            if manifest.env.get(name).is_none_or(|constant| value != constant.as_str()) {
-                all.redact(name.as_str(), value.as_bytes());
+            if manifest.env.get(name).is_some_and(|constant| value == constant.as_str()) {
+                continue;
             }
+            let kept = referred(value.as_bytes());
+            kept.map_or(Ok(()), |kept| all.set(name.as_str(), kept))?;
+            all.redact(name.as_str(), kept.map_or(value.as_bytes(), Vec::as_slice));
         }
         for (grant, content) in launch.secret_env.iter().filter_map(|grant| Some((grant, granted(grant)?))) {
-            let value = if grant.file.is_some() { as_one_value(content) } else { content.to_vec() };
+            let value = if grant.source.is_some() { as_one_value(content) } else { content.to_vec() };
             all.set(grant.name.as_str(), &value)?;
             all.redact(grant.name.as_str(), &value);
         }
@@ -89,8 +96,21 @@ impl Environment {
         for name in &launch.env_only {
             host.variables.get(OsStr::new(name)).map_or(Ok(()), |value| all.set(name, value.as_bytes()))?;
         }
-        all.redact_arguments(launch)?;
+        all.args.extend(launch.args.iter().map(Into::into));
+        for position in &launch.secret_args {
+            let argument = all.args.get_mut(position.get() - 1).ok_or_else(|| {
+                Error::usage(format!("`--secret-arg {position}` names an argument that the server is not given"))
+                    .help("count the arguments after `--`, from 1")
+            })?;
+            referred(argument.as_bytes()).into_iter().for_each(|kept| *argument = OsString::from_vec(kept.clone()));
+            let argument = argument.to_string_lossy().into_owned();
+            all.redact_argument(position.get(), &argument);
+        }
         Ok(all)
+    }
+
+    pub(super) fn trust_added_roots(&mut self) {
+        self.variables.extend(ca_roots::VARIABLES.map(|name| (name.into(), ca_roots::COMBINED.into())));
     }
 
     fn set(&mut self, name: &str, value: &[u8]) -> Result<()> {
@@ -111,19 +131,11 @@ impl Environment {
         Ok(())
     }
 
-    fn redact_arguments(&mut self, launch: &LaunchOptions) -> Result<()> {
-        for position in &launch.secret_args {
-            let argument = launch.args.get(position.get() - 1).ok_or_else(|| {
-                Error::usage(format!("`--secret-arg {position}` names an argument that the server is not given"))
-                    .help("count the arguments after `--`, from 1")
-            })?;
-            let value =
-                argument.split_once('=').filter(|_| argument.starts_with('-')).map_or(&**argument, |pair| pair.1);
-            for secret in [Some(value), password_in(value)].into_iter().flatten() {
-                self.redact(&format!("argument {position}"), secret.as_bytes());
-            }
+    fn redact_argument(&mut self, position: usize, argument: &str) {
+        let value = argument.split_once('=').filter(|_| argument.starts_with('-')).map_or(argument, |pair| pair.1);
+        for secret in [Some(value), password_in(value)].into_iter().flatten() {
+            self.redact(&format!("argument {position}"), secret.as_bytes());
         }
-        Ok(())
     }
 
     fn redact(&mut self, name: &str, value: &[u8]) {

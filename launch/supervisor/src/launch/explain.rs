@@ -1,7 +1,7 @@
 //! A plan as people and scripts may see it: with no value that came from the host.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::Path;
 
@@ -34,6 +34,8 @@ pub struct Explanation {
     /// Only the bundle's constants have their values shown.
     env: BTreeMap<String, Option<String>>,
     secrets: Vec<String>,
+    secret_hosts: BTreeSet<String>,
+    listen: BTreeSet<u16>,
     limits: Limits,
     shell: bool,
     #[serde(flatten)]
@@ -75,7 +77,8 @@ impl Plan {
             access: if grant.writable { "write" } else { "read" },
         });
         let mut secrets: Vec<String> = self.secrets.iter().map(|secret| secret.name.clone()).collect();
-        secrets.dedup();
+        let mut seen = BTreeSet::new();
+        secrets.retain(|name| seen.insert(name.clone()));
         let quotas = self.quotas();
         let no_quotas = Delegation::find(quotas).err().map(|error| cause_of(&error));
         Explanation {
@@ -92,6 +95,8 @@ impl Plan {
             network: jail.network.iter().cloned().collect(),
             env: env.collect(),
             secrets,
+            secret_hosts: self.bindings.listed(),
+            listen: jail.listen.clone(),
             limits: jail.program.limits,
             shell: manifest.has_shell(),
             throttles: quotas.throttles,
@@ -120,6 +125,8 @@ impl Plan {
             .chain(launch.env.iter().map(|grant| format!("env {}", grant.name)))
             .chain(launch.secret.iter().map(|grant| format!("secret {}", grant.name)))
             .chain(launch.secret_env.iter().map(|grant| format!("secret-env {}", grant.name)))
+            .chain(self.bindings.listed().into_iter().map(|binding| format!("secret-host {binding}")))
+            .chain(launch.listen.iter().map(|port| format!("listen {port}")))
             .chain(launch.login.iter().map(|login| format!("login {login}")))
             .collect()
     }
@@ -185,6 +192,9 @@ impl fmt::Display for Explanation {
         ];
         let remembered = self.remembered.iter().map(|right| format!("remembered: {right}"));
         let later = [
+            (!self.secret_hosts.is_empty()).then(|| ("bound", self.secret_hosts.iter().cloned().collect())),
+            (!self.listen.is_empty())
+                .then(|| ("listen", self.listen.iter().map(|it| format!("localhost:{it}")).collect())),
             self.shell.then(|| ("shell", vec![SHELL_PATH.to_owned()])),
             self.lazy.then(|| ("start", vec!["at the first request that needs the server".to_owned()])),
             self.roots.map(|access| ("roots", vec![format!("{access}, as the client offers them")])),

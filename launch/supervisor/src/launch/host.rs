@@ -1,27 +1,22 @@
 //! Everything that a launch needs to know of this machine, looked up once.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::FileType;
-use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
-use sealcask_logins::LoginFile;
-use sealcask_manifests::{Ceiling, Error, Grants, IoContext, Result, SecretGrant, layout};
+use sealcask_manifests::{Ceiling, Error, Grants, IoContext, Result, SecretSource, layout};
 use sealcask_options::LaunchOptions;
-use sealcask_places::{HostPath, Places, expand_tilde, read_bounded};
+use sealcask_places::{HostPath, Places, expand_tilde};
 use sealcask_protection::git_folders_of_linked;
 use sealcask_verifier::TrustedManifest;
 
+use super::SensitivePaths;
 use super::git::UsersGit;
+use super::inputs::Inputs;
 use super::region::Region;
-use super::{SensitivePaths, ca_roots};
 use crate::State;
 use crate::state::KeptHome;
-
-const MAX_SECRET_BYTES: u64 = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct Host {
@@ -33,21 +28,10 @@ pub(super) struct Host {
     pub(super) sensitive: SensitivePaths,
     pub(super) variables: BTreeMap<OsString, OsString>,
     pub(super) inputs: Inputs,
+    pub(super) machine_id: Vec<u8>,
     pub(super) working_folder: Option<PathBuf>,
     /// With its real path. There is none for an ephemeral launch.
     pub(super) home: Option<(KeptHome, PathBuf)>,
-}
-
-/// What the options' files hold. One may be a pipe, which can be read only once.
-#[derive(Clone, Default)]
-pub(super) struct Inputs {
-    /// By the path as the user wrote it.
-    pub(super) secret_files: BTreeMap<PathBuf, Vec<u8>>,
-    /// The certificates of every `--ca-file`.
-    pub(super) ca_roots: String,
-    pub(super) logins: Vec<LoginFile>,
-    /// The files that the logins are cut from. One can name any other, so no server may change them.
-    pub(super) login_sources: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug)]
@@ -88,7 +72,9 @@ impl Host {
             }
         }
         host.region = Region::of_host(&host.variables, trusted.manifest());
-        host.inputs = known.cloned().map_or_else(|| Inputs::read(launch, &host), Ok)?;
+        host.inputs = known.cloned().map_or_else(|| Inputs::read(trusted, launch, &host), Ok)?;
+        host.inputs.check_out_of_sight(&host.granted)?;
+        host.machine_id = std::fs::read("/etc/machine-id").unwrap_or_default();
         if let Some(folder) = &launch.cwd {
             host.working_folder = Some(HostPath::resolve(&absolute(launch, folder)?).spelling);
         }
@@ -105,7 +91,9 @@ impl Host {
     ///
     /// That launch does not know of the right, and would follow a link that was planted there.
     pub(super) fn exposed_by_rights(&self, stated: &LaunchOptions) -> Result<Vec<PathBuf>> {
-        let secrets = self.inputs.secret_files.keys();
+        let sources = self.inputs.secrets.keys();
+        let secrets =
+            sources.filter_map(|source| if let SecretSource::File(file) = source { Some(file) } else { None });
         let resolve = |path| absolute(stated, path).map(|path| HostPath::resolve(&path));
         let written = stated.write.iter().map(|path| resolve(path)).collect::<Result<Vec<_>>>()?;
         let read = stated.read.iter().chain(secrets).map(|path| resolve(path)).collect::<Result<Vec<_>>>()?;
@@ -139,41 +127,6 @@ impl Host {
     }
 }
 
-impl Inputs {
-    fn read(launch: &LaunchOptions, Host { granted, variables, .. }: &Host) -> Result<Self> {
-        let mut inputs = Self::default();
-        for SecretGrant { name, file } in launch.secret.iter().chain(&launch.secret_env) {
-            if let Some(file) = file.as_ref().filter(|file| !inputs.secret_files.contains_key(*file)) {
-                let content = read_secret(launch, file, granted);
-                let content = content.map_err(|error| error.context(format!("cannot read the secret `{name}`")))?;
-                inputs.secret_files.insert(file.clone(), content);
-            }
-        }
-        for file in &launch.ca_files {
-            inputs.ca_roots += &ca_roots::read(&absolute(launch, file)?)?;
-        }
-        if launch.login.iter().filter(|login| login.kind() == "kube").count() > 1 {
-            return Err(Error::usage("a server can be given only one `--login kube:…`"));
-        }
-        for login in &launch.login {
-            let variable = |name: &str| variables.get(std::ffi::OsStr::new(name)).cloned();
-            let sources = RefCell::new(Vec::new());
-            let read = |file: &Path| {
-                sources.borrow_mut().push(file.to_owned());
-                file.exists().then(|| read_secret(launch, file, granted)).transpose()
-            };
-            let unknown =
-                || Error::other("you have no such login").help("check its name, and the variable that names its file");
-            let files = login
-                .cut_out(&variable, &read)
-                .and_then(|files| Some(files).filter(|it| !it.is_empty()).ok_or_else(unknown));
-            inputs.logins.extend(files.map_err(|error| error.context(format!("cannot grant the login `{login}`")))?);
-            inputs.login_sources.extend(sources.take());
-        }
-        Ok(inputs)
-    }
-}
-
 fn granted(launch: &LaunchOptions, written: &Path, writable: bool) -> Result<Granted> {
     let absolute = absolute(launch, written)?;
     let found = absolute.metadata();
@@ -186,12 +139,12 @@ fn granted(launch: &LaunchOptions, written: &Path, writable: bool) -> Result<Gra
     Ok(Granted { path: HostPath::resolve(&absolute), writable, kind, below_tilde, unusable })
 }
 
-fn is_writable(granted: &[Granted], real: &Path) -> bool {
+pub(super) fn is_writable(granted: &[Granted], real: &Path) -> bool {
     granted.iter().any(|grant| grant.writable && real.starts_with(&grant.path.real))
 }
 
 /// Clients start us without a shell, so `~` is ours to expand.
-fn absolute(launch: &LaunchOptions, written: &Path) -> Result<PathBuf> {
+pub(super) fn absolute(launch: &LaunchOptions, written: &Path) -> Result<PathBuf> {
     if written.as_os_str().is_empty() {
         return Err(Error::usage("a granted path is empty").help("check the variable that should hold it"));
     }
@@ -201,31 +154,4 @@ fn absolute(launch: &LaunchOptions, written: &Path) -> Result<PathBuf> {
         false => launch.context.base_folder.as_deref().unwrap_or(Path::new("")).join(written),
     };
     std::path::absolute(path).cannot("find", written)
-}
-
-fn read_secret(launch: &LaunchOptions, written: &Path, granted: &[Granted]) -> Result<Vec<u8>> {
-    let path = absolute(launch, written)?;
-    if path.symlink_metadata().is_err() {
-        // It is not shown, because it may be the secret itself.
-        return Err(Error::other("no file can be found at the path after the `=`")
-            .help("name a file that holds the secret, or write only NAME to pass on the variable of that name"));
-    }
-    // By planting a link, a server could have any file of the user's handed to it as its secret.
-    let HostPath { real, links, .. } = HostPath::resolve(&path);
-    if is_writable(granted, &real) {
-        return read_without_links(&real);
-    }
-    if let Some(link) = links.iter().find(|link| is_writable(granted, link)) {
-        return Err(Error::refused(format!("it is behind the link {}, which the server may change", link.display()))
-            .help(format!("if {} is what you mean, name it by that path", real.display())));
-    }
-    read_bounded(&path, MAX_SECRET_BYTES)
-}
-
-/// For a path that a running server may be changing.
-fn read_without_links(real: &Path) -> Result<Vec<u8>> {
-    let flags = OFlags::PATH | OFlags::CLOEXEC;
-    let file = openat2(CWD, real, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS).cannot("read", real)?;
-    read_bounded(Path::new(&format!("/proc/self/fd/{}", file.as_raw_fd())), MAX_SECRET_BYTES)
-        .map_err(|error| error.with("path", real.display()))
 }

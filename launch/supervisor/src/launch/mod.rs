@@ -1,11 +1,14 @@
 //! From what the user asks for to the plan of a jail: [`host`] looks at this machine, and [`plan`] decides.
 
+mod binding;
 pub(crate) mod ca_roots;
 mod environment;
 mod explain;
 mod git;
 mod host;
+mod inputs;
 mod mounts;
+mod opening;
 mod plan;
 mod project;
 mod reach;
@@ -13,10 +16,12 @@ mod refusals;
 mod region;
 mod replaced;
 mod rights;
+mod secret_command;
 mod sensitive;
 mod wasi;
 
 pub use explain::Explanation;
+pub(crate) use opening::Opening;
 pub use plan::Plan;
 pub(crate) use plan::{home_folders, size_node_heap};
 pub(crate) use reach::{Lack, ToolUse};

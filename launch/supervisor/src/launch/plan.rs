@@ -14,9 +14,11 @@ use sealcask_protection::Rules;
 use sealcask_quota::Quotas;
 use sealcask_verifier::TrustedManifest;
 
+use super::binding::Bindings;
 use super::environment::Environment;
-use super::host::{Host, Inputs};
-use super::{GrantStore, Rights, Secret, mounts, project, region, wasi};
+use super::host::Host;
+use super::inputs::Inputs;
+use super::{GrantStore, Rights, Secret, mounts, opening, project, region, wasi};
 use crate::state::KeptHome;
 
 /// A launch that the policy allows. It can be started any number of times.
@@ -34,6 +36,7 @@ pub struct Plan {
     /// Whether its `TZ` is the host's zone, which neither the bundle nor the user asked for.
     pub(super) has_default_zone: bool,
     pub(crate) secrets: Vec<Secret>,
+    pub(crate) bindings: Bindings,
     pub(crate) ca_roots: String,
     pub(crate) home: Option<KeptHome>,
     pub(super) basis: Arc<Basis>,
@@ -82,7 +85,7 @@ impl Plan {
         host: Host,
     ) -> Result<Self> {
         let launch = &options;
-        let (mut jail, secrets) = decide(trusted.manifest(), trusted.ceiling(), launch, &host)?;
+        let (mut jail, secrets, bindings) = decide(trusted.manifest(), trusted.ceiling(), launch, &host)?;
         jail.protection = protection(&jail.grants, launch, &host);
         if let Some(rules) = &mut jail.protection {
             rules.porches = jail.porches.iter().map(Into::into).collect();
@@ -115,6 +118,7 @@ impl Plan {
             locale_files: host.region.locale_files.into_iter().map(read_only).collect(),
             has_default_zone,
             secrets,
+            bindings,
             ca_roots: host.inputs.ca_roots,
             home: host.home.map(|(home, _)| home),
             basis,
@@ -173,6 +177,7 @@ impl Plan {
             .chain(set_apart)
             .chain(processor_too_old_for(self.trusted.manifest()).map(|error| error.summary()))
             .chain(self.basis.warning.clone())
+            .chain(self.bindings.withheld.iter().map(|(_, advice)| advice.clone()))
             .collect()
     }
 }
@@ -186,7 +191,7 @@ fn protection(mounts: &[PathGrant], launch: &LaunchOptions, host: &Host) -> Opti
         let own_links = grant.path.links.iter().filter(|link| link.file_name() == grant.path.spelling.file_name());
         own_links.chain([&grant.path.real]).map(|path| (path.clone(), grant.writable))
     });
-    let launch_files = [launch.context.stated_in.as_slice(), &host.inputs.login_sources].concat();
+    let launch_files = [launch.context.stated_in.as_slice(), &host.inputs.steering].concat();
     Some(Rules::new(mounts, granted.collect(), &launch_files, &host.git.home, &host.git.config))
 }
 
@@ -196,7 +201,7 @@ fn decide(
     ceiling: &Ceiling,
     launch: &LaunchOptions,
     host: &Host,
-) -> Result<(JailPlan, Vec<Secret>)> {
+) -> Result<(JailPlan, Vec<Secret>, Bindings)> {
     let limits = launch.limits_over(manifest.limits);
     ceiling.check_limits(&limits)?;
     check_grants(ceiling, launch, host)?;
@@ -206,7 +211,14 @@ fn decide(
         return Err(error);
     }
 
-    let Environment { variables: mut env, files, secrets, login_links } = Environment::compose(manifest, launch, host)?;
+    let mut given = Environment::compose(manifest, launch, host)?;
+    let bindings = Bindings::apply(&mut given, manifest, launch, &host.machine_id)?;
+    bindings.check_rest(&given.secrets, ceiling)?;
+    if !bindings.bound.is_empty() {
+        given.trust_added_roots();
+    }
+    let Environment { variables: mut env, args, files, secrets, login_links } = given;
+    let (openers, network) = (opening::arrange(manifest, &mut env), network_rules(manifest, launch)?);
     let mut tmp = Path::new("/tmp");
     if let Some(hosts) = grants.iter().find(|grant| grant.inside == tmp) {
         tmp = Path::new(mounts::SPARE_TMP);
@@ -217,14 +229,16 @@ fn decide(
     if manifest.entry(&format!("{}/bin/node", layout::RUNTIME)).is_some() {
         size_node_heap(&mut env, limits.memory);
     }
-    let command = manifest.entry_point.iter().chain(&launch.args).map(Into::into).collect();
+    let command = manifest.entry_point.iter().map(Into::into).chain(args).collect();
     let jail = JailPlan {
         program: Program { command, env, limits, home_folders: home_folders(&manifest.permissions) },
         home: host.home.as_ref().map_or(Home::Ephemeral, |(_, folder)| Home::Kept(folder.clone())),
         porches: mounts::porches(manifest, &grants, host),
         grants,
         protection: None,
-        network: network_rules(manifest, launch)?,
+        network,
+        listen: launch.listen.iter().map(|port| port.get()).collect(),
+        openers,
         network_may_grow: launch.ask,
         files,
         home_links: home_links(host).into_iter().chain(login_links).collect(),
@@ -236,7 +250,7 @@ fn decide(
             host.home.as_ref().map_or(manifest.name.to_string(), |(_, folder)| folder.display().to_string()),
         ),
     };
-    Ok((jail, secrets))
+    Ok((jail, secrets, bindings))
 }
 
 /// Node sizes its heap by the machine's memory, and collects garbage only as it nears that size.
@@ -268,7 +282,13 @@ fn check_grants(ceiling: &Ceiling, launch: &LaunchOptions, host: &Host) -> Resul
 fn network_rules(manifest: &Manifest, launch: &LaunchOptions) -> Result<BTreeSet<NetRule>> {
     let rules: BTreeSet<NetRule> = manifest.permissions.network.iter().chain(&launch.net).cloned().collect();
     let ports = rules.iter().filter_map(|rule| if let NetRule::To { port, .. } = rule { Some(port) } else { None });
-    if ports.collect::<BTreeSet<_>>().len() > MAX_PORTS {
+    let ports = ports.collect::<BTreeSet<_>>();
+    // The relay takes that port of every address in the jail.
+    if let Some(port) = launch.listen.iter().find(|port| ports.contains(&port.get())) {
+        return Err(Error::usage(format!("port {port} is both listened on and the port of a destination"))
+            .help("give the sign-in's callback another port"));
+    }
+    if ports.len().max(launch.listen.len()) > MAX_PORTS {
         return Err(Error::malformed(format!("the network rules are past the limit of {MAX_PORTS} distinct ports"))
             .help("name fewer ports; for public hosts, `--net public` names none"));
     }

@@ -6,6 +6,8 @@ use sealcask_access::{Place, Right};
 use sealcask_manifests::programs::{Provider, provider_of};
 use sealcask_protection::{Reason, Refusal};
 
+const NO_DESKTOP: &str = "the server tried to open something on the desktop, which is out of its reach";
+
 /// Why it was refused, and what would allow it.
 pub(crate) fn explain_refusal(Refusal { path, reason, is_change }: &Refusal, server: &str) -> (String, Option<Right>) {
     let why = match reason {
@@ -19,6 +21,7 @@ pub(crate) fn explain_refusal(Refusal { path, reason, is_change }: &Refusal, ser
         Reason::BesideGrant => "is not granted, but for one file, and the server writes another there",
         Reason::NotOfBundle => "cannot be started by the server, which runs only the programs in its bundle",
         Reason::SocketInGrant => "is a socket, which only a grant of its own path lets the server connect to",
+        Reason::Opening => return (NO_DESKTOP.to_owned(), None),
         Reason::NoSuchProgram => return (explain_missing_program(path, server), None),
         Reason::HookLeftOut => "cannot run in the jail, so git went on without that hook",
         Reason::HookCannotRun => {
@@ -34,9 +37,7 @@ pub(crate) fn explain_refusal(Refusal { path, reason, is_change }: &Refusal, ser
 pub(crate) fn explain_missing_program(path: &str, server: &str) -> String {
     let name = path.rsplit('/').next().unwrap_or(path);
     let (what, flag) = match provider_of(name) {
-        _ if ["xdg-open", "open"].contains(&name) => {
-            return "the server tried to open something on the desktop, which is out of its reach".to_owned();
-        }
+        _ if ["xdg-open", "open"].contains(&name) => return NO_DESKTOP.to_owned(),
         Provider::Nobody => return format!("the server tried to start `{name}`, which no bundle holds"),
         Provider::Shell if name.ends_with("sh") => ("a shell".to_owned(), "--shell".to_owned()),
         Provider::Shell => (format!("`{name}`"), "--shell".to_owned()),

@@ -84,7 +84,7 @@ impl Plan {
     pub fn may_offer(&self, right: &Right) -> bool {
         let is_plain = right.place().is_none_or(|place| {
             let is_written = matches!(right, Right::Write(_));
-            let mut launch_files = self.options.context.stated_in.iter().chain(&self.basis.inputs.login_sources);
+            let mut launch_files = self.options.context.stated_in.iter().chain(&self.basis.inputs.steering);
             (place.real.is_file() || place.real.is_dir())
                 && !launch_files.any(|file| file.canonicalize().is_ok_and(|file| file == place.real))
                 && ![&place.written, &place.real].iter().any(|path| is_protected(path, is_written))

@@ -43,7 +43,7 @@ pub fn make_compile_cache(places: &Places, trusted: &TrustedManifest, source: &d
 
     let (started, _shares) = Start { places, trusted, source, when_filled: &|| (), admit: None }.jail(plan.clone())?;
     let tmp = started.0.gauges().tmp.try_clone().cannot("read", "the jail's temporary folder")?;
-    let server = Running::new(Server::tended(started, &plan, None)?, Arc::new(Guarded::observing()), None)?;
+    let server = Running::new(Server::tended(started, &plan, None, None)?, Arc::new(Guarded::observing()), None)?;
     let mut client = Client::new(server);
     let greeting = client.greet(Era::Handshake, Profile::Bare);
     // What it has compiled counts, whether or not it works without its settings.

@@ -1,6 +1,6 @@
 //! All that the guard of one launch is given: the pins, the host's settings, and where it reports.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use sealcask_activity::Activity;
 use sealcask_guard::{Kind, Pins, Settings, in_zone};
@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::TrustedBundle;
 use super::preview::Preview;
-use crate::{Audit, AuditEvent};
+use crate::{Audit, AuditEvent, Secret};
 
 pub(crate) struct Guarded {
     settings: Settings,
@@ -23,6 +23,7 @@ pub(crate) struct Guarded {
     has_approvals: bool,
     warnings: Vec<String>,
     advice: String,
+    others_secrets: OnceLock<Arc<[Secret]>>,
     /// `None` while a server is only being observed.
     reports: Option<Reports>,
 }
@@ -92,6 +93,7 @@ impl Guarded {
             has_approvals,
             warnings,
             advice,
+            others_secrets: OnceLock::new(),
             reports: Some(Reports {
                 server: name.to_string(),
                 audit: Audit::new(places),
@@ -103,7 +105,7 @@ impl Guarded {
 
     /// For learning what a server shows: messages are left as they are, and reach nobody but us.
     pub(super) fn observing() -> Self {
-        let off = [GuardSwitch::Pins, GuardSwitch::Schemas, GuardSwitch::Sanitize, GuardSwitch::Redact].into();
+        let off = GuardSwitch::ALL.into();
         Self {
             settings: Settings { off, is_observing: true, ..Settings::default() },
             log_settings: Settings::default(),
@@ -112,6 +114,7 @@ impl Guarded {
             has_approvals: false,
             warnings: Vec::new(),
             advice: String::new(),
+            others_secrets: OnceLock::new(),
             reports: None,
         }
     }
@@ -119,6 +122,15 @@ impl Guarded {
     /// Fails if the policy by which `trusted` was checked forbids the approvals that this guard has taken.
     pub(super) fn check_approvals(&self, trusted: &TrustedManifest) -> Result<()> {
         if self.has_approvals { trusted.ceiling().check_approval() } else { Ok(()) }
+    }
+
+    /// `secrets` are those of all the members of a gateway.
+    pub(crate) fn keep_out(&self, secrets: Arc<[Secret]>) {
+        self.others_secrets.get_or_init(|| secrets);
+    }
+
+    pub(super) fn others_secrets(&self) -> &[Secret] {
+        self.others_secrets.get().map_or(&[], |secrets| secrets)
     }
 
     pub(crate) fn settings(&self) -> &Settings {

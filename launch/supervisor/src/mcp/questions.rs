@@ -155,7 +155,7 @@ pub(crate) fn choice(answer: &Object<'_>, field: &str) -> Option<String> {
 }
 
 /// An empty `elicitation` means forms.
-fn shows_forms(capabilities: &Object<'_>) -> bool {
+pub(crate) fn shows_forms(capabilities: &Object<'_>) -> bool {
     let modes = capabilities.present("elicitation").and_then(Object::parse);
     modes.is_some_and(|modes| modes.get("form").is_some() || modes.get("url").is_none())
 }

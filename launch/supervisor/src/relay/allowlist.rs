@@ -27,13 +27,11 @@ impl Destination {
 
     /// The jail's /etc/hosts gives `localhost` these two addresses, and Linux reads 0.0.0.0 as the first.
     fn as_localhost(&self) -> Option<Self> {
-        let HostPattern::Address(address) = self.host else { return None };
-        let is_localhost =
-            address == IpAddr::from([127, 0, 0, 1]) || address == IpAddr::from(std::net::Ipv6Addr::LOCALHOST);
-        is_localhost.then(|| Self { host: HostPattern::Name(LOCALHOST.into()), port: self.port })
+        let NetRule::To { host, port } = self.as_rule().by_usual_name() else { return None };
+        (host != self.host).then_some(Self { host, port })
     }
 
-    fn as_rule(&self) -> NetRule {
+    pub(super) fn as_rule(&self) -> NetRule {
         NetRule::To { host: self.host.clone(), port: self.port }
     }
 }

@@ -4,6 +4,8 @@
 //! the connection, and the address that was dialled tells which name it is for.
 
 mod allowlist;
+mod brokerage;
+mod callbacks;
 mod connection;
 mod denial;
 mod dial;
@@ -28,6 +30,8 @@ use sealcask_jail::{Jail, JailNetwork, JailPlan};
 use sealcask_manifests::{Error, NetRule, Result};
 
 use allowlist::Allowlist;
+pub(crate) use brokerage::Brokerage;
+use callbacks::Callbacks;
 pub(crate) use denial::Denial;
 use proxy::Proxy;
 pub(crate) use reports::Report;
@@ -39,6 +43,7 @@ struct Shared {
     allowlist: RwLock<Arc<Allowlist>>,
     /// A setting that cannot be used fails the first connection that needs it.
     proxy: Result<Option<Proxy>>,
+    brokerage: Option<Brokerage>,
     reports: Reports,
     /// Whether a `connect` that no rule allows waits until it is settled.
     asks: bool,
@@ -70,6 +75,7 @@ impl Relay {
         jail: Arc<Jail>,
         network: JailNetwork,
         plan: &JailPlan,
+        brokerage: Option<Brokerage>,
         report: impl Fn(Report) + Send + Sync + 'static,
     ) -> Result<Self> {
         let allowlist = Allowlist::new(plan.network.iter().cloned());
@@ -81,17 +87,26 @@ impl Relay {
             let shared = Arc::new(Shared {
                 allowlist: RwLock::new(Arc::new(allowlist)),
                 proxy,
+                brokerage,
                 reports: Reports::new(report),
                 asks: plan.network_may_grow && network.connects().is_some(),
                 settled: Mutex::default(),
                 bell: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?,
             });
+            if !plan.listen.is_empty() {
+                Callbacks::start(&plan.listen, Arc::clone(&jail), network.dialler(), Arc::clone(&shared))?;
+            }
             let (ours, theirs) = UnixStream::pair()?;
             let switchboard = Switchboard::new(jail, network, Arc::clone(&shared))?;
             thread::Builder::new().name("relay".into()).spawn(move || switchboard.serve(&theirs))?;
             Ok(Self { shared, thread: ours })
         };
         start().map_err(|cause: std::io::Error| Error::other("cannot start the network relay").with("cause", cause))
+    }
+
+    /// The bound secrets that have gone into a request since the last call.
+    pub(crate) fn take_sent_secrets(&self) -> Vec<&str> {
+        self.shared.brokerage.as_ref().map(|it| it.broker.take_sent()).unwrap_or_default()
     }
 
     /// Replaces the rules for the connections to come.

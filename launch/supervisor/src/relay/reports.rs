@@ -11,6 +11,8 @@ pub(crate) enum Report {
     Denied(Denial),
     /// A `connect` waits until this rule is settled.
     Wanted(NetRule),
+    /// Why the broker failed a request, or sent it without its secret.
+    Brokered(String),
     /// Something that no grant would mend. One line, safe for a terminal.
     Failed(String),
 }
@@ -24,6 +26,10 @@ impl Reports {
 
     pub(super) fn denied(&self, denial: Denial) {
         self.0(Report::Denied(denial));
+    }
+
+    pub(super) fn brokered(&self, problem: String) {
+        self.0(Report::Brokered(problem));
     }
 
     pub(super) fn wanted(&self, rule: NetRule) {

@@ -1,8 +1,8 @@
 //! The gate for CI. It reads configs and the files and bundles that they name, and starts nothing.
 
+mod bundles;
 mod report;
 mod rules;
-mod shells;
 
 use std::path::{Path, PathBuf};
 
@@ -65,7 +65,7 @@ fn check(gate: &Gate, path: &Path, report: &mut Report) -> Option<ErrorKind> {
         };
         report.findings.extend(gate.faults(&file, entry).into_iter().map(finding));
         report.shells.extend(
-            shells::has_shell(&file, entry).then(|| finding((Rule::Shell, "its bundle holds a shell".to_owned()))),
+            bundles::has_shell(&file, entry).then(|| finding((Rule::Shell, "its bundle holds a shell".to_owned()))),
         );
         report.entries += 1;
     }

@@ -5,12 +5,12 @@ use std::path::{Component, Path, PathBuf};
 
 use sealcask_clients::{AllowRule, Dialect, Entry, EntryKind, Local, PackageLaunch, Surroundings};
 use sealcask_host::{BundleRef, GatewayFile};
-use sealcask_manifests::{ByteSize, Error, Grants, Limits, Result};
+use sealcask_manifests::{ByteSize, Error, Grants, Limits, Result, secret_host};
 use sealcask_options::{Access, LaunchOptions};
 use sealcask_verifier::Policies;
 
+use super::bundles::{Served, served_by};
 use super::report::Rule;
-use super::shells::has_shell;
 use crate::config_file::ConfigFile;
 use crate::sealed_entry::{PROGRAM, SealedEntry};
 
@@ -29,8 +29,7 @@ pub struct Gate {
 impl Gate {
     pub(crate) fn faults(&self, file: &ConfigFile, entry: &Entry) -> Vec<Fault> {
         let mut faults = self.faults_in(file, entry, &file.surroundings(entry));
-        let forbidden = self.policies.ceiling().check_shell(true).err().filter(|_| has_shell(file, entry));
-        faults.extend(forbidden.map(|error| (Rule::Ceiling, error.summary())));
+        faults.extend(served_by(file, entry).iter().flat_map(|served| self.of_bundle(file, served)));
         // Editors read this file too, and expand more of it. It must be safe for both kinds of client.
         if file.path.ends_with(".mcp.json") {
             faults.retain(|(rule, _)| *rule != Rule::Unreadable);
@@ -39,6 +38,23 @@ impl Gate {
             faults.extend(more);
         }
         faults
+    }
+
+    fn of_bundle(&self, file: &ConfigFile, Served { options, has_shell, asked }: &Served) -> Vec<Fault> {
+        let (ceiling, grants) = (self.policies.ceiling(), options.grants());
+        let bound = secret_host::in_force(&asked.secret_hosts, &options.secret_host);
+        let secrets = grants.secret.iter().chain(&grants.secret_env).map(|grant| &grant.name);
+        let unbound =
+            secrets.filter(|name| !bound.contains_key(name)).try_for_each(|it| ceiling.check_unbound(it.as_str()));
+        let refusals = [ceiling.check_shell(*has_shell), unbound].into_iter().filter_map(Result::err);
+        // Whoever can commit could put any command there.
+        let is_unvetted =
+            grants.secret_commands().next().is_some() && !file.is_users_own() && !ceiling.lists_secret_commands();
+        let why = "it runs a command outside the jail to get a secret, and no policy lists that in `secret_commands`";
+        refusals
+            .map(|error| (Rule::Ceiling, error.summary()))
+            .chain(is_unvetted.then(|| (Rule::Unsealed, why.to_owned())))
+            .collect()
     }
 
     fn faults_in(&self, file: &ConfigFile, entry: &Entry, surroundings: &Surroundings) -> Vec<Fault> {

@@ -1,5 +1,6 @@
 //! `adopt`: plan each entry, seal, show and ask, try each server, and only then write.
 
+mod binding;
 mod earlier_state;
 mod grants;
 mod local;
@@ -52,6 +53,8 @@ pub fn adopt(sealer: &Sealer, options: &AdoptOptions) -> Result<Outcomes<Summary
     }
     let names: Vec<&str> = entries.filter(|entry| entry.local().is_some()).map(|entry| entry.name.as_str()).collect();
     let grants = options.grants.iter().map(|written| grants::parse(written, &names)).collect::<Result<_>>()?;
+    // Without a keyring, nothing is begun.
+    (options.move_secrets && !options.dry_run).then(sealcask_keyring::list).transpose()?;
     let mut adoption = Adoption::new(sealer, options, grants)?;
     let failure = carry_on(&**sealer.dialogue(), files.into_iter().map(|file| adoption.adopt(&file?))).failure;
     warn_of_moved_places(sealer);

@@ -17,7 +17,7 @@ use sealcask_supervisor::SensitivePaths;
 use super::earlier_state::{self, StateFile};
 use super::naming::Namer;
 use super::summary::Outcome;
-use super::{grants, local};
+use super::{binding, grants, local};
 use crate::check::{Gate, redirecting_variable};
 use crate::checkout;
 use crate::config_file::{ConfigFile, MAX_SIDE_FILE_BYTES};
@@ -141,6 +141,8 @@ impl Planner<'_> {
         if !self.is_authors {
             self.check_reach(entry, &words, &spec.permissions)?;
         }
+        let value_of = |name: &str| surroundings.expand(&variables.iter().find(|(set, _)| set == name)?.1);
+        binding::bind(&mut words, &inferred.hosts, &spec.permissions.secret_hosts, value_of);
         let names: Vec<&str> = variables.iter().map(|(name, _)| name.as_str()).collect();
         Ok(Change {
             index,

@@ -2,8 +2,8 @@
 
 use sealcask_clients::{CommandLine, Entry, GrantChange, mask_args};
 use sealcask_host::Pin;
-use sealcask_manifests::Sha256;
 use sealcask_manifests::text::one_line;
+use sealcask_manifests::{SecretHost, SecretHosts, Sha256, secret_host};
 use sealcask_options::Flag;
 
 use super::plan::{Bundle, Change};
@@ -72,6 +72,7 @@ impl Proposal {
             ("network", network),
             ("env", self.granted(&[Flag::ENV], &permissions.env)),
             ("secrets", self.granted(&[Flag::SECRET, Flag::SECRET_ENV], &permissions.secrets)),
+            ("bound", self.bound(&permissions.secret_hosts)),
             ("holds", spec.map(|spec| Additions::of(spec).words()).unwrap_or_default()),
             ("flags", self.other_flags()),
         ];
@@ -87,7 +88,10 @@ impl Proposal {
     fn other_flags(&self) -> Vec<String> {
         let mut words = self.change.words.clone();
         for (kind, value) in self.change.words.grants() {
-            if matches!(kind, Flag::READ | Flag::WRITE | Flag::NET | Flag::ENV | Flag::SECRET | Flag::SECRET_ENV) {
+            if matches!(
+                kind,
+                Flag::READ | Flag::WRITE | Flag::NET | Flag::ENV | Flag::SECRET | Flag::SECRET_ENV | Flag::SECRET_HOST
+            ) {
                 words.apply(&GrantChange::Remove(kind, value.to_owned()));
             }
         }
@@ -95,11 +99,18 @@ impl Proposal {
         Vec::from_iter((!flags.is_empty()).then(|| flags.join(" ")))
     }
 
+    fn bound(&self, signed: &SecretHosts) -> Vec<String> {
+        let stated = self.change.words.grants().filter(|(flag, _)| *flag == Flag::SECRET_HOST);
+        let stated = Vec::from_iter(stated.flat_map(|(_, value)| value.parse::<SecretHost>()));
+        let kept = secret_host::listed(signed).filter(|it| stated.iter().all(|other| other.name != it.name));
+        stated.iter().cloned().chain(kept).map(|it| it.to_string()).collect()
+    }
+
     fn granted(&self, kinds: &[Flag], asked: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
         let granted = self.change.words.grants().filter(|(kind, _)| kinds.contains(kind));
         // Which file a secret is read from is for the user to judge. Anything else in that place may be the secret.
         let shown = |(kind, value): (Flag, &str)| match kind {
-            Flag::SECRET | Flag::SECRET_ENV if value.contains(['/', '$']) => vec![value.to_owned()],
+            Flag::SECRET | Flag::SECRET_ENV if value.contains(['/', '$', ':']) => vec![value.to_owned()],
             _ => mask_args(&[value.to_owned()]),
         };
         let mut values: Vec<String> = granted.flat_map(shown).collect();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use sealcask_clients::{Config, GrantChange, RunWords};
+use sealcask_clients::{Config, Entry, GrantChange, RunWords};
 use sealcask_host::{Host, Opened};
 use sealcask_manifests::programs::{Provider, provider_of};
 use sealcask_manifests::{Error, Name, Result, Sha256, catalog};
@@ -20,6 +20,7 @@ use super::summary::{Outcome, SummaryRow};
 use crate::backup::write_undoably;
 use crate::client_entry::own_command;
 use crate::config_file::ConfigFile;
+use crate::moved_secrets;
 use crate::needs::Needs;
 use crate::record::Record;
 use crate::sealed_entry::{PROGRAM, needed_digests};
@@ -32,6 +33,7 @@ pub struct AdoptOptions {
     pub dry_run: bool,
     /// Others use the config too.
     pub shared: bool,
+    pub move_secrets: bool,
     /// Each is `ENTRY=GRANT`.
     pub grants: Vec<String>,
     /// If there are any, other entries are left as they are.
@@ -79,7 +81,20 @@ impl<'a> Adoption<'a> {
             };
             self.rows.push(SummaryRow::new(file, entry, outcomes.remove(&index).unwrap_or_else(untouched)));
         }
-        result
+        result.and_then(|()| self.move_secrets(file))
+    }
+
+    fn move_secrets(&self, file: &ConfigFile) -> Result<()> {
+        if !self.options.move_secrets {
+            return Ok(());
+        }
+        if file.is_shared {
+            return Ok(self
+                .dialogue
+                .warning(&format!("{} is shared, and your keyring is not, so its secrets stay", file.label())));
+        }
+        let (now, is_selected) = (ConfigFile::open(&file.path)?, |entry: &Entry| self.options.selects(&entry.name));
+        moved_secrets::move_out(self.host, &now, is_selected, self.options.dry_run, self.dialogue)
     }
 
     fn convert(&mut self, file: &ConfigFile, outcomes: &mut Outcomes) -> Result<()> {

@@ -1,7 +1,6 @@
 //! The network destinations that an entry spells out.
 
-use std::collections::BTreeSet;
-
+use sealcask_manifests::secret_host::KnownHost;
 use sealcask_manifests::{HostPattern, NetRule};
 
 use crate::credential::is_credential_name;
@@ -27,17 +26,24 @@ const DEFAULT_PORTS: [(&str, u16); 17] = [
 ];
 
 /// From URLs, `host:port`, and pairs such as `--host` and `--port` or `PGHOST` and `PGPORT`.
-pub(super) fn destinations(settings: &[(&str, &str)]) -> BTreeSet<NetRule> {
-    let mut rules = BTreeSet::new();
+pub(super) fn destinations(settings: &[(&str, &str)]) -> Vec<KnownHost> {
+    let mut known = Vec::new();
     for (name, value) in settings {
+        let labelled = |rule| KnownHost { label: (*name).to_owned(), ..KnownHost::unlabelled(rule) };
         if let Some((scheme, rest)) = value.split_once("://") {
-            rules.extend(of_url(scheme, rest));
+            let is_web = |host: &KnownHost| {
+                matches!(scheme, "https" | "wss") || (matches!(scheme, "http" | "ws") && host.is_web)
+            };
+            known.extend(
+                of_url(scheme, rest).into_iter().map(labelled).map(|it| KnownHost { is_web: is_web(&it), ..it }),
+            );
         } else if !is_credential_name(name) {
-            rules.extend(value.split(',').filter_map(of_address));
-            rules.extend(port_beside(name, settings).and_then(|port| rule(&format!("{value}:{port}"))));
+            known.extend(value.split(',').filter_map(of_address).map(labelled));
+            known.extend(port_beside(name, settings).and_then(|port| rule(&format!("{value}:{port}"))).map(labelled));
         }
     }
-    rules
+    known.sort_by(|one, other| one.rule.cmp(&other.rule));
+    known
 }
 
 /// By hand, because a URL parser refuses what is common here: a placeholder for the password, or several hosts.

@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use sealcask_logins::Login;
 use sealcask_manifests::VariableName;
 use sealcask_manifests::catalog::PathUse;
+use sealcask_manifests::secret_host::KnownHost;
 use sealcask_options::{Flag, XDG_FOLDERS};
 
 use crate::credential::{is_credential_name, is_secret_variable, secrets_in_args};
@@ -62,6 +63,7 @@ pub struct Inferred {
     pub credentials: BTreeSet<String>,
     /// Paths that are not there yet, as they are spelt. What the server wrote there would stay in the jail.
     pub missing: Vec<String>,
+    pub hosts: Vec<KnownHost>,
     pub notes: Vec<String>,
 }
 
@@ -71,6 +73,7 @@ impl Evidence<'_> {
             args: RunWords::new(self.launch.args.clone()),
             credentials: BTreeSet::new(),
             missing: Vec::new(),
+            hosts: Vec::new(),
             notes: Vec::new(),
         };
         let mut settings = self.settings();
@@ -87,9 +90,8 @@ impl Evidence<'_> {
             paths.consider(name, value)?;
         }
         paths.finish(&mut inferred);
-        for rule in hosts::destinations(&settings) {
-            inferred.args.grant(Flag::NET, &rule.to_string());
-        }
+        inferred.hosts = hosts::destinations(&settings);
+        inferred.hosts.iter().for_each(|host| inferred.args.grant(Flag::NET, &host.rule.to_string()));
         self.pass_variables(&mut inferred, &names_its_file)?;
         for (index, _) in secrets_in_args(&self.launch.args).iter().enumerate().filter(|(_, found)| !found.is_empty()) {
             inferred.args.grant(Flag::SECRET_ARG, &(index + 1).to_string());

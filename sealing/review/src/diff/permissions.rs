@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use sealcask_manifests::{Definitions, Limits, Permissions, Pinned};
+use sealcask_manifests::{Definitions, Limits, Permissions, Pinned, SecretHost, secret_host};
 
 use crate::ChangeKind;
 use crate::change::{Action, Change};
@@ -15,8 +15,22 @@ pub(super) fn compare(old: &Permissions, new: &Permissions) -> Vec<Change> {
         // The server saw its value before, and now it is redacted as well.
         compare_sets("secret", &old.secrets, &new.secrets, |name| old.env.contains(name)),
         compare_sets("writable path", &old.writable, &new.writable, |_| false),
+        compare_secret_hosts(old, new),
     ]
     .concat()
+}
+
+/// To bind a secret is to ask for less, and to stop binding one is to ask for more.
+fn compare_secret_hosts(old: &Permissions, new: &Permissions) -> Vec<Change> {
+    let missing_in = |other: &Permissions, it: &SecretHost| {
+        other.secret_hosts.get(&it.name).zip(it.host.as_ref()).is_none_or(|(hosts, host)| !hosts.contains(host))
+    };
+    let change = |is_wider, action, it: SecretHost| Change::new(kind(is_wider), action, "secret host").named(it);
+    let added = secret_host::listed(&new.secret_hosts).filter(|it| missing_in(old, it));
+    let removed = secret_host::listed(&old.secret_hosts).filter(|it| missing_in(new, it));
+    let is_freed = |it: &SecretHost| new.secrets.contains(&it.name) && !new.secret_hosts.contains_key(&it.name);
+    let added = added.map(|it| change(old.secret_hosts.contains_key(&it.name), Action::Added, it));
+    added.chain(removed.map(|it| change(is_freed(&it), Action::Removed, it))).collect()
 }
 
 pub(super) fn compare_shell(old: bool, new: bool) -> Option<Change> {

@@ -10,6 +10,7 @@ use sealcask_protection::{Reason, Refusal};
 
 use super::bundle::Bundle;
 use super::caller::Caller;
+use crate::OPENER;
 
 const POINTER_BYTES: usize = size_of::<u64>();
 const MAX_VARIABLES: usize = 512;
@@ -47,6 +48,9 @@ pub(super) fn obstacle(
         Err(Errno::NOENT) if argument(0).is_some_and(is_on_path) => return None,
         Err(Errno::NOENT) if !is_callers_own => Reason::NoSuchProgram,
         Err(Errno::ACCESS) if !is_callers_own => Reason::NotOfBundle,
+        Ok(()) if path.ends_with(OPENER) => {
+            return Some(Refusal { path: argument(1).unwrap_or_default(), reason: Reason::Opening, is_change: false });
+        }
         Ok(()) => return missing_interpreter(bundle, path),
         _ => return None,
     };

@@ -10,7 +10,7 @@ use crate::AuditEvent;
 use crate::audit::LeftOut;
 use crate::events::Event;
 use crate::launch::explain_refusal;
-use crate::relay::Denial;
+use crate::relay::{Denial, Relay};
 
 /// Bounds what one launch can add to the audit log by trying ever new destinations or paths.
 const MAX_RECORDED: usize = 256;
@@ -47,11 +47,23 @@ impl Denials {
 impl Running {
     pub(super) fn take_server_events(&mut self) {
         self.denials.destinations_left_out.count(self.server.events().take_dropped_denials());
+        self.server
+            .relay()
+            .into_iter()
+            .flat_map(Relay::take_sent_secrets)
+            .for_each(|name| self.guard.secret_was_sent(name));
         for event in self.server.take_events() {
             match event {
                 Event::ConnectionDenied(denial) => self.connection_denied(&denial),
                 Event::ConnectionWanted(rule) if self.plan.is_some() => drop(self.wanted.insert(rule)),
                 Event::ConnectionWanted(rule) => self.settle_wanted(&rule),
+                Event::PathDenied(Refusal { path, reason: Reason::Opening, .. }) if self.plan.is_some() => {
+                    self.open(&path)
+                }
+                Event::Brokered(problem) => {
+                    let message = self.out_of_reach(&problem, None, false);
+                    self.guard.request_affected(&message);
+                }
                 Event::PathDenied(refusal) => self.path_denied(&refusal),
                 Event::ConnectionFailed(message) | Event::Notice(message) => drop(self.guard.warn(message)),
                 Event::LimitPassed(message) => {

@@ -62,6 +62,7 @@ impl Running {
     /// `plan` differs from its own by more destinations, and by nothing else.
     pub(in crate::mcp::session) fn widen(&mut self, plan: Plan) {
         self.server.relay().iter().for_each(|relay| relay.allow(&plan.jail.network));
+        self.guard.set_network(&plan.jail.network);
         plan.left_out().iter().for_each(|warning| self.warn(warning));
         if let Some(presence) = &mut self.presence {
             let _ = presence.set_grants(plan.grants());

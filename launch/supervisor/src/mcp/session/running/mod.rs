@@ -2,6 +2,7 @@
 
 mod denials;
 mod grants;
+mod openings;
 
 use std::collections::BTreeSet;
 use std::os::fd::{AsFd, OwnedFd};
@@ -12,13 +13,14 @@ use rustix::pipe::PIPE_BUF;
 use sealcask_activity::Presence;
 use sealcask_guard::wire::write::{self, Code};
 use sealcask_guard::wire::{Frame, Framer, Line, protocol};
-use sealcask_guard::{Cleaner, Guard, LogStream, Outcome, Settings};
+use sealcask_guard::{Cleaner, Guard, LogStream, Outbound, Outcome, Settings};
 use sealcask_manifests::bounds::MAX_MESSAGE_BYTES;
 use sealcask_manifests::{Error, GuardSwitch, IoContext, NetRule, Result};
 
 use self::denials::Denials;
 pub(super) use self::grants::Private;
 use self::grants::announce;
+use self::openings::Openings;
 use crate::launch::GrantChange;
 use crate::mcp::pipes::{BACKLOG_BYTES, Ready, Room, Sink, Source, Wait};
 use crate::mcp::{Guarded, PATIENCE};
@@ -72,6 +74,7 @@ pub(crate) struct Running {
     plan: Option<Plan>,
     presence: Option<Presence>,
     denials: Denials,
+    openings: Openings,
     /// The destinations that connections wait for.
     wanted: BTreeSet<NetRule>,
     limit_passed: Option<String>,
@@ -99,6 +102,7 @@ impl Running {
         let settings =
             Settings { paths: plan.iter().flat_map(Plan::shown_paths).collect(), ..guarded.settings().clone() };
         let mut guard = Guard::new(settings, guarded.pins(), message_cleaner, server.limits().call_timeout);
+        plan.iter().for_each(|plan| tell_of_secrets(&mut guard, plan, &guarded));
         for warning in guarded.warnings().iter().chain(plan.iter().flat_map(Plan::left_out)) {
             guard.warn(warning);
         }
@@ -116,6 +120,7 @@ impl Running {
             presence: plan.as_ref().and_then(|plan| announce(&guarded, &server, plan)),
             plan,
             denials: Denials::default(),
+            openings: Openings::default(),
             wanted: BTreeSet::new(),
             limit_passed: None,
             has_advised: false,
@@ -377,4 +382,17 @@ impl Running {
         self.status = Some(status);
         Ok(())
     }
+}
+
+fn tell_of_secrets(guard: &mut Guard, plan: &Plan, guarded: &Guarded) {
+    const UNSENT: &str = "this call sent no such request with it, as when it is used for signing, in a body, as a \
+                          database's password or with another host";
+    guard.set_network(&plan.jail.network);
+    let program = &plan.jail.program;
+    let given = program.env.values().chain(&program.command).map(|text| text.as_encoded_bytes());
+    let own = plan.secrets.iter().map(|secret| secret.value.as_slice()).chain(given);
+    let others = guarded.others_secrets().iter().map(|secret| (secret.name.as_str(), secret.value.as_slice()));
+    guard.set_outbound(Outbound::new(own, others));
+    plan.bindings.bound.iter().for_each(|secret| guard.has_stand_in(&secret.name, secret.advice(UNSENT)));
+    plan.bindings.withheld.iter().for_each(|(name, advice)| guard.has_stand_in(name, advice.clone()));
 }

@@ -3,6 +3,7 @@
 
 mod asking;
 mod changes;
+mod pages;
 mod replies;
 mod roots;
 mod standing;
@@ -16,6 +17,7 @@ use sealcask_manifests::Result;
 
 use self::asking::{Consents, Subject};
 use self::changes::Changes;
+use self::pages::Pages;
 use self::replies::{Open, ReplyTo};
 use self::roots::Roots;
 use self::standing::Standing;
@@ -37,6 +39,7 @@ pub(super) struct Usher {
     answers: Vec<(Subject, String)>,
     consents: Consents,
     roots: Roots,
+    pages: Pages,
     standing: Standing,
     changes: Changes,
     has_client_left: bool,
@@ -65,6 +68,7 @@ impl Default for Usher {
             answers: Vec::new(),
             consents: Consents::default(),
             roots: Roots::default(),
+            pages: Pages::default(),
             standing: Standing::default(),
             changes: Changes::default(),
             has_client_left: false,
@@ -113,6 +117,7 @@ impl Usher {
                 }
                 Body::Request { method, params, .. } if method == protocol::INITIALIZE => {
                     self.questions.client_declared(&params.object("capabilities"));
+                    self.pages.client_declared(&params.object("capabilities"));
                     self.roots.client_declared(&params.object("capabilities"));
                 }
                 Body::Request { id, method, params } => self.standing.note(id, method, params),
@@ -123,7 +128,10 @@ impl Usher {
                 }
                 Body::Notification { method, .. } => self.roots.client_notified(method),
                 Body::Result { id, .. } | Body::Error { id: Some(id), .. } => {
-                    if self.roots.takes_answer(id, message.text) || self.takes_answer(id, &message.body) {
+                    if self.pages.takes_answer(id)
+                        || self.roots.takes_answer(id, message.text)
+                        || self.takes_answer(id, &message.body)
+                    {
                         return Intercepted::Taken;
                     }
                 }

@@ -48,6 +48,9 @@ impl Usher {
     /// `lines` of the server as the client is to get them, and our own.
     pub(in crate::mcp::session) fn pass_on(&mut self, mut lines: String, server: Option<&mut Running>) -> String {
         if let Some(server) = server {
+            while let Some(message) = self.pages.next_message(server) {
+                self.send(&message);
+            }
             let is_followed = |open: &Open| {
                 !open.lacks.is_empty()
                     || !matches!(open.reply_to, ReplyTo::Itself)
