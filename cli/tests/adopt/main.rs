@@ -16,6 +16,7 @@ mod odd_input;
 mod pasted;
 mod pins;
 mod remote_projects;
+mod secrets;
 mod sharing;
 mod shells;
 

@@ -1,13 +1,20 @@
 """A server whose one tool fetches a page with httpx."""
 
 import json
+import os
+import ssl
 import sys
 
+import certifi
 import httpx
 
 
-def fetch(url):
+def fetch(url, as_user=None):
     try:
+        if as_user:
+            strict = ssl.create_default_context(cafile=certifi.where())
+            strict.verify_flags |= ssl.VERIFY_X509_STRICT
+            return httpx.get(url, auth=(as_user, os.environ["TOKEN"]), verify=strict).content.hex()
         return httpx.get(url, timeout=60).text
     except httpx.HTTPError as failure:
         return f"failed: {failure}"

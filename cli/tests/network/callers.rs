@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::far_ends::name_the_hosts;
 
-const BINARY: &str = env!("CARGO_BIN_EXE_sealcask");
+pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_sealcask");
 const SPEC: (&str, &str) = ("sealcask.toml", "name = 'caller'\nsource = 'path:.'\nbefore = '2026-12-01'\n");
 
 pub(crate) fn with_node_caller(test: impl FnOnce(&User)) {
@@ -45,7 +45,7 @@ fn with_caller(key: &str, files: &[(&str, &str)], test: impl FnOnce(&User)) {
     });
 }
 
-pub(crate) struct Caller(McpSession);
+pub(crate) struct Caller(pub(crate) McpSession);
 
 impl Caller {
     pub(crate) fn start(user: &User, grants: &str, variables: &[(&str, &str)]) -> Self {
@@ -63,6 +63,12 @@ impl Caller {
         content.iter().filter_map(|part| part["text"].as_str()).collect()
     }
 
+    /// The value of the body of a JavaScript function in the server, past the guard's redaction.
+    #[track_caller]
+    pub(crate) fn code(&mut self, text: &str) -> String {
+        from_hex(&self.call("code", json!({ "text": text })))
+    }
+
     /// Does not wait for the result.
     pub(crate) fn ask(&mut self, tool: &str, arguments: Value) -> u64 {
         self.0.ask("tools/call", json!({"name": tool, "arguments": arguments}))
@@ -75,4 +81,11 @@ impl Caller {
     pub(crate) fn finish(self) -> Outcome {
         self.0.finish()
     }
+}
+
+/// What follows the hex stays as it is.
+pub(crate) fn from_hex(text: &str) -> String {
+    let (digits, rest) = text.split_at(text.find(['s', 'i']).unwrap_or(text.len()));
+    let bytes = digits.as_bytes().chunks(2).map(|pair| u8::from_str_radix(str::from_utf8(pair).unwrap(), 16));
+    String::from_utf8(bytes.collect::<Result<_, _>>().expect(text)).expect(text) + rest
 }

@@ -18,7 +18,7 @@ pub(crate) fn name_the_hosts(user: &User) {
         Command::new(tool("ip")).args(["address", "add", address, "dev", "lo"]).run().succeeds();
     }
     let hosts = format!(
-        "127.0.0.1 localhost api.test db.test loopback.a.test\n{PUBLIC_ADDRESS} public.a.test a.test\n{PRIVATE_ADDRESS} private.a.test\n"
+        "127.0.0.1 localhost api.test other.test db.test loopback.a.test\n{PUBLIC_ADDRESS} public.a.test a.test\n{PRIVATE_ADDRESS} private.a.test\n"
     );
     mount_over("/etc/hosts", &user.write("hosts", hosts));
     mount_over("/etc/resolv.conf", &user.write("resolv.conf", "nameserver 127.0.0.1\n"));
@@ -32,7 +32,7 @@ impl Drop for Running {
     }
 }
 
-fn listening_on(port: u16, user: &User, program: &str, args: &str) -> Running {
+pub(crate) fn listening_on(port: u16, user: &User, program: &str, args: &str) -> Running {
     let mut command = Command::new(tool(program));
     let mut running =
         Running(user.configure(&mut command).args(args.split(' ')).stdout(Stdio::null()).spawn().unwrap());
@@ -53,6 +53,13 @@ pub(crate) fn authority(user: &User) {
 pub(crate) fn https_server(user: &User) -> Running {
     authority(user);
     listening_on(443, user, "openssl", "s_server -accept 127.0.0.1:443 -cert ca.pem -key key.pem -www")
+}
+
+pub(crate) fn api_server(user: &User) -> Running {
+    authority(user);
+    user.write("api.js", include_str!("api.js"));
+    user.write("requests.log", "");
+    listening_on(443, user, "node", "api.js")
 }
 
 pub(crate) fn redis_server(user: &User) -> Running {

@@ -1,9 +1,13 @@
 //! The network allowlist, against servers that each test starts in a network namespace of its own.
 #![allow(clippy::unwrap_used)]
 
+mod broker;
 mod callers;
 mod endings;
 mod far_ends;
+mod outbound;
+mod secret_sources;
+mod signing_in;
 
 use std::net::{TcpListener, UdpSocket};
 use std::process::Command;

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod fixture;
+mod keyring;
 mod killer;
 mod mcp_session;
 mod npm;
@@ -15,14 +16,15 @@ mod user;
 mod web_folder;
 
 pub use fixture::{Fixture, compile_c};
+pub use keyring::Keyring;
 pub use killer::Killer;
 pub use mcp_session::McpSession;
-pub use npm::{FILESYSTEM_SERVER, sealed_filesystem, sealed_npm};
+pub use npm::{FILESYSTEM_SERVER, sealed_filesystem, sealed_npm, sealed_npm_with};
 pub use npm_registry::{NODE_SERVER, NpmPackage, NpmRegistry};
 pub use outcome::{Outcome, Run};
 pub use own_network::{in_own_network, mount_over};
 pub use python::{PYTHON_PROBE, sealed_python_probe, sealed_time, wheel};
-pub use sdk::{Era, Sdk, Wishes};
+pub use sdk::{Era, Sdk, Wishes, installed_from_npm};
 pub use tools::{ensure_built, git, offline, repository, test_cache, tool};
 pub use user::{User, spare_shared_downloads, write_file};
 pub use web_folder::serve_folder;

@@ -13,11 +13,16 @@ pub fn sealed_filesystem(binary: &str) -> PathBuf {
 
 /// A folder with the spec, the lock and the signed `NAME.cask` of `source`, and the signer's `key.pub`.
 pub fn sealed_npm(binary: &str, name: &str, source: &str) -> PathBuf {
+    sealed_npm_with(binary, name, &[source, "--before", "2026-12-01"])
+}
+
+/// `words` are for `init`.
+pub fn sealed_npm_with(binary: &str, name: &str, words: &[&str]) -> PathBuf {
     ensure_built(binary, &format!("npm-{name}"), |folder| {
         let user = User::sealing(binary);
         let cask = format!("{name}.cask");
         let steps: [&[&str]; 5] = [
-            &["init", source, "--name", name, "--before", "2026-12-01"],
+            &[&["init", "--name", name], words].concat(),
             &["lock"],
             &["build", "-o", &cask],
             &["keygen", "key"],

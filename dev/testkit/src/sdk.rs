@@ -55,7 +55,7 @@ impl Sdk {
             Self::TypeScript => {
                 let mut node = offline(tool("node"));
                 // A script finds its imports from where it lies.
-                let folder = installed(&format!("typescript-{TYPESCRIPT_VERSION}"), install_typescript);
+                let folder = installed_from_npm(&format!("@modelcontextprotocol/client@{TYPESCRIPT_VERSION}"));
                 let script = tempfile::Builder::new().suffix(".mjs").tempfile_in(&folder).unwrap();
                 fs::write(&script, include_str!("../sdk/client.mjs")).unwrap();
                 script.persist(folder.join("client.mjs")).unwrap();
@@ -73,7 +73,7 @@ impl Sdk {
     }
 }
 
-fn installed(name: &str, install: fn(&Path)) -> PathBuf {
+fn installed(name: &str, install: impl FnOnce(&Path)) -> PathBuf {
     let sdks = test_cache().join("sdks");
     fs::create_dir_all(&sdks).unwrap();
     let lock = File::create(sdks.join(format!("{name}.lock"))).unwrap();
@@ -87,12 +87,17 @@ fn installed(name: &str, install: fn(&Path)) -> PathBuf {
     folder
 }
 
-fn install_typescript(folder: &Path) {
+/// A folder with `package` in its `node_modules`.
+pub fn installed_from_npm(package: &str) -> PathBuf {
+    installed(&package.replace('/', "-"), |folder| install_with_npm(package, folder))
+}
+
+fn install_with_npm(package: &str, folder: &Path) {
     Command::new(tool("node"))
         .arg(tool("npm"))
         .args(["install", "--ignore-scripts", "--no-audit", "--no-fund", "--before", AS_OF, "--prefix"])
         .arg(folder)
-        .arg(format!("@modelcontextprotocol/client@{TYPESCRIPT_VERSION}"))
+        .arg(package)
         .run()
         .succeeds();
 }

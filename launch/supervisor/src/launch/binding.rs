@@ -76,11 +76,12 @@ impl Bindings {
     /// Gives the whole value as the server is to have it.
     fn bind(&mut self, Secret { name, value }: &Secret, hosts: &BTreeSet<NetRule>, seed: &[u8]) -> Option<String> {
         let mut value = str::from_utf8(value).ok()?.to_owned();
-        for (index, span) in secret_host::hidden_parts(&value)?.into_iter().enumerate() {
+        for span in secret_host::hidden_parts(&value)? {
+            let nth = self.bound.iter().filter(|other| other.name == *name).count();
             let real = value[span.clone()].to_owned();
             let twin = self.bound.iter().find(|other| other.real == real).map(|other| other.stand_in.clone());
             let stand_in =
-                twin.unwrap_or_else(|| shaped_like(&real, &format!("{seed:?} {name} {}", self.bound.len() + index)));
+                twin.unwrap_or_else(|| shaped_like(&real, &format!("{seed:?} {name} {nth}")));
             value.replace_range(span, &stand_in);
             self.bound.push(BoundSecret { name: name.clone(), real, stand_in, hosts: hosts.clone() });
         }
