@@ -24,6 +24,7 @@ FENCED: dict[str, Group] = {
     "walk": walking.walk,
     "gateway": launching.gateway,
     "relay": relaying.relay,
+    "broker": relaying.broker,
     "memory": footprint.memory,
     "idle": idling.idle,
     "add": sealing.add,

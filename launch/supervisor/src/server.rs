@@ -1,19 +1,19 @@
 //! A server running in its jail.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::fd::BorrowedFd;
 use std::sync::{Arc, OnceLock};
 
 use sealcask_activity::Activity;
 use sealcask_jail::{Jail, JailPlan, Pipes, Program, Scratch};
-use sealcask_manifests::{Error, Limits, Permissions, Result, VariableName};
+use sealcask_manifests::{Error, Limits, Name, Permissions, Result, VariableName};
 use sealcask_options::SoughtPaths;
 use sealcask_protection::{Reason, Refusal};
 use sealcask_quota::{Cgroup, Delegation};
 use sealcask_verifier::BlobSource;
 
 use crate::events::{Event, Events};
-use crate::launch::{GrantChange, MountedGrants, ca_roots, home_folders};
+use crate::launch::{GrantChange, MountedGrants, Opening, ca_roots, home_folders};
 use crate::limits::{HomeWalk, Watch};
 use crate::relay::{Brokerage, Relay};
 use crate::starting::{Shares, Start};
@@ -43,6 +43,8 @@ pub struct Server {
     /// `None` if it has no grant that the jail could refuse it a part of.
     mounted: Option<MountedGrants>,
     sought_in_home: Option<SoughtPaths>,
+    /// Its name and the ports that lead to it, unless it is not yet signed.
+    known_as: Option<(Name, BTreeSet<u16>)>,
     limits: Limits,
     relay: Option<Relay>,
     cgroup: Option<Cgroup>,
@@ -92,6 +94,7 @@ impl Server {
         server._home_in_use = home_in_use;
         server.mounted = Some(mounted).filter(|_| !plan.mounted.is_empty());
         server.sought_in_home.clone_from(&plan.sought_in_home);
+        server.known_as = Some((plan.trusted.manifest().name.clone(), plan.jail.listen.clone()));
         server.secrets.clone_from(&plan.secrets);
         Ok(server)
     }
@@ -129,6 +132,7 @@ impl Server {
             secrets: Vec::new(),
             mounted: None,
             sought_in_home: None,
+            known_as: None,
             limits,
             relay,
             cgroup: None,
@@ -173,6 +177,10 @@ impl Server {
                 None => return Some(refusal),
             }
         }
+    }
+
+    pub(crate) fn opening(&self, asked: &str) -> Option<Opening> {
+        self.known_as.as_ref().map(|(name, listen)| Opening::of(asked, listen, name))
     }
 
     pub(crate) fn grant_change(&self) -> Option<GrantChange> {

@@ -1,14 +1,12 @@
 //! A server's wish to open a web page. Only the user opens it: an address can carry data out of the jail.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use sealcask_jail::OPENER;
-use sealcask_manifests::{EntryKind, Manifest, layout};
+use sealcask_manifests::{EntryKind, Manifest, Name, layout};
 use url::Url;
-
-use super::Plan;
 
 const FOLDER: &str = "/cask/opener";
 
@@ -34,8 +32,7 @@ pub(super) fn arrange(manifest: &Manifest, env: &mut BTreeMap<OsString, OsString
 }
 
 impl Opening {
-    pub(crate) fn of(asked: &str, plan: &Plan) -> Self {
-        let name = &plan.trusted.manifest().name;
+    pub(crate) fn of(asked: &str, listen: &BTreeSet<u16>, name: &Name) -> Self {
         // What stands before an `@` can pass for the host.
         let is_page = |url: &Url| matches!(url.scheme(), "http" | "https") && !url.authority().contains('@');
         let Some(url) = Url::parse(asked).ok().filter(is_page) else {
@@ -46,7 +43,7 @@ impl Opening {
         let callback = url.query_pairs().find(|(key, _)| key == "redirect_uri").and_then(|it| Url::parse(&it.1).ok());
         let is_local = |url: &Url| matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
         let closed = callback.iter().chain([&url]).filter(|url| is_local(url)).find_map(Url::port_or_known_default);
-        let advice = closed.filter(|port| !plan.jail.listen.contains(port)).map(|port| {
+        let advice = closed.filter(|port| !listen.contains(port)).map(|port| {
             format!(
                 " Your browser cannot reach the server's port {port} without `--listen {port}` in the server's entry."
             )

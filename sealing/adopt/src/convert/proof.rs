@@ -145,6 +145,11 @@ pub(super) fn with_its_cause(entry: &str, error: &Error) -> String {
         let flags = Vec::from_iter(rules.iter().map(|rule| grants::spell(entry, Flag::NET, rule))).join(" ");
         return format!("{}, after it was denied {}; to allow that, pass `{flags}`", error.message(), rules.join(", "));
     }
+    if lines().any(|line| line.starts_with("sealcask: the server") && line.contains("asks you to open a page")) {
+        return "it signs in through a browser, which a trial with an empty home cannot keep; seal it with `add`, and \
+                sign in with `sealcask approve NAME --listen PORT …`"
+            .to_owned();
+    }
     let cause = ["Error: ", "error: ", "tried to start"].iter().find_map(|sign| lines().find(|it| it.contains(sign)));
     let is_frame = |line: &str| line.trim_start().starts_with("at ");
     let cause = cause.or_else(|| lines().zip(lines().skip(1)).find(|(_, next)| is_frame(next)).map(|(line, _)| line));

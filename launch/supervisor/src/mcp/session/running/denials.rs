@@ -57,9 +57,7 @@ impl Running {
                 Event::ConnectionDenied(denial) => self.connection_denied(&denial),
                 Event::ConnectionWanted(rule) if self.plan.is_some() => drop(self.wanted.insert(rule)),
                 Event::ConnectionWanted(rule) => self.settle_wanted(&rule),
-                Event::PathDenied(Refusal { path, reason: Reason::Opening, .. }) if self.plan.is_some() => {
-                    self.open(&path)
-                }
+                Event::PathDenied(Refusal { path, reason: Reason::Opening, .. }) => self.open(&path),
                 Event::Brokered(problem) => {
                     let message = self.out_of_reach(&problem, None, false);
                     self.guard.request_affected(&message);

@@ -1,6 +1,7 @@
 //! Telling the user of the pages that a server wants opened.
 
 use std::collections::VecDeque;
+use std::io::Write;
 use std::time::{Duration, Instant};
 
 use super::Running;
@@ -18,7 +19,7 @@ pub(super) struct Openings {
 
 impl Running {
     pub(super) fn open(&mut self, asked: &str) {
-        let Some(mut opening) = self.plan.as_ref().map(|plan| Opening::of(asked, plan)) else { return };
+        let Some(mut opening) = self.server.opening(asked) else { return };
         self.openings.recent.retain(|at| at.elapsed() < SPAN);
         if self.openings.recent.len() >= MAX_IN_SPAN {
             return self
@@ -31,6 +32,10 @@ impl Running {
         }
         // A warning would be cut short, and shown only once.
         self.guard.effects().log.extend(["sealcask: ", &opening.message, "\n"]);
+        // The log of a server that is only observed is shown when it fails, which is too late to sign in.
+        if self.plan.is_none() {
+            return drop(writeln!(std::io::stderr(), "sealcask: {}", opening.message));
+        }
         self.keep_denied(&opening.message, None);
         self.guard.request_affected(&opening.message);
         self.openings.untold.truncate(MAX_IN_SPAN);
