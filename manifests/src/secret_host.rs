@@ -121,6 +121,7 @@ pub fn hidden_parts(value: &str) -> Option<Vec<Range<usize>>> {
     let mut parts =
         if is_header || value.starts_with('{') || value.contains("://") { within("", value) } else { vec![] };
     parts.extend(parts.is_empty().then_some(value));
+    parts.extend(random_pieces(value));
     let start_of = |part: &str| part.as_ptr().addr() - value.as_ptr().addr();
     let mut spans = Vec::from_iter(parts.into_iter().map(|part| start_of(part)..start_of(part) + part.len()));
     spans.sort_by_key(|span| span.start);

@@ -34,7 +34,7 @@ fn a_repository_is_pinned_by_commit_and_tree_and_its_settings_count_for_nothing(
     write_file(&desk.path("home/.gitconfig"), format!("{mirror}\n[core]\nhooksPath = ~/hooks\n"));
     desk.write_config(json!({"tool": npx(&["github:owner/tool#main"])}));
     desk.sealcask(&["adopt", "--yes"]).succeeds().prints("npm:tool@1.0.0");
-    desk.sealcask(&["inspect", "tool"]).prints(&format!("generic:tool-source@{first}"));
+    desk.sealcask(&["inspect", "tool"]).prints("generic:tool-source-").prints(&format!("@{first}"));
     desk.sealcask(&["tools", "tool"]).prints("first");
     assert!(!mark.exists());
 
@@ -83,4 +83,44 @@ fn an_open_address_a_login_and_a_link_out_are_refused() {
     write_file(&desk.path("site/a.tgz"), linked.tarball());
     let address = format!("archive:http://127.0.0.1:{}/a.tgz", serve_folder(desk.path("site")));
     desk.sealcask(&["add", &address]).exits(113).says("`yarn.lock` in the source is a link that leads out");
+}
+
+#[test]
+fn another_address_gives_other_code_and_a_stranger_reads_no_file_of_the_users() {
+    let desk = Desk::new();
+    let port = serve_folder(desk.path("site"));
+    for folder in ["one", "two"] {
+        write_file(
+            &desk.path("site").join(folder).join("a.tgz"),
+            NpmPackage::server("a", "1.0.0", json!({}), "").file("from", folder).tarball(),
+        );
+        let spec =
+            format!("name = 'a'\nsource = 'archive:http://127.0.0.1:{port}/{folder}/a.tgz'\n[check]\nskip = 'no need'");
+        write_file(&desk.path("project/sealcask.toml"), spec);
+        desk.sealcask(&["lock"]).succeeds();
+        fs::copy(desk.path("project/sealcask.lock"), desk.path("project").join(folder)).unwrap();
+    }
+    let hashes = |name| {
+        Vec::from_iter(
+            fs::read_to_string(desk.path(name))
+                .unwrap()
+                .lines()
+                .filter(|it| it.contains("\"hash\""))
+                .map(str::to_owned),
+        )
+    };
+    assert_ne!(hashes("project/one"), hashes("project/two"));
+
+    let private = desk.path("home/notes/a.txt");
+    let project =
+        format!("[project]\nname = 'b'\nversion = '1'\n[tool.setuptools.dynamic]\ndependencies.file = [{private:?}]");
+    write_file(
+        &desk.path("site/b.tgz"),
+        NpmPackage::new("b", "1.0.0", json!({})).file("pyproject.toml", &project).tarball(),
+    );
+    let address = format!("archive:http://127.0.0.1:{port}/b.tgz");
+    desk.sealcask(&["add", &address, "--runtime", "python"])
+        .exits(113)
+        .says("outside the project")
+        .never_shows("hello");
 }

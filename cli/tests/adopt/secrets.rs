@@ -82,5 +82,15 @@ fn a_checkout_cannot_name_a_command_or_a_key_of_the_users() {
     let servers = json!({"a": commanding, "b": with_env(&["notes-server"], json!({"API_TOKEN": "keyring:bank"}))});
     write_file(&desk.path("project/.mcp.json"), json!({ "mcpServers": servers }).to_string());
     desk.sealcask(&["check", ".mcp.json"]).exits(113).prints("runs a command outside the jail");
-    desk.sealcask(&["adopt", "--yes", ".mcp.json"]).prints("b=secret-env:API_TOKEN");
+    desk.sealcask(&["adopt", "--yes", ".mcp.json"]).prints("b=secret-env:API_TOKEN=keyring:bank");
+
+    let keyring = Keyring::start();
+    desk.command(&["secret", "set", "bank"]).envs([keyring.variable()]).run_with_input(TOKEN.as_bytes()).succeeds();
+    let servers = json!({"notes": npx(&["notes-server"]), "b": {"command": "true", "env": {"X": "keyring:bank"}}});
+    let original = json!({ "mcpServers": servers }).to_string();
+    write_file(&desk.path("project/.mcp.json"), &original);
+    for flag in ["--yes", "--undo"] {
+        desk.command(&["adopt", flag, ".mcp.json"]).envs([keyring.variable()]).run().succeeds();
+    }
+    assert_eq!(std::fs::read_to_string(desk.path("project/.mcp.json")).unwrap(), original);
 }

@@ -159,7 +159,8 @@ fn a_binding_that_would_not_hold_is_refused() {
         Command::new("cp").arg("-aH").arg(&config).arg(user.path("own")).run().succeeds();
         std::fs::remove_file(&config).and_then(|()| std::fs::rename(user.path("own"), &config)).unwrap();
         let policy = std::fs::read_to_string(config.join("policy.toml")).unwrap();
-        std::fs::write(config.join("policy.toml"), policy + "[ceiling]\nunbound_secrets = ['PG*']\nlisten = [7000]\n").unwrap();
+        std::fs::write(config.join("policy.toml"), policy + "[ceiling]\nunbound_secrets = ['PG*']\nlisten = [7000]\n")
+            .unwrap();
         run(&format!("{BOUND} --listen 7000 --explain"), TOKEN).succeeds();
         run("--secret-env TOKEN", TOKEN).exits(113).says("unbound_secrets");
         run("--listen 7001", TOKEN).exits(113).says("listen = [7000]");

@@ -70,6 +70,9 @@ fn a_build_sees_no_secret_and_one_that_needs_an_unpinned_program_is_left_to_the_
     user.sealcask(&["lock"]).succeeds();
     assert_eq!((described(&lock_in(&user.path(""))), &*user.read("index.js")), ("package.json", NODE_SERVER));
 
+    with_script("true husky && ln -s /etc/passwd .npmignore");
+    user.sealcask(&["lock"]).exits(113).says("`.npmignore`, a link that leads out of the project");
+
     with_script("a-global-compiler");
     user.sealcask(&["lock"]).succeeds().says("packed as you have built them");
     let lock = lock_in(&user.path(""));

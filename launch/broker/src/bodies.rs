@@ -26,6 +26,31 @@ pub(crate) struct Scrubbed {
     scrubber: Scrubber,
     trailers: Option<HeaderMap>,
     ends_with_connection: bool,
+    /// A gRPC client waits for the last byte of a message, and its host may wait for the client.
+    grpc: Option<GrpcMessages>,
+}
+
+/// Where a stream of messages stands, each of which follows a flag and a length of four bytes.
+#[derive(Default)]
+struct GrpcMessages {
+    header: Vec<u8>,
+    unread: usize,
+}
+
+impl GrpcMessages {
+    fn end_with(&mut self, mut bytes: &[u8]) -> bool {
+        while let Some(next) = bytes.split_off(..self.unread.clamp(1, bytes.len().max(1))) {
+            match (self.unread, &self.header[..]) {
+                (0, [_, a, b, c]) => {
+                    self.unread = u32::from_be_bytes([*a, *b, *c, next[0]]) as usize;
+                    self.header.clear();
+                }
+                (0, _) => self.header.push(next[0]),
+                _ => self.unread -= next.len(),
+            }
+        }
+        self.unread == 0 && self.header.is_empty()
+    }
 }
 
 impl Body for Watched {
@@ -52,7 +77,15 @@ impl Scrubbed {
         let is_framed =
             [header::CONTENT_LENGTH, header::TRANSFER_ENCODING].iter().any(|it| head.headers.contains_key(it));
         let ends_with_connection = head.version < Version::HTTP_2 && !is_framed;
-        Self { body: Some(body), scrubber: Scrubber::new(hiding), trailers: None, ends_with_connection }
+        let is_grpc =
+            head.headers.get(header::CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"));
+        Self {
+            body: Some(body),
+            scrubber: Scrubber::new(hiding),
+            trailers: None,
+            ends_with_connection,
+            grpc: is_grpc.then(GrpcMessages::default),
+        }
     }
 }
 
@@ -76,7 +109,8 @@ impl Body for Scrubbed {
                 Some(Err(_)) | None => (Bytes::new(), true),
             };
             self.body.take_if(|_| is_last);
-            let clean = self.scrubber.push(&data, is_last);
+            let is_whole = is_last || self.grpc.as_mut().is_some_and(|messages| messages.end_with(&data));
+            let clean = self.scrubber.push(&data, is_whole);
             if !clean.is_empty() {
                 return Poll::Ready(Some(Ok(Frame::data(clean.into()))));
             }
@@ -96,4 +130,14 @@ fn is_abrupt_end(cause: &hyper::Error) -> bool {
         .source()
         .and_then(|it| it.downcast_ref())
         .is_some_and(|it: &io::Error| it.kind() == io::ErrorKind::UnexpectedEof)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_end_of_a_grpc_message_is_known_however_it_comes() {
+        let mut messages = super::GrpcMessages::default();
+        let chunks: [&[u8]; 4] = [b"\0\0\0", b"\0\x03ab", b"c\0\0\0\0\0", b"\0\0\0\x01\0abc"];
+        assert_eq!(chunks.map(|chunk| messages.end_with(chunk)), [false, false, true, false]);
+    }
 }

@@ -26,6 +26,19 @@ pub use throttles::{Cores, Rate, Throttles};
 /// The variables that move sealcask's folders, and that an entry may set for its server.
 pub const XDG_FOLDERS: [&str; 3] = ["XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"];
 
+/// Many runtimes and libraries carry roots of their own, and read others only from a file that one of these names.
+pub const CA_VARIABLES: [&str; 9] = [
+    "AWS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+    "HTTPLIB2_CA_CERTS",
+    "NODE_EXTRA_CA_CERTS",
+    "REQUESTS_CA_BUNDLE",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
+];
+
 #[derive(Args, Clone, Default, Deserialize)]
 #[command(next_help_heading = "Grants")]
 #[serde(default, deny_unknown_fields)]

@@ -13,9 +13,6 @@ use crate::config_file::ConfigFile;
 use crate::record::Record;
 use crate::sealed_entry::SealedEntry;
 
-/// How the keys start that `--undo` may delete.
-const MOVED: &str = "adopted/";
-
 struct Move<'a> {
     entry: &'a Entry,
     label: String,
@@ -31,11 +28,11 @@ pub(crate) fn move_out(
     dialogue: &dyn Dialogue,
 ) -> Result<()> {
     let entries = file.config.entries().iter().filter(|entry| is_selected(entry));
-    let moves = Vec::from_iter(entries.flat_map(|entry| secrets_of(host, file, entry)));
+    let mut moves = Vec::from_iter(entries.flat_map(|entry| secrets_of(host, file, entry, dialogue)));
     let listed =
         Vec::from_iter(moves.iter().map(|it| one_line(&format!("{} of `{}`", it.label, it.entry.name)).into_owned()));
     if moves.is_empty() {
-        return Ok(dialogue.note(&format!("no sealed entry of {} has a secret written in it", file.label())));
+        return Ok(dialogue.note(&format!("no sealed entry of {} has a secret to move", file.label())));
     }
     if dry_run {
         return dialogue.show(&format!("would move to the keyring: {}", listed.join(", ")));
@@ -43,7 +40,14 @@ pub(crate) fn move_out(
     if !dialogue.confirm(&format!("Move {} from {} to your keyring?", listed.join(", "), file.label()))? {
         return Ok(());
     }
-    moves.iter().try_for_each(|it| sealcask_keyring::set(&it.key, it.value.as_bytes()))?;
+    let mut taken = sealcask_keyring::list()?;
+    for Move { key, value, .. } in &mut moves {
+        // An entry that was renamed, or the backup, may still refer to the earlier one.
+        let mut candidates = std::iter::once(key.clone()).chain((2..).map(|number| format!("{key}-{number}")));
+        *key = candidates.find(|it| !taken.contains(it)).unwrap_or_default();
+        sealcask_keyring::set(key, value.as_bytes())?;
+        taken.insert(key.clone());
+    }
     let referring = |config: &Config| {
         config.with_values(|entry, value| {
             let found = moves.iter().find(|it| it.entry.is_same(entry) && it.value == value);
@@ -54,21 +58,29 @@ pub(crate) fn move_out(
     dialogue.show(&format!("moved to the keyring: {}", listed.join(", ")))
 }
 
-/// `config` with the values back in it, and the keys that it then no longer needs.
-pub(crate) fn put_back(config: &Config) -> Result<(Config, BTreeSet<String>)> {
+/// `config` with the values that were moved out of `file` back in it, and their keys.
+///
+/// Any other key stays a reference: whoever can commit to a config could name one of the user's.
+pub(crate) fn put_back(file: &ConfigFile, config: &Config) -> Result<(Config, BTreeSet<String>)> {
     let mut keys = BTreeSet::new();
-    let filled = config.with_values(|entry, value| {
-        let Some(SecretSource::Keyring(key)) = SecretSource::referred_to_by(value) else { return Ok(None) };
-        let is_sealed = entry.local().is_some_and(|local| SealedEntry::parse(&local.command_line).is_some());
-        keys.extend(key.starts_with(MOVED).then(|| key.clone()));
-        let kept = (key.starts_with(MOVED) || !is_sealed).then(|| sealcask_keyring::get(&key)).transpose()?;
-        Ok(kept.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+    let filled = config.with_values(|_, value| match SecretSource::referred_to_by(value) {
+        Some(SecretSource::Keyring(key)) if key.starts_with(&prefix_of(file)) => {
+            let kept = sealcask_keyring::get(&key)?;
+            keys.insert(key);
+            Ok(Some(String::from_utf8_lossy(&kept).into_owned()))
+        }
+        _ => Ok(None),
     });
     Ok((filled.map_err(|error| error.context("cannot put a secret back, so nothing is undone"))?, keys))
 }
 
+fn prefix_of(file: &ConfigFile) -> String {
+    let path = file.path.canonicalize().unwrap_or_else(|_| file.path.clone());
+    format!("adopted/{:.16}/", Sha256::of(path.as_os_str().as_encoded_bytes()).hex())
+}
+
 /// Those that a launch looks up, and that are written in the entry itself.
-fn secrets_of<'a>(host: &Host, file: &ConfigFile, entry: &'a Entry) -> Vec<Move<'a>> {
+fn secrets_of<'a>(host: &Host, file: &ConfigFile, entry: &'a Entry, dialogue: &dyn Dialogue) -> Vec<Move<'a>> {
     let Some(local) = entry.local() else { return Vec::new() };
     let Some(SealedEntry::Run { bundle, options }) = SealedEntry::parse(&local.command_line) else { return Vec::new() };
     let mut names = host.open(&bundle).map(|it| it.image.manifest().permissions.secrets.clone()).unwrap_or_default();
@@ -89,15 +101,15 @@ fn secrets_of<'a>(host: &Host, file: &ConfigFile, entry: &'a Entry) -> Vec<Move<
         local.env.iter().map(|(_, it)| it).chain(&local.command_line.args).filter(|it| *it == value).count()
     };
     let is_only_secret = |value: &String| uses(value) == all.iter().filter(|(_, it)| *it == value).count();
-    let place = Sha256::of(format!("{:?} {:?} {}", file.path, entry.project(), entry.name).as_bytes()).hex();
     let bundle = bundle.pin().map_or("server".to_owned(), |Pin { name, .. }| name.to_string());
-    let movable = all.iter().filter(|(_, value)| is_written(value) && is_only_secret(value));
-    movable
-        .map(|(label, value)| Move {
-            entry,
-            key: format!("{MOVED}{bundle}-{place:.8}/{label}"),
-            label: label.clone(),
-            value,
-        })
-        .collect()
+    let written = all.iter().filter(|(_, value)| is_written(value));
+    let (movable, stuck): (Vec<_>, Vec<_>) = written.partition(|(_, value)| is_only_secret(value));
+    for (label, _) in stuck {
+        dialogue.warning(&format!(
+            "{label} of `{}` stays, since a setting that is no secret has the same value",
+            entry.name
+        ));
+    }
+    let key = |label: &str| format!("{}{bundle}/{label}", prefix_of(file));
+    movable.into_iter().map(|(label, value)| Move { entry, key: key(label), label: label.clone(), value }).collect()
 }

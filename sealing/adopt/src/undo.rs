@@ -54,7 +54,7 @@ pub fn undo(host: &Host, config: Option<&Path>, dry_run: bool, dialogue: &dyn Di
 
 fn put_back(record: &mut Record, file: &ConfigFile, backup: &Backup, dialogue: &dyn Dialogue) -> Result<()> {
     let restored = restore(record, file, backup)?;
-    let (whole, keys) = moved_secrets::put_back(&restored.config)?;
+    let (whole, keys) = moved_secrets::put_back(file, &restored.config)?;
     if restored.keeps_edits {
         let copy = record.backup_path(&record.keep_copy(file, &file.config)?);
         dialogue.note(&format!(

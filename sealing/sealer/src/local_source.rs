@@ -47,7 +47,8 @@ impl LocalSource {
             _ => SourceChange::Any,
         };
         let path = folder.join(path);
-        let folders = source_folders(spec, folder, &lock).unwrap_or_else(|_| vec![path.clone()]);
+        // Where they cannot be told, any folder may be one.
+        let folders = source_folders(spec, folder, &lock).unwrap_or_else(|_| vec!["/".into()]);
         Some(Self { path, folders, change })
     }
 }

@@ -38,8 +38,11 @@ impl OwnFiles {
     /// What `all_files` packs.
     pub fn to_pack(folder: &Path, places: &Places) -> Result<Self> {
         let mut own = Self::list(folder, places, None, |_| true)?;
-        let is_hidden = |name: &String| name.split('/').any(|part| part.starts_with('.'));
-        own.left_out.extend(own.files.extract_if(.., |name, _| is_hidden(name)).map(|(name, _)| name));
+        let is_hidden = |path: &Path| path.iter().any(|part| part.as_encoded_bytes().starts_with(b"."));
+        let is_either_hidden = |name: &String, real: &mut PathBuf| {
+            is_hidden(name.as_ref()) || real.strip_prefix(folder).is_ok_and(is_hidden)
+        };
+        own.left_out.extend(own.files.extract_if(.., is_either_hidden).map(|(name, _)| name));
         Ok(own)
     }
 
@@ -59,13 +62,21 @@ impl OwnFiles {
                     || (path.starts_with(&top) && !is_litter(path) && !own_folders.hold(path) && enters(path))
             },
         );
-        let mut own = Self { files: BTreeMap::new(), left_out: Vec::new() };
+        let (mut own, own_folders) =
+            (Self { files: BTreeMap::new(), left_out: Vec::new() }, OwnFolders::in_project(places, folder));
+        // A link must not lead to what the walk passes over.
+        let is_in_sight =
+            |real: &Path| !own_folders.hold(real) && !real.ancestors().take_while(|it| *it != folder).any(is_litter);
         for entry in walker.build() {
             let entry = entry.map_err(|cause| Error::other("cannot list the project").with("cause", cause))?;
             let name = entry.path().strip_prefix(folder).unwrap_or(entry.path()).to_string_lossy().into_owned();
             match entry.path().canonicalize().ok().filter(|real| real.is_file() && real.starts_with(folder)) {
                 _ if entry.file_type().is_some_and(|kind| kind.is_dir()) => {}
-                Some(real) if entry.path().to_str().is_some() && !is_private(&name, &real, folder)? => {
+                Some(real)
+                    if entry.path().to_str().is_some()
+                        && (real == entry.path() || is_in_sight(&real))
+                        && !is_private(&name, &real, folder)? =>
+                {
                     own.files.insert(name, real);
                 }
                 _ => own.left_out.push(name),
@@ -132,6 +143,7 @@ fn is_private(name: &str, real: &Path, folder: &Path) -> Result<bool> {
     let is_named_so = |name: &str| {
         let file = name.rsplit('/').next().unwrap_or(name).to_lowercase();
         let is_secret_data = !private_files::is_code(&file)
+            && ![".tsx", ".jsx", ".mts", ".cts"].iter().any(|ending| file.ends_with(ending))
             && (PRIVATE_STEMS.contains(&file.trim_start_matches('.').split('.').next().unwrap_or_default())
                 || file.starts_with("client_secret")
                 || file.ends_with("mcp.json"));

@@ -16,6 +16,10 @@ const MAX_HASHED_BYTES: u64 = 4 << 20;
 const RESOLVED_FROM: [&str; 8] =
     ["package.json", "lock", "lock.json", "shrinkwrap.json", ".yaml", ".toml", ".txt", ".tgz"];
 
+/// A resolver reads these, though they are never packed or git ignores them.
+const UNPACKED_SETTINGS: [&str; 6] =
+    [".npmrc", ".yarnrc.yml", "node_modules/.package-lock.json", "package-lock.json", "uv.lock", "uv.toml"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SourceState {
@@ -40,7 +44,7 @@ impl SourceState {
     pub fn of(spec: &Spec, folder: &Path, lock: &Lock, places: &Places) -> Result<Option<Self>> {
         let folders = source_folders(spec, folder, lock)?;
         let Some((root, packed)) = folders.split_first() else { return Ok(None) };
-        let files = if root.is_file() {
+        let mut files = if root.is_file() {
             [("pyproject.toml".to_owned(), root.clone())].into()
         } else {
             // Unless it is built in the jail, an npm project ships what git ignores.
@@ -53,9 +57,15 @@ impl SourceState {
             };
             OwnFiles::list(root, places, Some(root.as_path()).filter(|_| !ships_ignored), bears_on_it)?.files
         };
+        let unpacked = UNPACKED_SETTINGS.iter().map(|name| ((*name).to_owned(), root.join(name)));
+        files.extend(unpacked.filter(|(_, path)| path.is_file()));
         let marked = files.iter().map(|(name, path)| Ok((name, mark(path)?))).collect::<Result<Vec<_>>>()?;
         let is_setting = |name: &str| {
-            RESOLVED_FROM.iter().chain(&["setup.py", ".whl", ".python-version"]).any(|it| name.ends_with(it))
+            RESOLVED_FROM
+                .iter()
+                .chain(&UNPACKED_SETTINGS)
+                .chain(&["setup.py", ".whl", ".python-version"])
+                .any(|it| name.ends_with(it))
         };
         let settings = Vec::from_iter(marked.iter().filter(|(name, _)| is_setting(name)));
         Ok(Some(Self {

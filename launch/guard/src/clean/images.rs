@@ -16,6 +16,8 @@ use super::marker;
 const MAX_PARSED_BYTES: usize = 2 << 20;
 /// To disarm one image can bring another to light. After this many rounds, the rest is treated like a text too long.
 const MAX_ROUNDS: usize = 6;
+/// The parser may resolve no reference after it has expanded this much, and a client's would.
+const MAX_EXPANDED_BYTES: usize = 100_000;
 const IMAGE_TAGS: [&str; 6] = ["audio", "image", "img", "input", "source", "video"];
 /// With these, any element shows an image.
 const STYLING: [&str; 2] = ["background", "style"];
@@ -56,11 +58,21 @@ fn armed(text: &str, granted: &BTreeSet<NetRule>) -> BTreeSet<usize> {
     let without_html = text.contains('<').then(|| text.replace('<', "x"));
     let readings = [(text, Options::empty())].into_iter();
     let readings = readings.chain(text.contains('|').then_some((text, Options::ENABLE_TABLES)));
+    let readings =
+        readings.chain(text.contains("[^").then_some((text, Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES)));
     let mut starts = BTreeSet::new();
     for (reading, options) in readings.chain(without_html.as_deref().map(|it| (it, Options::ENABLE_TABLES))) {
         // An HTML block, with spaces for the signs of the quotes and lists that it lies in.
         let mut block: Option<(usize, String)> = None;
+        let mut expanded = 0;
         for (event, span) in Parser::new_ext(reading, options).into_offset_iter() {
+            if let Event::Start(Tag::Link { dest_url, title, id, .. } | Tag::Image { dest_url, title, id, .. }) = &event
+            {
+                expanded += if id.is_empty() { 0 } else { dest_url.len() + title.len() };
+            }
+            if expanded >= MAX_EXPANDED_BYTES {
+                return candidates(text).collect();
+            }
             match event {
                 Event::Start(Tag::Image { dest_url, .. }) if is_foreign(&dest_url, granted) => {
                     starts.extend([span.start])
@@ -164,6 +176,8 @@ mod tests {
             "> a <img\n> src='https://evil.test'>",
             "<picture><source srcset='a.png 1x,https://evil.test 2x'></picture>",
             "<div title='<b' style='background:url(https://evil.test)'>",
+            "x[^1]\n\n[^1]: ![a](https://evil.test)",
+            &format!("{}![a][e]\n\n[x]: /{}\n[e]: //evil.test", "[x] ".repeat(101), "a".repeat(1000)),
             "<div>\n![a](https://evil.test)\n</div>",
             "<textarea><!--</textarea><img/src=//evil.test>-->",
             "a|b\n-|-\n`|![a](https://evil.test)`",

@@ -80,8 +80,7 @@ impl Bindings {
             let nth = self.bound.iter().filter(|other| other.name == *name).count();
             let real = value[span.clone()].to_owned();
             let twin = self.bound.iter().find(|other| other.real == real).map(|other| other.stand_in.clone());
-            let stand_in =
-                twin.unwrap_or_else(|| shaped_like(&real, &format!("{seed:?} {name} {nth}")));
+            let stand_in = twin.unwrap_or_else(|| shaped_like(&real, &format!("{seed:?} {name} {nth}")));
             value.replace_range(span, &stand_in);
             self.bound.push(BoundSecret { name: name.clone(), real, stand_in, hosts: hosts.clone() });
         }

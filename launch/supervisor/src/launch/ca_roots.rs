@@ -8,17 +8,6 @@ use sealcask_verifier::{BlobSource, TrustedManifest};
 
 const BUNDLES_OWN: &str = "/etc/ssl/certs/ca-certificates.crt";
 pub(super) const COMBINED: &str = "/cask/ca-roots.pem";
-/// Many runtimes and libraries carry roots of their own, and read others only from a file that one of these names.
-pub(super) const VARIABLES: [&str; 8] = [
-    "AWS_CA_BUNDLE",
-    "CURL_CA_BUNDLE",
-    "GIT_SSL_CAINFO",
-    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
-    "HTTPLIB2_CA_CERTS",
-    "NODE_EXTRA_CA_CERTS",
-    "REQUESTS_CA_BUNDLE",
-    "SSL_CERT_FILE",
-];
 
 const MAX_FILE_BYTES: u64 = 8 << 20;
 const BEGIN: &str = "-----BEGIN CERTIFICATE-----";

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use sealcask_logins::LoginFile;
 use sealcask_manifests::{Error, Manifest, Result, SecretGrant, SecretSource, VariableName, text};
-use sealcask_options::LaunchOptions;
+use sealcask_options::{CA_VARIABLES, LaunchOptions};
 
 use super::host::Host;
 use super::{Secret, ca_roots, git, region};
@@ -110,7 +110,8 @@ impl Environment {
     }
 
     pub(super) fn trust_added_roots(&mut self) {
-        self.variables.extend(ca_roots::VARIABLES.map(|name| (name.into(), ca_roots::COMBINED.into())));
+        let of_files = CA_VARIABLES.iter().filter(|name| !name.ends_with("_DIR"));
+        self.variables.extend(of_files.map(|name| (name.into(), ca_roots::COMBINED.into())));
     }
 
     fn set(&mut self, name: &str, value: &[u8]) -> Result<()> {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 use sealcask_logins::LoginFile;
 use sealcask_manifests::{Ceiling, Error, IoContext, Result, SecretSource, VariableName, secret_host};
-use sealcask_options::LaunchOptions;
+use sealcask_options::{CA_VARIABLES, LaunchOptions};
 use sealcask_places::{HostPath, read_bounded};
 use sealcask_protection::is_protected;
 use sealcask_verifier::TrustedManifest;
@@ -54,8 +54,7 @@ impl Inputs {
             inputs.read_source(source, trusted.ceiling(), launch, host)?;
         }
         // The broker takes the server's place in checking a host, and its own authority takes these variables.
-        let passed =
-            launch.env.iter().filter(|it| !bound.is_empty() && ca_roots::VARIABLES.contains(&it.name.as_str()));
+        let passed = launch.env.iter().filter(|it| !bound.is_empty() && CA_VARIABLES.contains(&it.name.as_str()));
         let passed = passed.filter_map(|grant| grant.value.as_deref().or(variable(grant.name.as_str())));
         for file in launch.ca_files.iter().map(PathBuf::as_path).chain(passed.map(Path::new).filter(|it| it.is_file()))
         {
@@ -92,7 +91,7 @@ impl Inputs {
             SecretSource::Keyring(key) => (Plugs::get()?.keyring)(key)?,
             SecretSource::Command(line) => {
                 ceiling.check_secret_command(line)?;
-                let command = SecretCommand::find(line, &host.variables)?;
+                let command = SecretCommand::find(line, &host.variables, |path| is_writable(&host.granted, path))?;
                 if let Some(file) = command.files().into_iter().find(|file| is_writable(&host.granted, file)) {
                     return Err(Error::refused(format!(
                         "its command uses {}, which the server may change",

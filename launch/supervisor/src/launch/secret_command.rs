@@ -22,32 +22,44 @@ const USUAL_FOLDERS: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 pub(super) struct SecretCommand {
     program: PathBuf,
     args: Vec<PathBuf>,
+    /// Where it, and the programs that it starts, are looked for.
+    folders: Vec<PathBuf>,
 }
 
 impl SecretCommand {
-    pub(super) fn find(line: &str, variables: &BTreeMap<OsString, OsString>) -> Result<Self> {
+    pub(super) fn find(
+        line: &str,
+        variables: &BTreeMap<OsString, OsString>,
+        is_writable: impl Fn(&Path) -> bool,
+    ) -> Result<Self> {
         let words = shlex::split(line).unwrap_or_default().into_iter().map(PathBuf::from);
         let mut words = words.map(|word| expand_tilde(&word).filter(|_| word.starts_with("~")).unwrap_or(word));
         let name = words.next().ok_or_else(|| Error::usage("its command is empty, or lacks a closing quote"))?;
         let own = variables.get(OsStr::new("PATH")).into_iter().flat_map(std::env::split_paths);
-        let mut candidates = own.chain(USUAL_FOLDERS.map(PathBuf::from)).map(|folder| folder.join(&name));
-        let program = candidates.find(|path| path.is_absolute() && path.is_file()).ok_or_else(|| {
+        let is_safe = |folder: &PathBuf| {
+            let HostPath { real, links, .. } = HostPath::resolve(folder);
+            folder.is_absolute() && !links.iter().chain([&real]).any(|step| is_writable(step))
+        };
+        let folders = Vec::from_iter(own.chain(USUAL_FOLDERS.map(PathBuf::from)).filter(is_safe));
+        let program = folders.iter().map(|folder| folder.join(&name)).find(|path| path.is_file()).ok_or_else(|| {
             Error::other(format!("its program `{}` is not found", name.display())).help("name it by its absolute path")
         })?;
-        Ok(Self { program, args: words.collect() })
+        Ok(Self { program, args: words.collect(), folders })
     }
 
-    /// The program, the files among its arguments, and the links on the way to them.
+    /// The program, the files among its arguments, the folders of its `PATH`, and the links on the way to them.
     pub(super) fn files(&self) -> Vec<PathBuf> {
         let named = self.args.iter().map(|arg| Path::new("/").join(arg)).filter(|path| path.is_file());
-        let resolved = named.chain([self.program.clone()]).map(|path| HostPath::resolve(&path));
+        let resolved =
+            named.chain([self.program.clone()]).chain(self.folders.clone()).map(|path| HostPath::resolve(&path));
         resolved.flat_map(|path| path.links.into_iter().chain([path.real])).collect()
     }
 
     /// It starts in `/`, since a project's folder may hold what a server has written.
     pub(super) fn output(&self, variables: &BTreeMap<OsString, OsString>) -> Result<Vec<u8>> {
         let mut command = Command::new(&self.program);
-        command.args(&self.args).envs(variables).current_dir("/").stdin(Stdio::null()).stdout(Stdio::piped());
+        command.envs(variables).env("PATH", std::env::join_paths(&self.folders).unwrap_or_default());
+        command.args(&self.args).current_dir("/").stdin(Stdio::null()).stdout(Stdio::piped());
         let mut child = command.spawn().cannot("start", &self.program)?;
         let (stdout, (sender, printed), deadline) = (child.stdout.take(), mpsc::channel(), Instant::now() + PATIENCE);
         let read = move || {

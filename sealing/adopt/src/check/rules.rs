@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use sealcask_clients::{AllowRule, Dialect, Entry, EntryKind, Local, PackageLaunch, Surroundings};
 use sealcask_host::{BundleRef, GatewayFile};
 use sealcask_manifests::{ByteSize, Error, Grants, Limits, Result, secret_host};
-use sealcask_options::{Access, LaunchOptions};
+use sealcask_options::{Access, CA_VARIABLES, LaunchOptions};
 use sealcask_verifier::Policies;
 
 use super::bundles::{Served, served_by};
@@ -29,7 +29,7 @@ pub struct Gate {
 impl Gate {
     pub(crate) fn faults(&self, file: &ConfigFile, entry: &Entry) -> Vec<Fault> {
         let mut faults = self.faults_in(file, entry, &file.surroundings(entry));
-        faults.extend(served_by(file, entry).iter().flat_map(|served| self.of_bundle(file, served)));
+        faults.extend(served_by(file, entry).iter().flat_map(|served| self.of_bundle(file, entry, served)));
         // Editors read this file too, and expand more of it. It must be safe for both kinds of client.
         if file.path.ends_with(".mcp.json") {
             faults.retain(|(rule, _)| *rule != Rule::Unreadable);
@@ -40,21 +40,30 @@ impl Gate {
         faults
     }
 
-    fn of_bundle(&self, file: &ConfigFile, Served { options, has_shell, asked }: &Served) -> Vec<Fault> {
+    fn of_bundle(&self, file: &ConfigFile, entry: &Entry, Served { options, has_shell, asked }: &Served) -> Vec<Fault> {
         let (ceiling, grants) = (self.policies.ceiling(), options.grants());
         let bound = secret_host::in_force(&asked.secret_hosts, &options.secret_host);
         let secrets = grants.secret.iter().chain(&grants.secret_env).map(|grant| &grant.name);
         let unbound =
             secrets.filter(|name| !bound.contains_key(name)).try_for_each(|it| ceiling.check_unbound(it.as_str()));
         let refusals = [ceiling.check_shell(*has_shell), unbound].into_iter().filter_map(Result::err);
-        // Whoever can commit could put any command there.
-        let is_unvetted =
-            grants.secret_commands().next().is_some() && !file.is_users_own() && !ceiling.lists_secret_commands();
-        let why = "it runs a command outside the jail to get a secret, and no policy lists that in `secret_commands`";
-        refusals
-            .map(|error| (Rule::Ceiling, error.summary()))
-            .chain(is_unvetted.then(|| (Rule::Unsealed, why.to_owned())))
-            .collect()
+        let mut faults = Vec::from_iter(refusals.map(|error| (Rule::Ceiling, error.summary())));
+        // Whoever can commit chose what follows.
+        let Some(local) = entry.local().filter(|_| !file.is_users_own()) else { return faults };
+        let mut set =
+            local.env.iter().map(|(name, _)| name.as_str()).chain(options.env.iter().map(|it| it.name.as_str()));
+        let is_vetted = ceiling.lists_secret_commands() && local.env.is_empty() && local.env_file.is_none();
+        if grants.secret_commands().next().is_some() && !is_vetted {
+            let why = "it runs a command outside the jail to get a secret, which takes a policy's `secret_commands` and no `env`";
+            faults.push((Rule::Unsealed, why.to_owned()));
+        }
+        if !bound.is_empty() && (!options.ca_files.is_empty() || set.any(|name| CA_VARIABLES.contains(&name))) {
+            faults.push((
+                Rule::Environment,
+                "it names a certificate authority, which could get a bound secret".to_owned(),
+            ));
+        }
+        faults
     }
 
     fn faults_in(&self, file: &ConfigFile, entry: &Entry, surroundings: &Surroundings) -> Vec<Fault> {

@@ -29,6 +29,10 @@ pub(super) fn bind(
         let own = secret_host::likely(&name, &known);
         let hosts = match name.parse().ok().and_then(|name| signed.get(&name)) {
             Some(_) if !fits || own != secret_host::likely(&name, &all_web) => vec!["none".to_owned()],
+            // A token for the user's own instance is none for the public one, or for another tenant.
+            Some(_) if named.iter().any(|host| own.contains(&host.rule)) => {
+                own.iter().map(NetRule::to_string).collect()
+            }
             Some(signed) if own.iter().all(|host| signed.iter().any(|wide| wide.covers(host))) => Vec::new(),
             Some(signed) => signed.union(&own).map(NetRule::to_string).collect(),
             None => own.iter().filter(|_| fits).map(NetRule::to_string).collect(),

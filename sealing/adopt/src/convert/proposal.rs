@@ -72,6 +72,7 @@ impl Proposal {
             ("network", network),
             ("env", self.granted(&[Flag::ENV], &permissions.env)),
             ("secrets", self.granted(&[Flag::SECRET, Flag::SECRET_ENV], &permissions.secrets)),
+            ("keyring", self.keys(entry)),
             ("bound", self.bound(&permissions.secret_hosts)),
             ("holds", spec.map(|spec| Additions::of(spec).words()).unwrap_or_default()),
             ("flags", self.other_flags()),
@@ -97,6 +98,15 @@ impl Proposal {
         }
         let flags = mask_args(&words.flags());
         Vec::from_iter((!flags.is_empty()).then(|| flags.join(" ")))
+    }
+
+    fn keys(&self, entry: &Entry) -> Vec<String> {
+        let values = entry.local().into_iter().flat_map(|local| &local.env).map(|(_, value)| value);
+        values
+            .chain(self.change.words.server_args())
+            .filter(|value| crate::checkout::names_a_key(value))
+            .cloned()
+            .collect()
     }
 
     fn bound(&self, signed: &SecretHosts) -> Vec<String> {

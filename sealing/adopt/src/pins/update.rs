@@ -62,8 +62,13 @@ impl Updater<'_> {
         let source = LocalSource::of(self.host, &subject.pin);
         let change = source.as_ref().map_or(SourceChange::None, |source| source.change);
         let is_edited = matches!(change, SourceChange::Code | SourceChange::Any);
-        if is_edited {
-            self.check_authorship(name, source.as_ref(), &pinnings)?;
+        let problem = is_edited.then(|| self.check_authorship(name, source.as_ref(), &pinnings)).transpose()?.flatten();
+        // Its settings say where packages are looked for, and so where the user's logins go.
+        if let Some(problem) = problem.filter(|_| change == SourceChange::Any && !self.options.accept_changes)
+            && (self.dialogue.always_agrees()
+                || !self.dialogue.confirm("Its settings have changed too. Follow them?")?)
+        {
+            return Err(Error::refused(problem).help("review the change, and pass `--accept-changes`"));
         }
         let candidate = match subject.origin() {
             Origin::Spec(folder) => {
@@ -93,8 +98,9 @@ impl Updater<'_> {
             // A config may lag so far behind that its bundle is gone.
             let Ok(old) = self.host.open(&subject.pin.with_digest(digest).bundle()) else { continue };
             let diff = diff(&old.image, target);
-            // The files may have changed since they were looked at.
-            if diff.kinds().contains(&ChangeKind::Files) && matches!(candidate, Candidate::Built(..)) {
+            // The files may have changed since they were looked at, and those that choose the packages are not packed.
+            let may_be_its_own = [ChangeKind::Files, ChangeKind::Packages].iter().any(|it| diff.kinds().contains(it));
+            if may_be_its_own && matches!(candidate, Candidate::Built(..)) {
                 self.check_authorship(name, source.as_ref(), &pinnings)?;
             }
             is_wider |= diff.kinds().contains(&ChangeKind::Permissions);
@@ -132,20 +138,27 @@ impl Updater<'_> {
     }
 
     /// A server that can write to its source could make its own next version, so only a person takes that up.
-    fn check_authorship(&self, name: &Name, source: Option<&LocalSource>, pinnings: &[Pinning]) -> Result<()> {
+    fn check_authorship(
+        &self,
+        name: &Name,
+        source: Option<&LocalSource>,
+        pinnings: &[Pinning],
+    ) -> Result<Option<String>> {
         let Some(path) = source.map(|source| local::exposure(self.host, name, source, pinnings)).transpose()?.flatten()
         else {
-            return Ok(());
+            return Ok(None);
         };
-        let problem =
-            format!("the source of `{name}` has changed, and the server itself could write to {}", path.display());
+        let problem = format!(
+            "the source of `{name}` or its packages have changed, and the server itself could write to {}",
+            path.display()
+        );
         if self.dialogue.always_agrees() && !self.options.accept_changes && !self.options.dry_run {
             return Err(Error::refused(problem).help(format!(
                 "review the change; then run `sealcask update {name}` and answer its question, or pass `--accept-changes`"
             )));
         }
         self.dialogue.warning(&problem);
-        Ok(())
+        Ok(Some(problem))
     }
 
     /// Nothing moves until every entry has started with the new bundle.

@@ -47,6 +47,12 @@ pub(crate) fn unpack(sources: &Sources, folder: &Path, packages: &[LockedPackage
     let gone = packages.iter().zip(&unpacked).filter(|(_, files)| files.is_err());
     let wanted: BTreeSet<Sha256> = gone.flat_map(|(package, _)| recorded(package).map(|(_, hash)| *hash)).collect();
     let spares = if wanted.is_empty() { Vec::new() } else { (sources.spare_files)(folder, &wanted) };
+    if !spares.is_empty() {
+        sources.progress.warning(
+            "the mirror lacks some of the browser's packages, so their files come from a built bundle, and only the \
+             lock's hashes vouch for them",
+        );
+    }
     let spares = spares.iter().map(|bytes| sources.spool.add_bytes(bytes).map(|content| (content.sha256(), content)));
     let spares: BTreeMap<Sha256, Content> = spares.collect::<Result<_>>()?;
     let (mut all, mut missing) = (Vec::new(), Vec::new());

@@ -122,8 +122,13 @@ fn is_of(pin: &LockedPackage, remote: &RemoteProject) -> bool {
         && commit.is_none_or(|commit| pin.purl.version.eq_ignore_ascii_case(commit))
 }
 
+/// A lock holds no address, yet a pin must not outlive a change of it.
 fn name_of(remote: &RemoteProject) -> String {
-    format!("{}-source", remote.name())
+    format!(
+        "{}-source-{:.8}",
+        remote.name(),
+        sealcask_manifests::Sha256::of(remote.address.to_string().as_bytes()).hex()
+    )
 }
 
 fn place(name: &str) -> Result<Option<TreePath>> {

@@ -1,12 +1,13 @@
 //! A project's own build step: on a copy of what git would check out, in a jail with no network and no host file.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use sealcask_jail::{Scratch, Step};
 use sealcask_manifests::layout::{APP, RUNTIME};
 use sealcask_manifests::{Build, Error, Layer, LockedPackage, LockedPlatform, Origin, Platform, Result, Spec};
 use sealcask_tree::Node;
+use walkdir::WalkDir;
 
 use super::app::App;
 use super::graph::path_of;
@@ -15,11 +16,12 @@ use super::project::{Contents, Project};
 use super::registry::Registry;
 use super::scripts;
 use crate::ecosystem::{Layout, Purpose};
-use crate::own_files::OwnFiles;
+use crate::own_files::{OwnFiles, report_left_out};
+use crate::private_files;
 use crate::{base, toolchain};
 
 const USUAL_SCRIPTS: [&str; 3] = ["build", "prepare", "prepack"];
-/// A `prepare` script that names one of these only sets up the developer's checkout.
+/// A step of a script that names one of these only sets up the developer's checkout.
 const HOOK_INSTALLERS: [&str; 4] = ["husky", "git-hooks", "lefthook", "hooksPath"];
 /// Scripts call one another through the project's package manager, and npm can do that for any.
 const AS_NPM: &str = r#"#!/bin/sh
@@ -37,7 +39,7 @@ pub(super) fn script_of<'a>(spec: &'a Spec, metadata: &PackageJson, is_server: b
     let has = |name: &&str| {
         metadata.get("scripts")[*name]
             .as_str()
-            .is_some_and(|line| HOOK_INSTALLERS.iter().all(|word| !line.contains(word)))
+            .is_some_and(|line| line.split("&&").any(|step| HOOK_INSTALLERS.iter().all(|word| !step.contains(word))))
     };
     match &spec.build {
         Some(Build::Wanted(false)) => None,
@@ -114,7 +116,16 @@ fn build(
                 .help(WITHOUT));
         }
     }
-    Ok(Some(work))
+    check_links(work.path()).map(|()| Some(work))
+}
+
+/// What the build has left is read outside the jail, where a link could lead to a file of the user's.
+fn check_links(work: &Path) -> Result<()> {
+    let mut links = WalkDir::new(work).into_iter().flatten().filter(|entry| entry.path_is_symlink());
+    links.find(|link| link.path().canonicalize().is_ok_and(|real| !real.starts_with(work))).map_or(Ok(()), |link| {
+        let name = link.path().strip_prefix(work).unwrap_or(link.path()).display();
+        Err(Error::refused(format!("the build made `{name}`, a link that leads out of the project")).help(WITHOUT))
+    })
 }
 
 /// The project's sources, with all that it needs for development.
@@ -128,6 +139,12 @@ fn checked_out(registry: &Registry<'_>, project: &Project, host: &LockedPlatform
     let files = OwnFiles::list(&project.folder, &sources.places, Some(&project.folder), move |path| {
         !idle.iter().any(|it| it == path)
     })?;
+    let unexpected = files.left_out.iter().filter(|name| !private_files::has_private_name(name)).cloned();
+    report_left_out(
+        unexpected.collect(),
+        "they may be secrets, or are links to no file of the project",
+        &*sources.progress,
+    );
     let mut app = App::unpack(registry, Some(&project.at(&project.folder, Contents::Nothing)), packages)?;
     app.tree.merge(files.read(&APP.parse()?, &sources.spool)?)?;
     app.drop_foreign(Platform::HOST)?;

@@ -64,6 +64,12 @@ impl ForeignLock {
         let present = || TOOLS.iter().filter(|(_, file, _)| folder.join(file).is_file());
         let chosen = present().find(|(tool, ..)| Some(*tool) == named).or_else(|| present().find(|_| !has_npms));
         let Some((tool, file, parse)) = chosen else { return Ok(None) };
+        if *tool == "yarn" && folder.join(yarn::SETTINGS).is_file() {
+            yarn::check_registries(
+                &read_text(&folder.join(yarn::SETTINGS))?,
+                &super::npmrc::Npmrc::of_this_user(folder)?,
+            )?;
+        }
         let text = if file.ends_with('b') { String::new() } else { read_text(&folder.join(file))? };
         let explain = |error: Error| {
             error

@@ -112,3 +112,26 @@ fn parse_classic(text: &str) -> Result<Value> {
     }
     Ok(lock)
 }
+
+pub(super) const SETTINGS: &str = ".yarnrc.yml";
+
+/// Packages are fetched by npm's settings and yarn's hashes cannot be checked, so another registry's could be a stranger's.
+pub(super) fn check_registries(settings: &str, npmrc: &crate::npm::npmrc::Npmrc) -> Result<()> {
+    let settings: serde_yaml::Value = serde_yaml::from_str(settings).unwrap_or_default();
+    let scopes = settings["npmScopes"].as_mapping().into_iter().flatten();
+    let scopes = scopes.filter_map(|(scope, it)| Some((format!("@{}:", scope.as_str()?), it)));
+    for (scope, table) in scopes.chain([(String::new(), &settings)]) {
+        let Some(theirs) = table["npmRegistryServer"].as_str() else { continue };
+        let ours = npmrc.registry_of(&scope.replace(':', "/any"))?;
+        // A mirror of the user's own may stand for the project's general registry.
+        if ours
+            .is_none_or(|ours| !scope.is_empty() && ours.as_str().trim_end_matches('/') != theirs.trim_end_matches('/'))
+        {
+            return Err(sealcask_manifests::Error::refused(format!(
+                "{SETTINGS} names a registry that npm's settings do not"
+            ))
+            .help(format!("put it in your .npmrc too, as `{scope}registry=ADDRESS`")));
+        }
+    }
+    Ok(())
+}

@@ -131,11 +131,24 @@ impl Pyproject {
             files.push("requirements.txt");
         }
         let mut requires: Vec<String> = self.texts("project.dependencies").into_iter().map(str::to_owned).collect();
-        for path in files.iter().map(|file| self.folder.join(file)) {
+        for file in files {
+            let path = self.own_file(file)?;
             let listed = text::decode(&read_bounded(&path, MAX_TEXT_BYTES)?).and_then(|file| requirements(&file.text));
             requires.extend(listed.map_err(|error| error.in_file(&path))?);
         }
         Ok(requires)
+    }
+
+    /// A stranger's project must not have a file of the user's read, and quoted in an error or sent to an index.
+    fn own_file(&self, name: &str) -> Result<PathBuf> {
+        let path = self.folder.join(name);
+        let mut own_folders = crate::checkout::ancestors(&self.folder).filter_map(|folder| folder.canonicalize().ok());
+        match path.canonicalize() {
+            Ok(real) if !own_folders.any(|folder| real.starts_with(folder)) => {
+                Err(Error::refused(format!("pyproject.toml names `{name}`, which is outside the project")))
+            }
+            _ => Ok(path),
+        }
     }
 
     fn version(&self) -> Result<String> {
@@ -149,7 +162,7 @@ impl Pyproject {
             ["tool.hatch.version.path", "tool.pdm.version.path"].map(|key| self.text(key).map(str::to_owned));
         let usual = ["src/", ""].map(|root| [format!("{root}{module}/__init__.py"), format!("{root}{module}.py")]);
         for file in declared.into_iter().flatten().chain(usual.into_iter().flatten()) {
-            let source = read_if_present(&self.folder.join(file), MAX_TEXT_BYTES)?.unwrap_or_default();
+            let source = read_if_present(&self.own_file(&file)?, MAX_TEXT_BYTES)?.unwrap_or_default();
             if let Some(version) = assigned_version(&String::from_utf8_lossy(&source)) {
                 return Ok(version.to_owned());
             }

@@ -93,8 +93,13 @@ impl UvLock {
 
     /// Fails if the lock knows the package and none of its files has the hash that was chosen.
     pub(in crate::python) fn check(&self, chosen: &LockedPackage) -> Result<()> {
-        let same =
-            self.published().filter(|package| chosen.purl.ecosystem == ECOSYSTEM && package.name == chosen.purl.name);
+        let is_it = |package: &Pinned| chosen.purl.ecosystem == ECOSYSTEM && package.name == chosen.purl.name;
+        let is_from_index = chosen.origin == sealcask_manifests::Origin::Registry;
+        if !self.is_uvs() && is_from_index && self.package.iter().any(is_it) && !self.published().any(is_it) {
+            return Err(Error::refused(format!("{} does not take {} from an index, or lists no file of it", self.file, chosen.purl.name))
+                .help("the index's package of that name may be a stranger's; lock the project with a current tool, or with uv"));
+        }
+        let same = self.published().filter(|package| is_it(package));
         let files = same.flat_map(|package| package.wheels.iter().chain(&package.sdist));
         let hashes: Vec<&str> =
             files.filter_map(|file| file.hash.as_deref()).filter(|hash| hash.starts_with("sha256:")).collect();
