@@ -98,7 +98,7 @@ def adopt(work: Work, sealcask: str, at_terminal: bool) -> Json:
     env = {"NPM_CONFIG_USERCONFIG": str(Path.home() / ".npmrc"), **os.environ}
     env.pop(CATALOG_VARIABLE, None)
     env |= {"HOME": str(work.home)} | work.sealcask_variables | registries.open_gate(work.folder, stand_in.ADDRESS)
-    words = ["timeout", str(ADOPT_SECONDS), sealcask, "adopt", "--json", str(config)]
+    words = ["timeout", "--foreground", str(ADOPT_SECONDS), sealcask, "adopt", "--json", str(config)]
     words.append(f"--grant={work.server.name}=ca-file:{work.authority}" if at_terminal else "--yes")
     line = f"{shlex.join(words)} > {shlex.quote(str(report := work.stage / 'adopted.json'))}"
     command = ["script", "-qec", line, "/dev/null"] if at_terminal else ["sh", "-c", line]
