@@ -1,7 +1,7 @@
 //! What the user sees and answers. Reports go to stdout and all else to stderr.
 
 use std::fmt::Display;
-use std::io::{self, BufRead, IsTerminal, Write};
+use std::io::{self, BufRead, IsTerminal, Read, Write};
 use std::process::ExitCode;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -89,13 +89,22 @@ pub(crate) fn confirm(question: impl Display) -> Result<bool> {
 }
 
 pub(crate) fn answer(question: impl Display) -> Result<Option<bool>> {
-    write_stderr(&format!("{} [y/N] ", one_line(&question.to_string())));
+    Ok(read_line(&format!("{question} [y/N]"))?
+        .map(|answer| matches!(answer.to_ascii_lowercase().as_str(), "y" | "yes")))
+}
+
+pub(crate) fn read_line(question: &str) -> Result<Option<String>> {
+    const MAX_LINE_BYTES: u64 = 64 << 10;
+    write_stderr(&format!("{} ", one_line(question)));
     let mut answer = String::new();
-    let length = io::stdin().lock().read_line(&mut answer).cannot("read", "standard input")?;
+    let length = io::stdin().lock().take(MAX_LINE_BYTES).read_line(&mut answer).cannot("read", "standard input")?;
     if length == 0 || !io::stdin().is_terminal() {
         write_stderr("\n");
     }
-    Ok((length > 0).then(|| matches!(answer.trim().to_ascii_lowercase().as_str(), "y" | "yes")))
+    if length as u64 == MAX_LINE_BYTES {
+        return Err(Error::malformed("the answer is past the limit of 64KiB"));
+    }
+    Ok((length > 0).then(|| answer.trim().to_owned()))
 }
 
 /// Lines up `rows` in columns. Each cell stays on its line.

@@ -1,7 +1,7 @@
 //! Saying what a spec or a bundle permits.
 
 use sealcask_manifests::text::one_line;
-use sealcask_manifests::{Manifest, Permissions, Spec, catalog, secret_host};
+use sealcask_manifests::{About, Manifest, Permissions, Spec, catalog, secret_host};
 
 use crate::output;
 
@@ -16,6 +16,7 @@ pub(crate) fn show_spec(spec: &Spec) {
         ("build_scripts", joined(&spec.build_scripts)),
     ];
     output::note(format_args!("The spec of `{}`{origin} permits{}", spec.name, listed(&spec.permissions, &more)));
+    show_about(&spec.about());
     entry.and_then(|entry| entry.note).into_iter().for_each(output::note);
 }
 
@@ -25,6 +26,12 @@ pub(crate) fn show_bundle(manifest: &Manifest) {
         manifest.name,
         listed(&manifest.permissions, &[shell(manifest.has_shell())])
     ));
+    show_about(&manifest.about());
+}
+
+fn show_about(about: &About) {
+    about.description.iter().for_each(|text| output::note(format_args!("It says of itself: {}", one_line(text))));
+    about.needs.iter().for_each(|need| output::note(format_args!("It asks for {}", one_line(&need.to_string()))));
 }
 
 fn shell(has_one: bool) -> (&'static str, String) {

@@ -2,14 +2,16 @@
 
 use sealcask_manifests::secret_host::{self, KnownHost, SecretHost};
 use sealcask_manifests::{
-    Browser, Build, ByteSize, Checksum, CutOff, Error, ErrorKind, Name, NetRule, Platform, Result, Source, Span, Spec,
+    Browser, Build, ByteSize, Checksum, CutOff, Error, ErrorKind, Name, NetRule, Platform, Result, Span, Spec,
     VariableName, WritablePath,
 };
-use sealcask_sealer::spec_for;
+use sealcask_sealer::Named;
+
+use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub(crate) struct SpecArgs {
-    /// npm:PACKAGE[@VERSION], pypi:PACKAGE[==VERSION], path:FOLDER-OR-SCRIPT, git:URL[#REF], archive:URL or binary:FILE-OR-URL
+    /// npm:PACKAGE[@VERSION], pypi:PACKAGE[==VERSION], path:FOLDER-OR-SCRIPT, git:URL[#REF], archive:URL, binary:FILE-OR-URL, a server.json, an .mcpb file or, for add, an oci:// reference
     // Parsed later: clap would quote it in an error, and an address may hold a password.
     source: String,
     /// The bundle's name [default: from the catalog or the package]
@@ -22,9 +24,15 @@ pub(crate) struct SpecArgs {
     keys: Keys,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "Keys of the spec")]
 struct Keys {
+    /// One sentence that says what the server does
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+    /// Its name in the official MCP Registry [default: its package's]
+    #[arg(long, value_name = "OWNER/NAME")]
+    registry_name: Option<String>,
     /// The command to start, where the package has several
     #[arg(long)]
     bin: Option<String>,
@@ -107,32 +115,43 @@ struct Keys {
 
 impl SpecArgs {
     /// With each secret bound to those of the typed destinations that it is likely to be for.
-    pub(crate) fn into_bound_spec(self) -> Result<Spec> {
+    pub(crate) fn into_bound(self) -> Result<Named> {
         let known = Vec::from_iter(self.keys.network.iter().cloned().map(KnownHost::unlabelled));
         let stated =
             Vec::from_iter(self.keys.secret_host.iter().flat_map(|text| text.parse().map(|it: SecretHost| it.name)));
-        let mut spec = self.into_spec()?;
+        let mut spec = match self.into_named()? {
+            Named::Spec(spec) => spec,
+            image => return Ok(image),
+        };
         for name in spec.permissions.secrets.iter().filter(|name| !stated.contains(name)) {
             for host in secret_host::likely(name.as_str(), &known) {
                 spec.permissions.secret_hosts.entry(name.clone()).or_default().insert(host);
             }
         }
-        Ok(spec)
+        Ok(Named::Spec(spec))
     }
 
-    pub(crate) fn into_spec(self) -> Result<Spec> {
-        let as_usage = |error: Error| error.with_kind(ErrorKind::Usage);
-        let source: Source = self.source.parse().map_err(as_usage)?;
-        let is_path = matches!(source, Source::Path(_));
-        let mut spec = spec_for(source, self.name).map_err(|error| if is_path { error } else { as_usage(error) })?;
+    pub(crate) fn into_named(self) -> Result<Named> {
+        let has_keys = self.name.is_some() || self.before.is_some() || self.keys != Keys::default();
+        let mut spec = match Named::read(&self.source, self.name, || Terminal::default().sealer(false))? {
+            Named::Spec(spec) => spec,
+            Named::Image(_) if has_keys => {
+                return Err(Error::usage("a published bundle is signed as it is, so no key of a spec applies")
+                    .help("answer its needs with `--set`, and grant more with `sealcask allow`"));
+            }
+            image => return Ok(image),
+        };
         spec.before = self.before.or(spec.before);
         // Reading it back applies every rule that a written spec is held to.
-        self.keys.apply(&mut spec).and_then(|()| Spec::parse(spec.to_text()?.as_bytes())).map_err(as_usage)
+        let spec = self.keys.apply(&mut spec).and_then(|()| Spec::parse(spec.to_text()?.as_bytes()));
+        spec.map(|spec| Named::Spec(Box::new(spec))).map_err(|error| error.with_kind(ErrorKind::Usage))
     }
 }
 
 impl Keys {
     fn apply(self, spec: &mut Spec) -> Result<()> {
+        spec.description = self.description.or(spec.description.take());
+        spec.registry_name = self.registry_name.or(spec.registry_name.take());
         spec.bin = self.bin.or(spec.bin.take());
         spec.min_release_age = self.min_release_age.or(spec.min_release_age);
         spec.max_size = self.max_size.or(spec.max_size);

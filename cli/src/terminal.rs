@@ -8,7 +8,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use sealcask_host::Host;
 use sealcask_manifests::text::one_line;
-use sealcask_manifests::{Error, Result};
+use sealcask_manifests::{Error, IoContext, Result};
 use sealcask_sealer::{Dialogue, Network, Progress, Sealer};
 
 use crate::output;
@@ -111,6 +111,15 @@ impl Dialogue for Terminal {
 
     fn confirm(&self, question: &str) -> Result<bool> {
         Ok(self.yes || output::confirm(question)?)
+    }
+
+    fn ask(&self, question: &str, is_secret: bool) -> Result<Option<String>> {
+        if is_secret && self.has_terminal() {
+            return rpassword::prompt_password(format!("{} ", one_line(question)))
+                .map(Some)
+                .cannot("read", "the terminal");
+        }
+        output::read_line(question)
     }
 
     fn always_agrees(&self) -> bool {

@@ -10,7 +10,20 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from . import builds, fence, footprint, idling, launching, own_code, refusing, relaying, scaling, sealing, walking
+from . import (
+    builds,
+    fence,
+    footprint,
+    idling,
+    launching,
+    own_code,
+    refusing,
+    relaying,
+    scaling,
+    scanning,
+    sealing,
+    walking,
+)
 from .bench import Bench
 from .timing import Row
 
@@ -35,6 +48,7 @@ OPEN: dict[str, Group] = {
     "disk": footprint.disk,
     "build": sealing.build,
     "scale": scaling.tenfold,
+    "scan": scanning.scan,
     "limits": refusing.refusals,
 }
 NAMES = [*FENCED, *OPEN]
@@ -76,6 +90,7 @@ def main() -> None:
         return
     with tempfile.TemporaryDirectory(prefix="sealcask-benchmark-") as scratch:
         bench = Bench(arguments.sealcask.resolve(), (arguments.keep or Path(scratch)).resolve(), arguments.rounds)
+        scanning.write_database(bench.folder / "advisories", 0)
         bench.prepare(with_gateway="gateway" in wanted and not arguments.against)
         relaying.prepare(bench)
         own_code.prepare(bench, wanted)

@@ -37,6 +37,7 @@ class Bench:
         own = {
             "SEALCASK_HOME": str(self.folder / "home"),
             "SEALCASK_CACHE": str(self.folder / "cache"),
+            "SEALCASK_ADVISORIES": str(self.folder / "advisories"),
             "SEALCASK_PASSWORD": "benchmark",
             "npm_config_cache": str(self.folder / "npm-cache"),
             "UV_CACHE_DIR": str(self.folder / "uv-cache"),

@@ -89,7 +89,9 @@ def relay(bench: Bench) -> Iterator[Row]:
 
 
 def broker(bench: Bench) -> Iterator[Row]:
-    certificate = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout api.key -out api.pem -subj /CN=a"
+    certificate = (
+        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout api.key -out api.pem -subj /CN=a"
+    )
     bench.run("openssl", *certificate.split(), "-addext", "subjectAltName=DNS:localhost")
     host, env = f"localhost:{API_PORT}", bench.env(TOKEN=TOKEN)
     run = [str(bench.binary), "run", "downloader", "--net", host, "--secret-env", "TOKEN"]

@@ -68,6 +68,7 @@ class Trial:
     def registry_env(self) -> dict[str, str]:
         """The scratch home, with the user's way to the registries."""
         env = {name: value for name, value in os.environ.items() if REGISTRY_SETTING.search(name)}
+        env["SEALCASK_ADVISORIES"] = str(self.work / "advisories")
         env.setdefault("SEALCASK_CACHE", str(self.work / "downloads"))
         if "npm_config_userconfig" not in map(str.lower, env):
             env["npm_config_userconfig"] = str(Path.home() / ".npmrc")

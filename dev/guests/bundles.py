@@ -31,7 +31,8 @@ class Sealed:
 
     @property
     def env(self) -> dict[str, str]:
-        return {"SEALCASK_CACHE": str(self.folder.with_name("cache")), **os.environ, "SEALCASK_HOME": str(self.home)}
+        own = {"SEALCASK_HOME": str(self.home), "SEALCASK_ADVISORIES": str(self.folder / "advisories")}
+        return {"SEALCASK_CACHE": str(self.folder.with_name("cache")), **os.environ, **own}
 
     @property
     def probe(self) -> Path:

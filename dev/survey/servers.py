@@ -39,7 +39,10 @@ class Work:
     @property
     def sealcask_variables(self) -> dict[str, str]:
         switch = {} if self.catalog == "on" else {CATALOG_VARIABLE: self.catalog}
-        return {"SEALCASK_HOME": str(self.sealcask_home)} | switch
+        return {
+            "SEALCASK_HOME": str(self.sealcask_home),
+            "SEALCASK_ADVISORIES": str(self.folder / "advisories"),
+        } | switch
 
     @property
     def authority(self) -> Path:

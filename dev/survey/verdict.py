@@ -7,7 +7,7 @@ from enum import StrEnum
 from .servers import Json, Server
 
 NAMES_WHAT_IS_MISSING = re.compile(
-    r"sealcask: .*(--(net|read|write|project) \S|the server tried to (start|open|write) )"
+    r"sealcask: .*(--(net|read|write|project) \S|the server tried to (start|open|write) |asks you to open )"
 )
 
 

@@ -1,5 +1,6 @@
 //! The formats of sealcask and their strict parsing. Nothing here does I/O.
 
+pub mod about;
 pub mod address;
 pub mod bounds;
 pub mod catalog;
@@ -15,6 +16,7 @@ pub mod hidden;
 mod identity;
 pub mod json;
 mod json_shapes;
+pub mod labels;
 pub mod layout;
 mod lock;
 mod manifest;
@@ -28,6 +30,7 @@ mod platform;
 mod policy;
 mod policy_editor;
 pub mod programs;
+mod provenance;
 mod public_key;
 mod release;
 mod remote_project;
@@ -43,6 +46,7 @@ mod tree_path;
 mod units;
 mod version_set;
 
+pub use about::{About, Need, NeedKind};
 pub use ceiling::{Ceiling, GuardSwitch};
 pub use definitions::{Definitions, Observed, Pinned, Profile, View};
 pub use digest::{Blake3, Integrity, Sha256};
@@ -61,6 +65,7 @@ pub use permissions::{Limits, Permissions, WritablePath};
 pub use platform::Platform;
 pub use policy::{Policy, TrustRule};
 pub use policy_editor::{PolicyEditor, Trustee};
+pub use provenance::{Provenance, Provenances};
 pub use public_key::{KeyId, PublicKey, Signer};
 pub use release::Release;
 pub use remote_project::RemoteProject;

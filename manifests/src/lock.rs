@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Definitions, Integrity, Layer, Limits, Name, Package, Permissions, Platform, Purl, Result, Sha256, TreePath,
-    VariableName, is_default, json, text,
+    About, Definitions, Integrity, Layer, Limits, Name, Package, Permissions, Platform, Provenances, Purl, Result,
+    Sha256, TreePath, VariableName, is_default, json, text,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,6 +28,10 @@ pub struct Lock {
     pub limits: Limits,
     pub platforms: BTreeMap<Platform, LockedPlatform>,
     pub definitions: Definitions,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub about: About,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub provenance: Provenances,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -111,6 +115,11 @@ impl Lock {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let text = text::decode(bytes)?.text;
         json::parse_format(text.as_bytes(), "the lock", Self::FORMAT, |lock: &Self| lock.format)
+    }
+
+    /// Of every platform, and of every toolchain.
+    pub fn all_packages(&self) -> impl Iterator<Item = &LockedPackage> {
+        self.platforms.values().flat_map(|locked| locked.packages.iter().chain(&locked.toolchain))
     }
 
     pub fn has_shell(&self) -> bool {

@@ -7,10 +7,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Definitions, Entry, EntryKind, Error, Limits, Name, Package, Permissions, Platform, Purl, Result, Sha256,
-    VariableName, bounds, census, entry, is_default, json,
+    About, Definitions, Entry, EntryKind, Error, Limits, Lock, Name, Package, Permissions, Platform, Provenances, Purl,
+    Result, Sha256, VariableName, bounds, census, entry, is_default, json,
 };
 
+const ABOUT: &str = "about";
+const PROVENANCE: &str = "provenance";
 const GREETINGS: &str = "greetings";
 const SECRET_HOSTS: &str = "secret_hosts";
 
@@ -70,18 +72,45 @@ impl Manifest {
         Ok(bytes)
     }
 
-    /// Takes a lock's definitions. The greetings go among the extensions, which any launcher can pass over.
+    /// Takes what a lock tells of the server. Most goes among the extensions, which any launcher can pass over.
+    pub fn described_by(mut self, Lock { definitions, about, provenance, .. }: &Lock) -> Self {
+        let packed: BTreeSet<&Purl> = self.packages.iter().map(|package| &package.purl).collect();
+        let mut provenance = provenance.clone();
+        provenance.retain(|purl, _| packed.contains(purl));
+        self.extend(PROVENANCE, &provenance);
+        self.with_about(about).with_definitions(definitions)
+    }
+
+    pub fn with_about(mut self, about: &About) -> Self {
+        self.extend(ABOUT, about);
+        self
+    }
+
     pub fn with_definitions(mut self, definitions: &Definitions) -> Self {
         self.definitions = Definitions { greetings: Vec::new(), ..definitions.clone() };
-        let greetings = serde_json::to_value(&definitions.greetings).ok().filter(|_| !definitions.greetings.is_empty());
-        self.extensions.extend(greetings.map(|greetings| (GREETINGS.to_owned(), greetings)));
+        self.extend(GREETINGS, &definitions.greetings);
         self
     }
 
     /// The definitions as its lock has them.
     pub fn all_definitions(&self) -> Definitions {
-        let greetings = self.extensions.get(GREETINGS).and_then(|greetings| Deserialize::deserialize(greetings).ok());
-        Definitions { greetings: greetings.unwrap_or_default(), ..self.definitions.clone() }
+        Definitions { greetings: self.extension(GREETINGS), ..self.definitions.clone() }
+    }
+
+    pub fn about(&self) -> About {
+        self.extension(ABOUT)
+    }
+
+    pub fn provenance(&self) -> Provenances {
+        self.extension(PROVENANCE)
+    }
+
+    fn extend<T: Serialize + Default + PartialEq>(&mut self, key: &str, value: &T) {
+        self.extensions.extend((!is_default(value)).then(|| (key.to_owned(), serde_json::json!(value))));
+    }
+
+    fn extension<'a, T: Deserialize<'a> + Default>(&'a self, key: &str) -> T {
+        self.extensions.get(key).and_then(|value| T::deserialize(value).ok()).unwrap_or_default()
     }
 
     pub fn entry(&self, path: &str) -> Option<&EntryKind> {
@@ -120,6 +149,7 @@ impl Manifest {
 
     fn validate(&self) -> Result<()> {
         self.permissions.check_secret_hosts()?;
+        self.about().check()?;
         if let Some(key) = self.critical.first() {
             return Err(Error::malformed(format!("it needs the extension `{key}`, which this sealcask does not know"))
                 .help("upgrade sealcask"));

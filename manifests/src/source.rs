@@ -22,6 +22,9 @@ pub enum Source {
     /// An HTTPS address, or a file relative to the spec.
     #[display("binary:{_0}")]
     Binary(String),
+    /// An MCP Bundle, likewise.
+    #[display("mcpb:{_0}")]
+    Mcpb(String),
     /// A repository, as [`RemoteProject::repository`] reads it.
     #[display("git:{_0}")]
     Git(String),
@@ -40,13 +43,25 @@ impl Source {
         }
     }
 
+    /// The address or the path of a source that is one file.
+    pub fn file(&self) -> Option<&str> {
+        if let Self::Binary(place) | Self::Mcpb(place) = self { Some(place) } else { None }
+    }
+
+    /// The same kind of file, at another place.
+    #[must_use]
+    pub fn moved_to(&self, place: String) -> Self {
+        if let Self::Mcpb(_) = self { Self::Mcpb(place) } else { Self::Binary(place) }
+    }
+
     /// The same source, less any user name and password in its address.
     #[must_use]
     pub fn without_credentials(&self) -> Self {
-        let Self::Binary(address) = self else { return self.clone() };
-        let Some((scheme, rest)) = address.split_once("://") else { return self.clone() };
+        let Some((scheme, rest)) = self.file().and_then(|address| address.split_once("://")) else {
+            return self.clone();
+        };
         let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
-        Self::Binary(format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..]))
+        self.moved_to(format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..]))
     }
 }
 
@@ -64,10 +79,11 @@ impl FromStr for Source {
             Some(("pypi", rest)) => Ok(Self::Pypi(rest)),
             Some(("path", rest)) => Ok(Self::Path(rest)),
             Some(("binary", rest)) => Ok(Self::Binary(rest)),
+            Some(("mcpb", rest)) => Ok(Self::Mcpb(rest)),
             Some(("git", rest)) => checked(Self::Git(rest)),
             Some(("archive", rest)) => checked(Self::Archive(rest)),
             _ => Err(Error::malformed(format!("`{text}` is not a source")).help(
-                "write `npm:PACKAGE`, `pypi:PACKAGE`, `path:FOLDER`, `git:URL`, `archive:URL` or `binary:FILE-OR-URL`",
+                "write `npm:PACKAGE`, `pypi:PACKAGE`, `path:FOLDER`, `git:URL`, `archive:URL`, `binary:FILE-OR-URL` or `mcpb:FILE-OR-URL`",
             )),
         }
     }

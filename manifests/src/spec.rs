@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    ByteSize, Checksum, CutOff, Error, Limits, Name, Permissions, Platform, PlatformBinary, Result, Sha256, Source,
-    Span, VariableName, is_default, json, serde_as_string, toml_file,
+    About, ByteSize, Checksum, CutOff, Error, Limits, Name, Need, Permissions, Platform, PlatformBinary, Result,
+    Sha256, Source, Span, VariableName, is_default, json, serde_as_string, toml_file,
 };
 
 /// A key at its default is left out when written, so a key added later does not change any spec's digest.
@@ -20,6 +20,11 @@ pub struct Spec {
     format: Option<u32>,
     pub name: Name,
     pub source: Source,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub description: Option<String>,
+    /// Its name in the official MCP Registry.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub registry_name: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub bin: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -40,7 +45,7 @@ pub struct Spec {
     /// Python packages that are left out, whatever depends on them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub exclude: BTreeSet<String>,
-    /// What the file of a `binary:` source must hash to.
+    /// What the file of a `binary:` or `mcpb:` source must hash to.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sha256: Option<Checksum>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -76,6 +81,8 @@ pub struct Spec {
     pub limits: Limits,
     #[serde(default, skip_serializing_if = "is_default")]
     pub check: Check,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs: Vec<Need>,
 }
 
 #[derive(Display, Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,6 +142,9 @@ impl Spec {
             format: None,
             name,
             source,
+            description: None,
+            registry_name: None,
+            needs: Vec::new(),
             bin: None,
             args: Vec::new(),
             before: None,
@@ -173,23 +183,33 @@ impl Spec {
         }
         spec.check_keys_fit_source()?;
         spec.permissions.check_secret_hosts()?;
+        spec.about().check()?;
         Ok(spec)
+    }
+
+    pub fn about(&self) -> About {
+        About {
+            description: self.description.clone(),
+            registry_name: self.registry_name.clone(),
+            needs: self.needs.clone(),
+        }
     }
 
     fn check_keys_fit_source(&self) -> Result<()> {
         let is_binary = matches!(self.source, Source::Binary(_));
+        let is_one_file = self.source.file().is_some();
         let is_project = matches!(self.source, Source::Path(_) | Source::Git(_) | Source::Archive(_));
         let may_be_python = is_project || matches!(self.source, Source::Pypi(_));
         let misfits = [
-            ("with", !self.with.is_empty() && is_binary),
+            ("with", !self.with.is_empty() && is_one_file),
             ("exclude", !self.exclude.is_empty() && !may_be_python),
             ("build", self.build.is_some() && !is_project),
             ("all_files", self.all_files && !is_project),
-            ("sha256", self.sha256.is_some() && !is_binary),
+            ("sha256", self.sha256.is_some() && !is_one_file),
             ("binaries", !self.binaries.is_empty() && !is_binary),
             ("runtime", self.runtime.is_some() && is_binary),
-            ("constraints", !self.constraints.is_empty() && is_binary),
-            ("build_scripts", !self.build_scripts.is_empty() && is_binary),
+            ("constraints", !self.constraints.is_empty() && is_one_file),
+            ("build_scripts", !self.build_scripts.is_empty() && is_one_file),
         ];
         match misfits.into_iter().find(|(_, is_misfit)| *is_misfit) {
             Some((key, _)) => {

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use sealcask_manifests::{Error, Manifest, Result, Sha256, layout};
+use sealcask_manifests::{Error, Manifest, Result, Sha256, labels, layout};
 use serde::{Deserialize, Serialize};
 
 use crate::oci::{self, Annotations};
@@ -50,7 +50,11 @@ impl ImageConfig {
                 env: manifest.env.iter().map(|(name, value)| format!("{name}={value}")).collect(),
                 entrypoint: manifest.entry_point.clone(),
                 working_dir: layout::HOME.to_owned(),
-                labels: labels.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
+                labels: labels
+                    .into_iter()
+                    .chain(labels::of(&manifest.name, &manifest.about()))
+                    .map(|(key, value)| (key.to_owned(), value))
+                    .collect(),
             },
             rootfs: RootFs { kind: "layers".to_owned(), diff_ids },
         }
@@ -73,7 +77,15 @@ impl ImageConfig {
         agree("user", &wanted.config.user, &self.config.user)?;
         agree("working folder", &wanted.config.working_dir, &self.config.working_dir)?;
         agree("type of root", &wanted.rootfs.kind, &self.rootfs.kind)?;
-        match self.config.labels.keys().find(|key| *key != MANIFEST_LABEL && !oci::is_descriptive(key)) {
+        for key in [labels::REGISTRY_NAME, labels::DOCKER_METADATA] {
+            agree(&format!("label `{key}`"), wanted.config.labels.get(key), self.config.labels.get(key))?;
+        }
+        match self
+            .config
+            .labels
+            .keys()
+            .find(|key| !wanted.config.labels.contains_key(*key) && !oci::is_descriptive(key))
+        {
             Some(key) => {
                 Err(Error::malformed(format!("the image config has the label `{key}`, which a bundle may not")))
             }

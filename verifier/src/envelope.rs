@@ -37,7 +37,7 @@ pub(crate) fn seal(
         "_type": STATEMENT_TYPES[0],
         "subject": [{"name": image.manifest().name, "digest": {"sha256": image.digest().hex()}}],
         "predicateType": OUR_PREDICATE,
-        "predicate": {"signedAt": format!("{at:.0}")},
+        "predicate": {"publicKey": key, "signedAt": format!("{at:.0}")},
     }))?;
     json::to_compact(&json!({
         "mediaType": oci::SIGSTORE_BUNDLE,
@@ -101,6 +101,12 @@ impl Envelope {
     pub(crate) fn claimed_predicate(&self) -> Option<String> {
         let statement: Value = json::parse(&self.payload, "its statement").ok()?;
         statement["predicateType"].as_str().map(str::to_owned)
+    }
+
+    /// The key that the statement offers to a reader who has none.
+    pub(crate) fn offered_key(&self) -> Option<PublicKey> {
+        let statement: Value = json::parse(&self.payload, "its statement").ok()?;
+        statement["predicate"]["publicKey"].as_str()?.parse().ok()
     }
 
     /// Checks that the statement, once authenticated, is leave to launch `image`. Gives the time it states, if any.

@@ -3,12 +3,12 @@
 use std::io::Read;
 
 use jiff::Timestamp;
-use sealcask_manifests::{Error, KeyId, PublicKey, Result, Sha256, bounds, json};
+use sealcask_manifests::{Error, IdentityPattern, KeyId, PublicKey, Result, Sha256, Signer, Trustee, bounds, json};
 
 use crate::envelope::{self, Envelope};
 use crate::oci::{self, Descriptor, ImageManifest};
 use crate::source::{read_blob, read_oci_manifest};
-use crate::{BlobSource, Cask, Image};
+use crate::{BlobSource, Cask, Image, keyless};
 
 /// An image may also have SBOMs and other attestations attached.
 const MAX_REFERRERS: usize = 4 * bounds::MAX_SIGNATURES;
@@ -57,6 +57,21 @@ impl Signature {
     /// The key that the signature claims to be by. A keyless one claims none.
     pub fn claimed_key(&self) -> Option<KeyId> {
         Envelope::parse(&self.bundle).ok()?.claimed_key
+    }
+
+    /// Whom a policy would have to trust for this signature on `image` to count. It vouches for nobody.
+    pub fn trustee(&self, image: &Image, trusted_root: Option<&[u8]>) -> Option<Trustee> {
+        let envelope = Envelope::parse(&self.bundle).ok()?;
+        if !envelope.has_certificate {
+            return envelope.offered_key().map(Trustee::Key);
+        }
+        let found = keyless::authenticate(&self.bundle, &image.digest(), trusted_root).ok()?;
+        let Signer::Identity { subject, issuer } = found.signer else { return None };
+        let mut pattern = IdentityPattern { subject, issuer, repositories: Vec::new() };
+        pattern.repositories =
+            Vec::from_iter(found.repository.filter(|it| !pattern.allows_repository(&pattern.subject, it)));
+        // In a policy, a `*` would stand for others too.
+        (!pattern.to_string().contains('*')).then_some(Trustee::Identity(pattern))
     }
 
     /// Whether it only states something about the image, as an SBOM does, and so is no leave to launch it.

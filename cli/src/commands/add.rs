@@ -1,9 +1,10 @@
 //! `sealcask add`
 
-use sealcask_adopt::{ClientConfig, ClientEntry, own_command};
+use sealcask_adopt::{Answers, ClientConfig, ClientEntry, own_command};
 use sealcask_host::Pin;
-use sealcask_manifests::Result;
 use sealcask_manifests::text::one_line;
+use sealcask_manifests::{EnvGrant, ErrorKind, Name, Need, Result};
+use sealcask_sealer::Named;
 use serde_json::json;
 
 use crate::spec_args::SpecArgs;
@@ -12,30 +13,44 @@ use crate::{output, permits};
 
 #[derive(clap::Args)]
 pub(crate) struct AddArgs {
-    /// Accept the network and secrets that the catalog's spec asks for
+    /// Ask nothing: accept what the catalog or a listing permits, and trust no new signer
     #[arg(short, long)]
     yes: bool,
     /// Write the entry into this client's own config, as in claude-code, codex, cursor, gemini, opencode or vscode
     #[arg(long)]
     client: Option<String>,
+    /// Answer one of the server's needs, with a value or with your variable of that name
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    // Parsed later: clap would quote it in an error.
+    set: Vec<String>,
     #[command(flatten)]
     spec: SpecArgs,
 }
 
 impl AddArgs {
     pub(super) fn run(self) -> Result<()> {
-        let (command, spec, sealer) =
-            (own_command()?, self.spec.into_bound_spec()?, Terminal::new(self.yes).sealer(false)?);
-        let config = self.client.map(|client| ClientConfig::of(&client, &spec.name)).transpose()?;
-        let image = sealer.add(spec, permits::show_spec)?;
-        let (manifest, digest, entry) =
-            (image.manifest(), image.digest(), ClientEntry::new(sealer.host(), command, &image)?);
+        let given = self.set.iter().map(|text| text.parse()).collect::<Result<Vec<EnvGrant>>>();
+        let given = given.map_err(|error| error.with_kind(ErrorKind::Usage))?;
+        let (command, named, sealer) =
+            (own_command()?, self.spec.into_bound()?, Terminal::new(self.yes).sealer(false)?);
+        let config_for = |name: &Name| self.client.as_ref().map(|client| ClientConfig::of(client, name)).transpose();
+        let check = |name: &Name, needs: &[Need]| Answers::check(needs, &given).and(config_for(name).map(drop));
+        let image = match named {
+            Named::Spec(spec) => check(&spec.name, &spec.needs).and_then(|()| sealer.add(*spec, permits::show_spec))?,
+            Named::Image(reference) => sealer.add_published(&reference, |manifest| {
+                permits::show_bundle(manifest);
+                check(&manifest.name, &manifest.about().needs)
+            })?,
+        };
+        let (manifest, digest) = (image.manifest(), image.digest());
+        let entry = ClientEntry::new(sealer.host(), command, &image, Answers::gather(&sealer, manifest, &given)?)?;
+        let config = config_for(&manifest.name)?;
         let (name, version, tools) = (&manifest.name, &manifest.version, manifest.definitions.tool_names());
         config.iter().try_for_each(|config| config.write(&sealer, &entry, &Pin::of(&image)))?;
         let config = config.map(|config| config.path.display().to_string());
         if output::is_json() {
             return output::data(
-                &json!({"name": name, "version": version, "digest": digest, "tools": tools, "entry": entry, "config": config}),
+                &json!({"name": name, "version": version, "digest": digest, "tools": tools, "entry": entry, "config": config, "unmet": entry.answers.unmet}),
             );
         }
         let added = format!("Added {name} {version}, with {} tool(s)", tools.len());
@@ -48,7 +63,7 @@ impl AddArgs {
                 "It runs whatever you install or update under that name. `sealcask adopt` pins it to a digest.",
             );
         }
-        entry.advice().into_iter().for_each(output::note);
+        entry.advice().into_iter().for_each(|line| output::note(one_line(&line)));
         Ok(())
     }
 }

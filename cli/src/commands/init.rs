@@ -1,7 +1,7 @@
 //! `sealcask init`
 
-use sealcask_manifests::{Result, Spec};
-use sealcask_sealer::Project;
+use sealcask_manifests::{Error, Result, Spec};
+use sealcask_sealer::{Named, Project};
 use serde_json::json;
 
 use crate::spec_args::SpecArgs;
@@ -15,10 +15,16 @@ pub(crate) struct InitArgs {
 
 impl InitArgs {
     pub(super) fn run(self) -> Result<()> {
-        let spec = self.spec.into_spec()?;
+        let Named::Spec(spec) = self.spec.into_named()? else {
+            return Err(
+                Error::usage("an image in a registry has no spec to write").help("install it with `sealcask add`")
+            );
+        };
         Project::create_here(&spec)?;
         permits::show_spec(&spec);
         output::note(format_args!("Wrote {}. Next: sealcask lock", Spec::FILE_NAME));
-        output::data(&json!({"name": spec.name, "file": Spec::FILE_NAME, "permissions": spec.permissions}))
+        output::data(
+            &json!({"name": spec.name, "file": Spec::FILE_NAME, "permissions": spec.permissions, "needs": spec.needs}),
+        )
     }
 }

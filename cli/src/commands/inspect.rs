@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use clap::Args;
-use sealcask_host::{BundleRef, Opened};
+use sealcask_host::{BundleRef, Host, Opened};
 use sealcask_manifests::text::one_line;
-use sealcask_manifests::{ByteSize, EntryKind, Limits, Manifest, Package, Pinned, Result};
+use sealcask_manifests::{ByteSize, EntryKind, Limits, Manifest, Package, Pinned, Provenance, Result};
 use sealcask_sealer::anywhere;
 use sealcask_verifier::{Image, Signature};
 use serde_json::{Value, json};
@@ -25,6 +25,9 @@ pub(crate) struct InspectArgs {
     /// Write a CycloneDX bill of materials instead
     #[arg(long, conflicts_with = "files")]
     sbom: bool,
+    /// Write a server.json for the official MCP Registry instead
+    #[arg(long, conflicts_with_all = ["files", "sbom"])]
+    server_json: bool,
 }
 
 impl InspectArgs {
@@ -32,6 +35,17 @@ impl InspectArgs {
         let Opened { image, source } = anywhere::open(&self.bundle, None, &Terminal::default().dialogue())?;
         if self.sbom {
             return output::report_json(&sealcask_review::sbom(image.manifest(), image.digest()));
+        }
+        if self.server_json {
+            let origin = match anywhere::resolve(&self.bundle)? {
+                BundleRef::Registry(reference) => Some(reference),
+                BundleRef::Installed { name, digest: None } => Host::of_this_user()?.names().require(&name)?.origin,
+                _ => None,
+            };
+            let pushed_to = origin.as_deref().and_then(|reference| reference.split_once("://")).map(|(_, rest)| rest);
+            let (document, lacking) = sealcask_listing::server_json_of(image.manifest(), pushed_to);
+            lacking.into_iter().for_each(output::warning);
+            return output::report_json(&document);
         }
         match (self.files, output::is_json()) {
             (true, true) => output::report_json(&image.manifest().files),
@@ -45,7 +59,12 @@ impl InspectArgs {
 fn as_json(image: &Image, signatures: &[Signature]) -> Value {
     let manifest = image.manifest();
     let signature = |it: &Signature| json!({"digest": it.descriptor().digest, "claimed_key": it.claimed_key()});
+    let about = manifest.about();
     json!({
+        "description": about.description,
+        "registry_name": about.registry_name,
+        "needs": about.needs,
+        "provenance": manifest.provenance(),
         "name": manifest.name,
         "version": manifest.version,
         "digest": image.digest(),
@@ -78,12 +97,20 @@ fn as_text(image: &Image, signatures: &[Signature]) -> String {
     let claim = |it: &Signature| it.claimed_key().map_or("keyless".to_owned(), |key| key.to_string());
     let marked = |has: fn(&Package) -> bool| listed(packages.iter().filter(|it| has(it)).map(|it| it.purl.label()));
     let unchecked = |reason| format!("not recorded; the start-up check was skipped: {reason}");
+    let about = manifest.about();
     let facts = [
         ("name", manifest.name.to_string()),
         ("version", manifest.version.clone()),
         ("digest", image.digest().to_string()),
         ("signatures", listed(signatures.iter().map(|it| claim(it) + " (not checked here)"))),
         ("server", manifest.server.label()),
+        (
+            "provenance",
+            manifest.provenance().get(&manifest.server).map_or(Provenance::state(None), ToString::to_string),
+        ),
+        ("description", listed(&about.description)),
+        ("registry name", listed(&about.registry_name)),
+        ("needs", listed(&about.needs)),
         ("platform", manifest.platform.to_string()),
         ("resolved as of", manifest.resolved_as_of.to_string()),
         ("entry point", manifest.entry_point.join(" ")),

@@ -27,6 +27,7 @@ mod push;
 mod remove;
 mod rollback;
 mod run;
+mod scan;
 mod secret;
 mod sign;
 mod status;
@@ -49,7 +50,7 @@ use crate::{help, output};
 enum Command {
     /// Seal the servers in an MCP client's config, and switch the config over to them
     Adopt(adopt::AdoptArgs),
-    /// Seal a server, sign it with your own key, install it and print its client entry
+    /// Seal a server or take a published one, install it and print its client entry
     Add(Box<add::AddArgs>),
     /// Verify a bundle, start it in the jail and serve MCP on stdio
     Run(Box<run::RunArgs>),
@@ -93,6 +94,8 @@ enum Command {
     Inspect(inspect::InspectArgs),
     /// Show what changed between two bundles or locks
     Diff(diff::DiffArgs),
+    /// Look for known advisories, risky code, licences and missing provenance
+    Scan(scan::ScanArgs),
     /// Make a key pair for signing bundles
     Keygen(keygen::KeygenArgs),
     /// Add a signature to a bundle
@@ -150,6 +153,7 @@ pub(crate) fn run() -> Result<ExitCode> {
         Command::Build(args) => args.run(),
         Command::Inspect(args) => args.run(),
         Command::Diff(args) => args.run(),
+        Command::Scan(args) => args.run(),
         Command::Keygen(args) => args.run(),
         Command::Sign(args) => args.run(),
         Command::Push(args) => args.run(),

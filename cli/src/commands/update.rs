@@ -13,7 +13,7 @@ use crate::terminal::Terminal;
 pub(crate) struct UpdateArgs {
     /// The bundle [default: every one]
     name: Option<Name>,
-    /// Take the version and the `before` out of the spec, and so go to the latest release
+    /// Take the version and the `before` out of the spec, or go to the highest version tag
     #[arg(long)]
     latest: bool,
     /// Add a shell and the usual file and text tools, and keep the other pins

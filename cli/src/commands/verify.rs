@@ -38,7 +38,7 @@ struct TrustArgs {
     /// A repository, besides its own, for which the --identity workflow may sign (repeatable)
     #[arg(long, value_name = "URL", requires = "identity")]
     repository: Vec<String>,
-    /// Sigstore's trusted root for --identity, in place of the embedded one
+    /// Sigstore's trusted root for --identity, in place of the public instance's
     #[arg(long, value_name = "FILE", requires = "identity")]
     trusted_root: Option<PathBuf>,
     /// Apply this policy alone, in place of this host's
@@ -88,7 +88,7 @@ impl TrustArgs {
             issuer,
             repositories: self.repository.clone(),
         });
-        policy_trusting(&self.key, identity, self.trusted_root.as_deref())
+        policy_trusting(&self.key, identity, self.trusted_root.clone().or_else(refreshed_root).as_deref())
     }
 }
 
@@ -105,6 +105,11 @@ impl GateArgs {
         }
         Ok(())
     }
+}
+
+/// A user with no home has none.
+pub(super) fn refreshed_root() -> Option<PathBuf> {
+    Some(Host::of_this_user().ok()?.places().trusted_root()).filter(|path| path.exists())
 }
 
 pub(super) fn summary(trusted: &TrustedManifest) -> Value {

@@ -49,8 +49,8 @@ impl VerifyFileArgs {
             (None, Some(identity), Some(issuer)) => ExpectedSigner::identity(identity, issuer, &self.repository),
             _ => return Err(Error::usage("name the signer with `--key`, or with `--identity` and `--issuer`")),
         };
-        let root = match &self.trusted_root {
-            Some(path) => parse_file(path, TrustedRoot::parse)?,
+        let root = match self.trusted_root.clone().or_else(super::verify::refreshed_root) {
+            Some(path) => parse_file(&path, TrustedRoot::parse)?,
             None => TrustedRoot::embedded()?,
         };
         let signature = parse_file(&self.signature, SigstoreBundle::parse)?;

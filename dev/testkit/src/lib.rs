@@ -1,6 +1,7 @@
 //! What the tests of sealcask share. A failure here is a failed test, so these functions panic.
 #![allow(clippy::unwrap_used)]
 
+mod advisories;
 mod fixture;
 mod keyring;
 mod killer;
@@ -15,6 +16,7 @@ mod tools;
 mod user;
 mod web_folder;
 
+pub use advisories::{advisory, write_advisories};
 pub use fixture::{Fixture, compile_c};
 pub use keyring::Keyring;
 pub use killer::Killer;

@@ -9,6 +9,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use sealcask_manifests::Integrity;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha512};
 use tar::{EntryType, Header};
@@ -73,6 +74,10 @@ impl NpmPackage {
         self
     }
 
+    pub fn integrity(&self) -> Integrity {
+        Integrity::Sha512(Sha512::digest(self.tarball()).into())
+    }
+
     pub fn tarball(&self) -> Vec<u8> {
         let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
         for (header, content) in self.clone().file("package.json", self.metadata.to_string()).entries {
@@ -119,6 +124,10 @@ impl NpmRegistry {
     /// The settings that lead npm here.
     pub fn npmrc(&self) -> String {
         format!("registry=http://{0}{1}/\n//{0}{1}/:_authToken={2}\n", self.address, self.path, Self::TOKEN)
+    }
+
+    pub fn serve(&self, path: &str, document: &Value) {
+        self.documents.lock().unwrap().insert(path.to_owned(), document.to_string().into_bytes());
     }
 
     /// Adds a release, which becomes the latest. A listed `dist.tarball` is a path on this registry.

@@ -67,6 +67,7 @@ impl User {
             .current_dir(self.path(""))
             .env("SEALCASK_HOME", self.sealcask_home())
             .env("SEALCASK_CACHE", test_cache().join("downloads"))
+            .env("SEALCASK_ADVISORIES", crate::advisories::harmless())
             .env("SEALCASK_PASSWORD", "throwaway")
     }
 

@@ -40,7 +40,7 @@ pub use host::Host;
 pub use installing::InstallOptions;
 pub use names::Binding;
 pub use opening::Opened;
-pub use policies::{policy_trusting, read_policy_file, read_public_key};
+pub use policies::{policy_trusting, read_policy_file, read_public_key, refreshed_root};
 pub use policy_edit::edit_policy;
 pub use revocations::{Match, Matches};
 pub use sealcask_jail::run_helper_if_asked;

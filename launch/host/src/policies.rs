@@ -19,7 +19,17 @@ pub(crate) fn of_system_and_user(places: &Places) -> Result<Policies> {
         bytes.map(|bytes| parse(path, &bytes, resolve, other_writers::check_none)).transpose()
     };
     let system = read(Path::new(Places::SYSTEM_POLICY), resolve_for_system)?;
-    Ok(Policies { system, user: read(&places.user_policy(), resolve_for_user)?, ..Policies::default() })
+    let mut user = read(&places.user_policy(), resolve_for_user)?;
+    if let Some(file) = user.as_mut().filter(|file| file.policy.trust.iter().any(|rule| !rule.identities.is_empty())) {
+        file.trusted_root = file.trusted_root.take().map_or_else(|| refreshed_root(places), |named| Ok(Some(named)))?;
+    }
+    Ok(Policies { system, user, ..Policies::default() })
+}
+
+/// What `trust refresh` last fetched for this user.
+pub fn refreshed_root(places: &Places) -> Result<Option<Vec<u8>>> {
+    let (path, root) = (places.trusted_root(), read_if_present(&places.trusted_root(), MAX_POLICY_BYTES)?);
+    root.map(|root| other_writers::check_none(&path).map(|()| root)).transpose()
 }
 
 /// One policy on its own, in place of this host's.

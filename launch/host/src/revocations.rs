@@ -65,7 +65,7 @@ impl Host {
         revoked.copied().collect()
     }
 
-    fn open_stored(&self, digest: Sha256) -> Result<Opened> {
+    pub fn open_stored(&self, digest: Sha256) -> Result<Opened> {
         let source = std::sync::Arc::new(self.store().open(&digest)?);
         Ok(Opened { image: Image::load(&*source, digest)?, source })
     }

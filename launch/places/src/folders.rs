@@ -6,7 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::Mode;
-use sealcask_manifests::{Error, IoContext, Result};
+use sealcask_manifests::{Error, IoContext, Name, Result};
 
 /// This user's folders. None is made until something is written to it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,6 +76,16 @@ impl Places {
 
     pub fn user_policy(&self) -> PathBuf {
         self.config.join("policy.toml")
+    }
+
+    /// Where `trust refresh` keeps Sigstore's trusted root.
+    pub fn trusted_root(&self) -> PathBuf {
+        self.config.join("trusted_root.json")
+    }
+
+    /// Where `add` keeps the secrets that it asked for.
+    pub fn secrets_of(&self, name: &Name) -> PathBuf {
+        self.config.join("secrets").join(name.as_str())
     }
 
     pub fn all(&self) -> [&Path; 5] {

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use sealcask_clients::CommandLine;
+use sealcask_clients::{CommandLine, RunWords};
 use sealcask_host::{BundleRef, Pin};
 use sealcask_manifests::{Error, IoContext, Name, Result, text};
 use sealcask_places::client_configs::{CLIENTS, Client};
@@ -42,7 +42,7 @@ impl ClientConfig {
         Ok(config)
     }
 
-    /// An entry that runs this name already keeps its flags, and gets the new pin.
+    /// An entry that runs this name already keeps its flags, and gets the new pin and any new answers.
     pub fn write(&self, sealer: &Sealer, entry: &ClientEntry, pin: &Pin) -> Result<()> {
         if !self.path.exists() {
             self.path.parent().map_or(Ok(()), ensure_private_folder)?;
@@ -54,7 +54,13 @@ impl ClientConfig {
         Record::edit(sealer.host(), |record| {
             let file = ConfigFile::open(&self.path)?;
             let new = match self.earlier(&file, &pin.name)? {
-                Some((index, line)) => file.config.rewrite(&[(index, pinning(pin, &line))])?,
+                Some((index, line)) => {
+                    let mut words = RunWords::from_words(&line.args);
+                    if entry.answers.is_chosen {
+                        entry.answers.apply(&mut words);
+                    }
+                    file.config.rewrite(&[(index, pinning(pin, &CommandLine { args: words.to_words(), ..line }))])?
+                }
                 None => file.config.with_entry(
                     self.client,
                     pin.name.as_str(),

@@ -11,6 +11,7 @@ use sealcask_places::path_as_text;
 use sealcask_verifier::Image;
 use serde::Serialize;
 
+use crate::Answers;
 use crate::needs::Needs;
 
 /// A client does not start us with the variables of the shell that `add` ran in.
@@ -28,10 +29,12 @@ pub struct ClientEntry {
     secrets: Vec<String>,
     #[serde(skip)]
     obstacle: Option<String>,
+    #[serde(skip)]
+    pub answers: Answers,
 }
 
 impl ClientEntry {
-    pub fn new(host: &Host, command: String, image: &Image) -> Result<Self> {
+    pub fn new(host: &Host, command: String, image: &Image, answers: Answers) -> Result<Self> {
         let Needs { project, roots, obstacle, lacking, .. } = Needs::of(&host.open(&Pin::of(image).bundle())?, false)?;
         let obstacle = obstacle.or((!lacking.is_empty()).then(|| {
             let (what, name) = (lacking.words().join(", "), &image.manifest().name);
@@ -42,6 +45,7 @@ impl ClientEntry {
         let options = LaunchOptions { ephemeral: true, ..LaunchOptions::default() };
         // What it lists may depend on variables that the user has yet to give it.
         if image.manifest().permissions.env.is_empty()
+            && image.manifest().about().needs.is_empty()
             && host.launcher(&Pin::of(image).bundle(), &options).is_ok_and(|it| it.is_steady(None))
         {
             words.grant(Flag::LAZY, "");
@@ -49,6 +53,7 @@ impl ClientEntry {
         for (flag, access) in [(Flag::PROJECT, project), (Flag::ROOTS, roots)] {
             access.into_iter().for_each(|access| words.grant(flag, &access.to_string()));
         }
+        answers.apply(&mut words);
         let place =
             |name: &'static str| Some((name, std::path::absolute(std::env::var_os(name)?).ok()?.display().to_string()));
         let mut env: BTreeMap<_, _> = PLACE_VARIABLES.into_iter().filter_map(place).collect();
@@ -60,7 +65,15 @@ impl ClientEntry {
             args: words.to_words(),
             obstacle,
             env,
-            secrets: image.manifest().permissions.secrets.iter().map(ToString::to_string).collect(),
+            secrets: image
+                .manifest()
+                .permissions
+                .secrets
+                .iter()
+                .map(ToString::to_string)
+                .filter(|it| !answers.gives(it))
+                .collect(),
+            answers,
         })
     }
 
@@ -78,6 +91,9 @@ impl ClientEntry {
             "It asks for any other path or destination when it first needs one. `sealcask allow` grants them too."
                 .to_owned(),
         );
+        for need in &self.answers.unmet {
+            advice.push(format!("It still needs {need} Add it again, and answer or pass `--set {}=…`.", need.name));
+        }
         if !self.secrets.is_empty() {
             advice.push(format!("Give it {} in the entry's \"env\".", self.secrets.join(", ")));
         }

@@ -3,6 +3,7 @@
 //! Whatever is shown or asked on the way goes through the sealer's [`sealcask_sealer::Dialogue`].
 
 mod additions;
+mod answers;
 mod backup;
 mod check;
 mod checkout;
@@ -20,6 +21,7 @@ mod trial;
 mod undo;
 
 pub use additions::Additions;
+pub use answers::Answers;
 pub use check::Gate;
 pub use client_config::ClientConfig;
 pub use client_entry::{ClientEntry, own_command};

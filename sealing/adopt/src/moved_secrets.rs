@@ -32,7 +32,8 @@ pub(crate) fn move_out(
     let listed =
         Vec::from_iter(moves.iter().map(|it| one_line(&format!("{} of `{}`", it.label, it.entry.name)).into_owned()));
     if moves.is_empty() {
-        return Ok(dialogue.note(&format!("no sealed entry of {} has a secret to move", file.label())));
+        dialogue.note(&format!("no sealed entry of {} has a secret to move", file.label()));
+        return Ok(());
     }
     if dry_run {
         return dialogue.show(&format!("would move to the keyring: {}", listed.join(", ")));

@@ -47,6 +47,10 @@ impl RunWords {
         self.server.as_deref().unwrap_or_default()
     }
 
+    pub fn set_server_args(&mut self, args: Vec<String>) {
+        self.server = Some(args);
+    }
+
     /// Everything between `run` and `--` but the bundle.
     pub fn flags(&self) -> Vec<String> {
         let bundle = self.bundle_index();

@@ -14,6 +14,7 @@ mod reference;
 mod referrers;
 mod refusal;
 mod repository;
+mod versions;
 
 pub use push::{Outgoing, Pushed};
 pub use reference::Reference;

@@ -13,7 +13,11 @@ use crate::words::{self, Run};
 #[serde(rename_all = "lowercase")]
 pub enum ChangeKind {
     Rehash,
+    /// A package has lost it, or has another publisher.
+    Provenance,
     Permissions,
+    /// What a bundle asks its user for.
+    Needs,
     Scripts,
     Native,
     /// Tools, prompts and instructions.
@@ -28,9 +32,11 @@ pub enum ChangeKind {
 }
 
 impl ChangeKind {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 12] = [
         Self::Rehash,
+        Self::Provenance,
         Self::Permissions,
+        Self::Needs,
         Self::Scripts,
         Self::Native,
         Self::Tools,
@@ -53,6 +59,8 @@ impl ChangeKind {
         match self {
             Self::Rehash => ("rehash", "Same version, another hash"),
             Self::Permissions => ("permissions", "Wider permissions"),
+            Self::Provenance => ("provenance", "Lost provenance, or another publisher"),
+            Self::Needs => ("needs", "What it asks of its user"),
             Self::Scripts => ("scripts", "New install scripts"),
             Self::Native => ("native", "New native code"),
             Self::Tools => ("tools", "Tools, prompts and instructions"),

@@ -20,7 +20,8 @@ pub fn check_built_from(manifest: &Manifest, lock: &Lock) -> Result<()> {
             .help(advice));
     }
     let digest = lock.digest()?;
-    if manifest.all_definitions() != lock.definitions || manifest.resolved_as_of != lock.resolved_as_of {
+    let claims_more = manifest.provenance().iter().any(|(purl, claimed)| lock.provenance.get(purl) != Some(claimed));
+    if claims_more || manifest.all_definitions() != lock.definitions || manifest.resolved_as_of != lock.resolved_as_of {
         return Err(refusal.with("cause", "they were resolved or checked at different times").help(advice));
     }
     if manifest.lock_digest != digest {

@@ -5,6 +5,7 @@ mod diff;
 mod gates;
 mod markdown;
 mod plain;
+pub mod sarif;
 mod sbom;
 mod snapshot;
 mod words;

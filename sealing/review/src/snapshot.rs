@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use sealcask_manifests::{
-    Definitions, Entry, Limits, Lock, LockedPackage, LockedPlatform, Manifest, Name, Package, Permissions, Platform,
-    Purl, VariableName,
+    About, Definitions, Entry, Limits, Lock, LockedPackage, LockedPlatform, Manifest, Name, Package, Permissions,
+    Platform, Provenances, Purl, VariableName,
 };
 
 /// One side of a comparison.
@@ -16,6 +16,8 @@ pub struct Snapshot<'a> {
     pub(crate) limits: &'a Limits,
     pub(crate) definitions: &'a Definitions,
     pub(crate) platforms: BTreeMap<Platform, Contents<'a>>,
+    pub(crate) about: About,
+    pub(crate) provenance: Provenances,
     pub(crate) has_shell: bool,
     pub(crate) is_lock: bool,
 }
@@ -57,6 +59,8 @@ impl<'a> From<&'a Manifest> for Snapshot<'a> {
             limits: &manifest.limits,
             definitions: &manifest.definitions,
             platforms: BTreeMap::from([(manifest.platform, contents)]),
+            about: manifest.about(),
+            provenance: manifest.provenance(),
             has_shell: manifest.has_shell(),
             is_lock: false,
         }
@@ -73,6 +77,8 @@ impl<'a> From<&'a Lock> for Snapshot<'a> {
             limits: &lock.limits,
             definitions: &lock.definitions,
             platforms: lock.platforms.iter().map(|(platform, locked)| (*platform, locked.into())).collect(),
+            about: lock.about.clone(),
+            provenance: lock.provenance.clone(),
             has_shell: lock.has_shell(),
             is_lock: true,
         }

@@ -62,13 +62,15 @@ fn from_anywhere(source: Source, folder: &Path) -> Result<Source> {
     };
     Ok(match source {
         Source::Path(path) => Source::Path(absolute(&path)?),
-        Source::Binary(file) if !file.contains("://") => Source::Binary(absolute(&file)?),
+        Source::Binary(ref file) | Source::Mcpb(ref file) if !file.contains("://") => source.moved_to(absolute(file)?),
         other => other,
     })
 }
 
-/// Whether the catalog gives the server network or secrets. What the user typed needs no second yes.
+/// Whether the catalog gives the server network or secrets, or a listing variables. What the user typed needs no second yes.
 fn asks_unbidden(spec: &Spec) -> bool {
     let permissions = catalog::find(&spec.source).map(|entry| entry.spec.permissions);
-    permissions.is_some_and(|asked| !asked.network.is_empty() || !asked.secrets.is_empty())
+    let is_passed = |name| spec.permissions.env.contains(&name) || spec.permissions.secrets.contains(&name);
+    spec.needs.iter().flat_map(|need| need.variables().into_keys()).any(is_passed)
+        || permissions.is_some_and(|asked| !asked.network.is_empty() || !asked.secrets.is_empty())
 }

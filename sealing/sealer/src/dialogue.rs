@@ -11,6 +11,8 @@ pub trait Dialogue: Progress {
     fn failure(&self, error: &Error);
     /// With nobody to answer, it is an error. No lock may be held meanwhile.
     fn confirm(&self, question: &str) -> Result<bool>;
+    /// A line of text, which is not echoed if it `is_secret`. `None` if there is nobody to answer.
+    fn ask(&self, question: &str, is_secret: bool) -> Result<Option<String>>;
     /// Whether every question gets a yes that no person has weighed.
     fn always_agrees(&self) -> bool;
     /// Whether a person can answer, as against a pipe.

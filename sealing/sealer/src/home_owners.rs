@@ -48,7 +48,7 @@ fn program_of(source: &Source) -> String {
     let place = match source.without_credentials() {
         Source::Npm(_) | Source::Pypi(_) => return "registry".into(),
         Source::Path(_) => return "project".into(),
-        Source::Binary(place) => place,
+        Source::Binary(place) | Source::Mcpb(place) => place,
         remote => match remote.remote_project().ok().flatten() {
             Some(project) => format!("{}/{}", project.address.trim_end_matches(".git"), project.subdirectory),
             None => remote.to_string(),

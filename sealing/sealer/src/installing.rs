@@ -1,6 +1,6 @@
 //! Installing someone else's bundle, which may ask for more than the one before it.
 
-use sealcask_host::{BundleRef, InstallOptions};
+use sealcask_host::{BundleRef, InstallOptions, Opened};
 use sealcask_manifests::{Error, Manifest, Permissions, Result};
 use sealcask_review::{ChangeKind, diff};
 use sealcask_supervisor::make_compile_cache;
@@ -18,9 +18,18 @@ impl Sealer {
         introduce: impl Fn(&Manifest),
     ) -> Result<TrustedManifest> {
         let origin = if let BundleRef::Registry(reference) = bundle { Some(reference.clone()) } else { None };
-        let opened = anywhere::open(bundle, None, self.dialogue())?;
+        self.install_opened(&anywhere::open(bundle, None, self.dialogue())?, origin, allow_downgrade, introduce)
+    }
+
+    pub(crate) fn install_opened(
+        &self,
+        opened: &Opened,
+        origin: Option<String>,
+        allow_downgrade: bool,
+        introduce: impl Fn(&Manifest),
+    ) -> Result<TrustedManifest> {
         let trusted =
-            self.host().install(&opened, InstallOptions { allow_downgrade, origin }, |trusted, replaced| {
+            self.host().install(opened, InstallOptions { allow_downgrade, origin }, |trusted, replaced| {
                 let new = trusted.manifest();
                 introduce(new);
                 let Some(digest) = replaced.filter(|digest| *digest != trusted.digest()) else { return Ok(()) };

@@ -93,7 +93,7 @@ impl Project {
         };
         let beside_config = self.folder.parent().filter(|specs| is_named(specs, SPECS_FOLDER)).and_then(Path::parent);
         match (&self.spec.source, beside_config) {
-            (Source::Path(_) | Source::Binary(_), _) => self.folder.clone(),
+            (Source::Path(_) | Source::Binary(_) | Source::Mcpb(_), _) => self.folder.clone(),
             (_, Some(folder)) => folder.parent().filter(|_| is_named(&folder, ".")).unwrap_or(folder).to_owned(),
             (_, None) => std::env::current_dir().unwrap_or_else(|_| self.folder.clone()),
         }

@@ -52,7 +52,7 @@ pub(crate) fn for_failed_check(mut error: Error, spec: &Spec, locked: &LockedPla
         error = error.help("only the files that the project would publish are packed, and no development dependency: check `files` and `dependencies` in its package.json");
     }
     let advice = SYMPTOMS.iter().filter(|(words, _)| shows(words)).map(|(_, advice)| *advice);
-    advice.chain((!matches!(spec.source, Source::Binary(_))).then_some(DRIFT)).fold(error, Error::help)
+    advice.chain(spec.source.file().is_none().then_some(DRIFT)).fold(error, Error::help)
 }
 
 /// The packages whose install scripts were not run.

@@ -43,7 +43,7 @@ pub fn remove(host: &Host, name: &Name, purge: bool, pinned: impl Fn() -> Result
 
 /// The specs go last: they tell which seals were this name's, should the purge be cut short.
 fn purge_all(host: &Host, name: &Name, bundles: &BTreeSet<Sha256>) -> Result<Vec<&'static str>> {
-    let kept = KeptSpecs::of(host, name);
+    let (kept, secrets) = (KeptSpecs::of(host, name), host.places().secrets_of(name));
     let sealed = bundles | &kept.digests()?;
     let running = || {
         Error::refused(format!("`{name}` is running, so nothing was removed"))
@@ -62,8 +62,10 @@ fn purge_all(host: &Host, name: &Name, bundles: &BTreeSet<Sha256>) -> Result<Vec
         ("logs", had_logs),
         ("approvals", host.purge_approvals(name)?),
         ("own seals", host.own_seals().edit(|seals| seals.retain(|digest, _| !sealed.contains(digest)))?),
+        ("secrets", secrets.exists()),
         ("specs", kept.editable.exists()),
     ];
+    sealcask_jail::remove_tree(&secrets).cannot("remove", &secrets)?;
     sealcask_jail::remove_tree(&kept.editable).cannot("remove", &kept.editable)?;
     Ok(found.into_iter().filter(|(_, existed)| *existed).map(|(what, _)| what).collect())
 }

@@ -11,6 +11,7 @@ use sealcask_manifests::{
     CutOff, Definitions, Error, ErrorKind, Lock, LockedPackage, LockedPlatform, Manifest, Platform, Result, Sha256,
     Spec,
 };
+use sealcask_scan::Screen;
 use sealcask_sources::{Network, SourceState, Sources};
 use sealcask_supervisor::{Server, Unsigned, check_startup};
 use sealcask_tree::Tree;
@@ -25,6 +26,7 @@ pub struct Sealer {
     network: Network,
     /// Made on first use, since that writes to the cache.
     sources: OnceCell<Sources>,
+    pub(crate) screen: Screen,
     last_tree: RefCell<Option<LockedTree>>,
     /// What each bundle that was built from a `path:` was built from.
     pub(crate) source_states: RefCell<BTreeMap<Sha256, SourceState>>,
@@ -45,7 +47,7 @@ impl From<LockError> for Error {
 }
 
 /// Long work, which ends when this is dropped.
-struct Working<'a>(&'a dyn Dialogue);
+pub(crate) struct Working<'a>(&'a dyn Dialogue);
 
 impl Drop for Working<'_> {
     fn drop(&mut self) {
@@ -67,6 +69,7 @@ impl Sealer {
             dialogue,
             network,
             sources: OnceCell::new(),
+            screen: Screen::default(),
             last_tree: RefCell::new(None),
             source_states: RefCell::default(),
         }
@@ -96,6 +99,10 @@ impl Sealer {
         sealcask_jail::probe()?;
         let _working = self.work();
         let mut lock = self.sources()?.resolve(spec, folder, previous)?;
+        self.screen_lock(spec, &lock)?;
+        if !is_kept_as_it_was(&lock, previous) {
+            lock.provenance = self.provenance_of(spec, folder, &lock, previous)?;
+        }
         match self.complete(spec, folder, lock.clone(), previous) {
             // Builds run before the files can be looked at.
             Err(LockError::Other(error))
@@ -114,15 +121,21 @@ impl Sealer {
             return self.lock(spec, folder, Some(previous));
         }
         let _working = self.work();
+        self.screen_lock(spec, previous)?;
         self.complete(spec, folder, previous.clone(), Some(previous))
     }
 
     fn complete(&self, spec: &Spec, folder: &Path, mut lock: Lock, previous: Option<&Lock>) -> Result<Lock, LockError> {
-        let mut host_tree = None;
+        let (mut host_tree, is_kept) = (None, is_kept_as_it_was(&lock, previous));
         for platform in Vec::from_iter(lock.platforms.keys().copied()) {
             let tree = self.sources()?.complete(spec, folder, &mut lock, platform)?;
+            if !is_kept {
+                lock.about = sealcask_sources::describe(spec, &lock.server, &lock.platforms[&platform], &tree);
+            }
             host_tree = host_tree.or((platform == Platform::HOST).then_some(tree));
         }
+        let packed = BTreeSet::from_iter(lock.all_packages().map(|package| package.purl.clone()));
+        lock.provenance.retain(|purl, _| packed.contains(purl));
         previous.into_iter().for_each(|previous| keep_foreign_builds(&mut lock, previous));
         lock.definitions = match (&spec.check.skip, &host_tree) {
             (Some(reason), _) => Definitions { skipped: Some(reason.clone()), ..Definitions::default() },
@@ -179,7 +192,7 @@ impl Sealer {
             critical: BTreeSet::new(),
             files: tree.entries(),
         };
-        Ok((manifest.with_definitions(&lock.definitions), tree))
+        Ok((manifest.described_by(lock), tree))
     }
 
     /// What the server shows with a project's files as they are now. The next build packs those very files.
@@ -192,7 +205,7 @@ impl Sealer {
         Ok(definitions)
     }
 
-    fn work(&self) -> Working<'_> {
+    pub(crate) fn work(&self) -> Working<'_> {
         self.dialogue.set_working(true);
         Working(&*self.dialogue)
     }
@@ -236,9 +249,18 @@ impl Sealer {
                 explain(Error::other(format!("the check would run {found}, and the lock pins {pinned}"))).into()
             );
         }
+        self.screen_lock(&here, &lock)?;
         let tree = self.sources()?.complete(&here, folder, &mut lock, Platform::HOST).map_err(explain)?;
         self.check(&here, &lock, &tree)
     }
+}
+
+/// A lock that records neither provenance nor a description gains none until something else in it changes.
+fn is_kept_as_it_was(lock: &Lock, previous: Option<&Lock>) -> bool {
+    previous.is_some_and(|previous| {
+        let release = |lock: &Lock| (lock.spec_digest, lock.server.clone(), lock.resolved_as_of);
+        previous.provenance.is_empty() && previous.about.is_empty() && release(previous) == release(lock)
+    })
 }
 
 /// What building gives on another platform can be learnt only there. It stands while the same inputs are pinned.

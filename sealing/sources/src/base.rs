@@ -72,6 +72,13 @@ pub(crate) fn tree(sources: &Sources, platform: Platform) -> Result<Tree> {
     lay_out(sources, &resolve(sources, platform)?, platform)
 }
 
+/// As much of it as a program needs in order to load.
+pub(crate) fn libraries(sources: &Sources) -> Result<Tree> {
+    let mut packages = resolve(sources, Platform::HOST)?;
+    packages.retain(|package| is_glibc(package) || package.purl.name == "libgcc");
+    lay_out(sources, &packages, Platform::HOST)
+}
+
 pub(crate) fn lay_out(sources: &Sources, packages: &[LockedPackage], platform: Platform) -> Result<Tree> {
     let mut base = skeleton(sources, platform)?;
     add_files(&mut base, sources, packages).map(|()| base)

@@ -5,7 +5,7 @@ use std::path::Path;
 use sealcask_manifests::{Error, IoContext, Lock, Name, Result, Source, Spec};
 
 use crate::ecosystem::Ecosystem;
-use crate::{binary, checkout, npm, python};
+use crate::{binary, checkout, mcpb, npm, python};
 
 /// Like [`ecosystem_of`], with no need for a checkout.
 pub(crate) fn ecosystem_as_in(lock: &Lock, spec: &Spec, folder: &Path) -> &'static Ecosystem {
@@ -23,6 +23,8 @@ pub(crate) fn ecosystem_of(spec: &Spec, folder: &Path) -> &'static Ecosystem {
         Source::Path(path) if python::is_project(spec, &folder.join(path)) => &python::PYTHON,
         Source::Npm(_) | Source::Path(_) | Source::Git(_) | Source::Archive(_) => &npm::NPM,
         Source::Binary(_) => &binary::BINARY,
+        Source::Mcpb(_) if mcpb::is_python(spec) => &mcpb::PYTHON_MCPB,
+        Source::Mcpb(_) => &mcpb::MCPB,
     }
 }
 
@@ -37,7 +39,7 @@ pub fn default_name(source: &Source, folder: &Path) -> Result<Name> {
             npm::name_of_project(&project)?.unwrap_or_else(|| plain.unwrap_or_default().display().to_string())
         }
         Source::Git(_) | Source::Archive(_) => source.remote_project()?.iter().map(|it| it.name()).collect(),
-        Source::Binary(address) => {
+        Source::Binary(address) | Source::Mcpb(address) => {
             let file = address.split(['?', '#']).take(1).flat_map(|path| path.rsplit('/')).take(1);
             file.flat_map(|file| file.split(['.', '_'])).take(1).collect()
         }

@@ -107,6 +107,7 @@ pub fn check_fresh(spec: &Spec, folder: &Path, lock: &Lock) -> Result<()> {
         (lock.spec_digest != spec.digest()?, "the spec has changed since it was locked"),
         (lock.name != spec.name, "its name is not the spec's"),
         (lock.permissions != spec.permissions, "its permissions are not the spec's"),
+        (lock.about.needs != spec.needs, "its needs are not the spec's"),
         (lock.limits != spec.limits, "its limits are not the spec's"),
         (lock.env != env_of(spec, ecosystem, lock.packing_rules)?, "its `env` is not the spec's"),
         (lock.has_shell() != spec.shell, "it differs from the spec on `shell`"),
@@ -182,5 +183,7 @@ fn new_lock(spec: &Spec, spec_digest: Sha256, folder: &Path, as_of: Timestamp, r
         limits: spec.limits,
         platforms: BTreeMap::new(),
         definitions: Definitions::default(),
+        about: spec.about(),
+        provenance: BTreeMap::new(),
     })
 }

@@ -6,9 +6,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use sealcask_jail::Scratch;
-use sealcask_manifests::{Integrity, Result, Sha256};
+use sealcask_manifests::{Integrity, Platform, Result, Sha256};
 use sealcask_places::{Places, ensure_private_folder};
-use sealcask_tree::{Content, Spool};
+use sealcask_tree::{Content, Spool, Tree};
+
+use crate::{base, conda, parallel};
 
 use crate::conda::Channel;
 use crate::debian::Debian;
@@ -29,6 +31,7 @@ pub struct Sources {
     pub(crate) spare_files: SpareFiles,
     pub(crate) debian: Debian,
     pub(crate) checkouts: Memo<Option<Integrity>, Arc<Scratch>>,
+    pub(crate) index_pages: crate::python::Pages,
 }
 
 impl Sources {
@@ -46,8 +49,29 @@ impl Sources {
         let spool = Arc::new(new_spool()?);
         let downloads = Arc::new(Downloads::new(&places.cache, network, new_spool()?, progress.clone())?);
         let conda = Channel::new(places, downloads.clone(), spool.clone());
-        let (debian, checkouts) = Default::default();
-        Ok(Self { spool, downloads, conda, progress, places: places.clone(), spare_files, debian, checkouts })
+        let (debian, checkouts, index_pages) = Default::default();
+        Ok(Self {
+            spool,
+            downloads,
+            conda,
+            progress,
+            places: places.clone(),
+            spare_files,
+            debian,
+            checkouts,
+            index_pages,
+        })
+    }
+
+    /// A jail's root with the conda-forge package of `spec` in `/usr/bin`, for work that reads packages as data.
+    pub fn tool(&self, spec: &str) -> Result<Scratch> {
+        let mut packages = self.conda.solve(&[spec], Platform::HOST, "/usr")?;
+        packages.retain(|package| package.purl.name == conda::name_in(spec));
+        let program =
+            || Tree::merged(self.conda.unpack_with(conda::Symbols::Kept, &packages, |file| file.starts_with("bin/"))?);
+        let base = || base::libraries(self);
+        let root = Scratch::new()?;
+        Tree::merged(<[Tree; 2]>::from(parallel::both(base, program)?))?.write_to(root.path()).map(|()| root)
     }
 
     /// What the download cache holds under `hash`, if that is sound.

@@ -8,10 +8,12 @@ mod unlogged;
 use std::io::Read;
 
 use jiff::Timestamp;
-use sealcask_manifests::{Error, ErrorKind, IdentityPattern, PublicKey, Result, Sha256, Signer, text};
-use sigstore_types::{DerPublicKey, Sha256Hash, SignatureContent};
+use sealcask_manifests::{
+    Error, ErrorKind, IdentityPattern, Integrity, Provenance, PublicKey, Result, Sha256, Signer, text,
+};
+use sigstore_types::{ArtifactDigest, DerPublicKey, HashAlgorithm, Sha256Hash, SignatureContent};
 use sigstore_verify::crypto::KeyAlgorithm;
-use sigstore_verify::{Policy, PublicKeyVerificationPolicy, VerificationPolicy, VerificationResult};
+use sigstore_verify::{Policy, PublicKeyVerificationPolicy, VerificationPolicy, VerificationResult, Verifier};
 
 use crate::authenticated::Authenticated;
 
@@ -100,6 +102,25 @@ impl SigstoreBundle {
         Ok(Witnessed::from(&result))
     }
 
+    /// The repository and the workflow that attest to the archive with this hash, whoever they are.
+    pub fn builder_of(&self, archive: Integrity, root: &TrustedRoot) -> Result<Provenance> {
+        let digest = match archive {
+            Integrity::Sha256(digest) => Ok(Sha256Hash::new(digest.0).into()),
+            Integrity::Sha512(digest) => ArtifactDigest::new(HashAlgorithm::Sha2512, digest.to_vec()),
+        };
+        let (digest, policy) = (digest.map_err(Error::malformed)?, VerificationPolicy::any_identity());
+        let result =
+            self.checked(root, |verifier| verifier.verify(digest, &self.0, &policy).map_err(refusal::from_library))?;
+        let identity = result.identity().map(|identity| identity.as_str().to_owned());
+        let identity = identity.ok_or_else(|| Error::new(ErrorKind::Untrusted, "the certificate names no identity"))?;
+        // The subject of a reusable workflow is the same for all of its callers.
+        let own = result.certificate().and_then(|certificate| certificate.ci_claims.build_config_uri.clone());
+        let workflow = Signer::Identity { subject: own.unwrap_or(identity), issuer: String::new() }.party();
+        let Signer::Identity { subject: workflow, .. } = workflow else { return Err(refusal::invalid_signature()) };
+        let repository = source_repository(&result).or_else(|| result.issuer().map(str::to_owned)).unwrap_or_default();
+        Ok(Provenance::Verified { repository, workflow })
+    }
+
     fn key_policy(&self, key: DerPublicKey) -> PublicKeyVerificationPolicy {
         let policy = PublicKeyVerificationPolicy::new(key);
         // With no entry there is no inclusion to check, and the result says so. Timestamps are checked either way.
@@ -107,21 +128,31 @@ impl SigstoreBundle {
     }
 
     fn check(&self, artifact: Artifact<'_>, policy: &impl Policy, root: &TrustedRoot) -> Result<VerificationResult> {
+        self.checked(root, |verifier| {
+            let outcome = match artifact {
+                Artifact::Digest(digest) => verifier.verify(Sha256Hash::new(digest.0), &self.0, policy),
+                Artifact::Content(reader) => match verifier.verify_reader(&mut *reader, &self.0, policy) {
+                    // The library says this before it reads anything.
+                    Err(sigstore_verify::Error::UnsupportedArtifact(_))
+                        if matches!(self.0.content, SignatureContent::MessageSignature(_)) =>
+                    {
+                        verifier.verify(&read_whole(reader)?, &self.0, policy)
+                    }
+                    outcome => outcome,
+                },
+            };
+            outcome.map_err(refusal::from_library)
+        })
+    }
+
+    /// Adds our own checks to the library's.
+    fn checked(
+        &self,
+        root: &TrustedRoot,
+        verify: impl FnOnce(&Verifier) -> Result<VerificationResult>,
+    ) -> Result<VerificationResult> {
         root.check_chain_has_no_root(self)?;
-        let verifier = root.verifier();
-        let outcome = match artifact {
-            Artifact::Digest(digest) => verifier.verify(Sha256Hash::new(digest.0), &self.0, policy),
-            Artifact::Content(reader) => match verifier.verify_reader(&mut *reader, &self.0, policy) {
-                // The library says this before it reads anything.
-                Err(sigstore_verify::Error::UnsupportedArtifact(_))
-                    if matches!(self.0.content, SignatureContent::MessageSignature(_)) =>
-                {
-                    verifier.verify(&read_whole(reader)?, &self.0, policy)
-                }
-                outcome => outcome,
-            },
-        };
-        let result = outcome.map_err(refusal::from_library)?;
+        let result = verify(root.verifier())?;
         root.check_logs_were_open(self, Witnessed::from(&result).time)?;
         Ok(result)
     }

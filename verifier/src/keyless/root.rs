@@ -39,7 +39,7 @@ impl TrustedRoot {
         Ok(Self { document, verifier })
     }
 
-    pub(super) fn given_or_embedded(bytes: Option<&[u8]>) -> Result<Self> {
+    pub fn given_or_embedded(bytes: Option<&[u8]>) -> Result<Self> {
         bytes.map_or_else(Self::embedded, Self::parse)
     }
 

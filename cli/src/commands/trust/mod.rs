@@ -2,6 +2,7 @@
 
 mod add;
 mod list;
+mod refresh;
 mod remove;
 mod revoke;
 mod target;
@@ -19,6 +20,8 @@ pub(crate) enum Command {
     Remove(remove::RemoveArgs),
     /// Refuse a digest, a signer, or every bundle that holds a package
     Revoke(revoke::RevokeArgs),
+    /// Fetch Sigstore's current trusted root, for keyless signatures and attestations
+    Refresh(refresh::RefreshArgs),
 }
 
 impl Command {
@@ -27,6 +30,7 @@ impl Command {
             Self::Add(args) => args.run(),
             Self::List(args) => args.run(),
             Self::Remove(args) => args.run(),
+            Self::Refresh(args) => args.run(),
             Self::Revoke(args) => args.run(),
         }
     }

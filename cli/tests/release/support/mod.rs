@@ -3,6 +3,7 @@
 pub(crate) mod front;
 pub(crate) mod ordeal;
 pub(crate) mod registry;
+pub(crate) mod schemas;
 pub(crate) mod sigstore;
 
 use std::process::Command;

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use p256::ecdsa::signature::Signer;
 use p256::ecdsa::{Signature, SigningKey};
 use p256::pkcs8::{EncodePrivateKey, EncodePublicKey};
-use sealcask_manifests::Sha256;
+use sealcask_manifests::{Integrity, Sha256};
 use serde_json::{Value, json};
 
 pub(crate) const ISSUER: &str = "https://issuer.example.test";
@@ -39,7 +39,7 @@ impl Key {
         Sha256::of(&self.public_der())
     }
 
-    fn sign(&self, message: &[u8]) -> Vec<u8> {
+    pub(crate) fn sign(&self, message: &[u8]) -> Vec<u8> {
         let signature: Signature = self.0.sign(message);
         signature.to_der().as_bytes().to_vec()
     }
@@ -48,14 +48,18 @@ impl Key {
 /// What a signer says, and when the log sees it.
 #[derive(Clone, Copy)]
 pub(crate) struct Statement<'a> {
-    pub(crate) subject: Sha256,
+    pub(crate) subject: Integrity,
     pub(crate) predicate_type: &'a str,
     pub(crate) at: Timestamp,
 }
 
 impl Statement<'_> {
     pub(crate) fn signing(subject: Sha256, hours_ago: i64) -> Self {
-        Self { subject, predicate_type: COSIGN_PREDICATE, at: Timestamp::now() - SignedDuration::from_hours(hours_ago) }
+        Self {
+            subject: Integrity::Sha256(subject),
+            predicate_type: COSIGN_PREDICATE,
+            at: Timestamp::now() - SignedDuration::from_hours(hours_ago),
+        }
     }
 }
 
@@ -113,7 +117,7 @@ impl Instance {
 
     fn logged(&self, key: &Key, verifier_pem: &str, statement: Statement<'_>) -> Value {
         let payload = json!({
-            "_type": "https://in-toto.io/Statement/v1", "subject": [{"digest": {"sha256": statement.subject.hex()}}],
+            "_type": "https://in-toto.io/Statement/v1", "subject": [{"digest": {statement.subject.algorithm(): statement.subject.hex()}}],
             "predicateType": statement.predicate_type, "predicate": {},
         })
         .to_string();

@@ -1,9 +1,7 @@
 //! What `check` found, as text, JSON and SARIF 2.1.0.
 
-use std::path::Path;
-
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sealcask_manifests::text::one_line;
+use sealcask_review::sarif;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -72,35 +70,10 @@ impl Report {
     }
 
     pub fn to_sarif(&self) -> Value {
-        let rules = RULES.map(|(rule, description)| json!({"id": rule, "shortDescription": {"text": description}}));
         let result = |finding: &Finding| {
-            let place = json!({"artifactLocation": {"uri": uri(&finding.file)}, "region": {"startLine": finding.line}});
-            json!({
-                "ruleId": finding.rule,
-                "level": if finding.rule == Rule::Shell { "note" } else { "error" },
-                "message": {"text": plain_text(&finding.sentence())},
-                "locations": [{"physicalLocation": place}],
-            })
+            let level = if finding.rule == Rule::Shell { "note" } else { "error" };
+            sarif::result(finding.rule, level, &finding.sentence(), &finding.file, finding.line)
         };
-        json!({
-            "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-            "version": "2.1.0",
-            "runs": [{
-                "tool": {"driver": {"name": "sealcask", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
-                "results": self.findings.iter().chain(&self.shells).map(result).collect::<Vec<_>>(),
-            }],
-        })
+        sarif::log(RULES, self.findings.iter().chain(&self.shells).map(result).collect())
     }
-}
-
-/// Relative paths stay relative, because code scanning looks them up in the repository.
-fn uri(path: &str) -> String {
-    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-    let scheme = if Path::new(path).is_absolute() { "file://" } else { "" };
-    format!("{scheme}{}", utf8_percent_encode(path.trim_start_matches("./"), ESCAPED))
-}
-
-/// In a SARIF message, brackets make links, a backslash escapes the next of them, and braces stand for arguments.
-fn plain_text(text: &str) -> String {
-    one_line(text).replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}")
 }

@@ -89,9 +89,8 @@ impl<'a> Adoption<'a> {
             return Ok(());
         }
         if file.is_shared {
-            return Ok(self
-                .dialogue
-                .warning(&format!("{} is shared, and your keyring is not, so its secrets stay", file.label())));
+            self.dialogue.warning(&format!("{} is shared, and your keyring is not, so its secrets stay", file.label()));
+            return Ok(());
         }
         let (now, is_selected) = (ConfigFile::open(&file.path)?, |entry: &Entry| self.options.selects(&entry.name));
         moved_secrets::move_out(self.host, &now, is_selected, self.options.dry_run, self.dialogue)

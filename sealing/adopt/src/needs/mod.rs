@@ -1,6 +1,5 @@
 //! What a server that we have never seen is likely to need, going by its tools and its own code. It is only read.
 
-mod own_code;
 mod started;
 
 use memchr::memmem;
@@ -8,9 +7,9 @@ use sealcask_access::NamedPath;
 use sealcask_host::Opened;
 use sealcask_manifests::{Entry, Layer, Manifest, Package, Result};
 use sealcask_options::Access;
+use sealcask_scan::Owners;
 use serde_json::Value;
 
-use self::own_code::own_code;
 use self::started::Started;
 pub(crate) use self::started::drives_git;
 use crate::Additions;
@@ -50,7 +49,7 @@ impl Needs {
     /// A server that `is_remote` works for an API. Its paths are that API's, and a project is not to be sent there.
     pub(crate) fn of(bundle: &Opened, is_remote: bool) -> Result<Self> {
         let manifest = bundle.image.manifest();
-        let files = own_code(bundle)?;
+        let files = Owners::of(bundle)?.own_code(bundle)?;
         let own = || files.iter().filter(|file| file.len() <= MAX_OWN_FILE_BYTES);
         let does = |words: &[&str]| own().any(|file| words.iter().any(|word| holds(file, word)));
         let tools: Vec<&Value> = manifest.definitions.tools.iter().map(|tool| &tool.definition).collect();

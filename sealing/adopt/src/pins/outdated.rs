@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::hold;
 use super::subject::{self, Origin, Subject};
-use super::update::open_offered;
+use super::update::{later_version, open_offered};
 use crate::jobs::{Outcomes, carry_on};
 
 #[derive(Serialize)]
@@ -49,8 +49,15 @@ fn look_up(sealer: &Sealer, subject: &Subject) -> Result<Option<OutdatedRow>> {
         Origin::Registry(reference) => {
             let offered = open_offered(sealer, reference, &current)?.image;
             let (server, packages) = (&offered.manifest().server, offered.manifest().packages.iter());
-            let row = row(current.manifest(), server, packages.map(|package| &package.purl));
-            Ok(Some(row).filter(|_| offered.digest() != current.digest()))
+            let mut row = row(current.manifest(), server, packages.map(|package| &package.purl));
+            let latest =
+                later_version(sealer, reference)?.map(|later| open_offered(sealer, &later, &current)).transpose()?;
+            let latest = latest.map(|bundle| bundle.image).filter(|latest| latest.digest() != offered.digest());
+            if let Some(latest) = &latest {
+                row.latest.clone_from(&latest.manifest().server.version);
+                row.command.push_str(" --latest");
+            }
+            Ok(Some(row).filter(|_| offered.digest() != current.digest() || latest.is_some()))
         }
         Origin::Unknown => Ok(None),
     }

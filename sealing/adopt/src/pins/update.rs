@@ -22,7 +22,7 @@ use crate::record::Record;
 pub struct UpdateOptions {
     /// With none, it is every bundle.
     pub name: Option<Name>,
-    /// Takes the version and the `before` out of the spec.
+    /// Takes the version and the `before` out of the spec, or goes to the highest version tag.
     pub latest: bool,
     pub dry_run: bool,
     /// The user's word for changes that the server could have made to its own source.
@@ -33,7 +33,8 @@ pub struct UpdateOptions {
 /// What a subject could move to.
 enum Candidate {
     Built(Built, Box<Locked>),
-    Pulled(Opened),
+    /// With its reference.
+    Pulled(Opened, String),
     /// The bundle that it has. Only configs that lag behind it move.
     Current(Opened),
 }
@@ -84,7 +85,7 @@ impl Updater<'_> {
         };
         let candidate = candidate.unwrap_or(Candidate::Current(current));
         let (Candidate::Built(Built { image: target, .. }, _)
-        | Candidate::Pulled(Opened { image: target, .. })
+        | Candidate::Pulled(Opened { image: target, .. }, _)
         | Candidate::Current(Opened { image: target, .. })) = &candidate;
         let pinned = pinnings.iter().flat_map(Pinning::pins).map(|pin| pin.digest);
         let outcome = |status| Move::new(status, subject.pin.digest, target, &pinnings);
@@ -105,6 +106,14 @@ impl Updater<'_> {
             }
             is_wider |= diff.kinds().contains(&ChangeKind::Permissions);
             self.dialogue.show(&diff.to_text())?;
+            if diff.kinds().contains(&ChangeKind::Provenance) {
+                self.dialogue.warning(&format!(
+                    "a package of the new `{name}` has lost its provenance, or has another publisher"
+                ));
+            }
+            if diff.kinds().contains(&ChangeKind::Needs) {
+                self.dialogue.warning(&format!("the new `{name}` has other needs; `sealcask add` asks for them again"));
+            }
         }
         for pinning in &pinnings {
             pinning
@@ -181,7 +190,9 @@ impl Updater<'_> {
                 let kept = KeptSpecs::of(self.host, &subject.pin.name).of_bundle(image.digest());
                 return locked.map_or(Ok(()), |locked| locked.save_in(&kept)).and_then(|()| move_configs(record));
             };
-            self.sealer.commit(image, locked, binding.origin.clone(), || move_configs(record).map(|()| true))
+            let origin =
+                if let Candidate::Pulled(_, reference) = candidate { Some(reference) } else { binding.origin.as_ref() };
+            self.sealer.commit(image, locked, origin.cloned(), || move_configs(record).map(|()| true))
         })?;
         self.dialogue.show(&format!("updated to {} as {}", one_line(&image.manifest().server.label()), Pin::of(image)))
     }
@@ -214,8 +225,11 @@ impl Updater<'_> {
 
     /// What the registry offers is verified before any of it is shown.
     fn pull(&self, reference: &str, current: &Image) -> Result<Option<Candidate>> {
-        let bundle = open_offered(self.sealer, reference, current)?;
-        let (is_new, pulled) = (bundle.image.digest() != current.digest(), Candidate::Pulled(bundle));
+        let later = if self.options.latest { later_version(self.sealer, reference)? } else { None };
+        let reference = later.unwrap_or_else(|| reference.to_owned());
+        let bundle = open_offered(self.sealer, &reference, current)?;
+        self.sealer.screen_bundle(bundle.image.manifest())?;
+        let (is_new, pulled) = (bundle.image.digest() != current.digest(), Candidate::Pulled(bundle, reference));
         // The same bundle may have been signed again, by a new key or to renew its age.
         if !is_new && !self.options.dry_run {
             self.store(&pulled)?;
@@ -227,7 +241,7 @@ impl Updater<'_> {
         match candidate {
             Candidate::Built(built, _) => self.sealer.store_own(built),
             Candidate::Current(bundle) => Ok(bundle.clone()),
-            Candidate::Pulled(bundle) => {
+            Candidate::Pulled(bundle, _) => {
                 let stored = self.host.store().install(&bundle.trust(&self.host.policies()?)?, &*bundle.source)?;
                 Ok(Opened { image: bundle.image.clone(), source: Arc::new(stored) })
             }
@@ -252,9 +266,23 @@ impl Updater<'_> {
                      `sealcask update {name} --latest` lifts that"
                 ))
             }
+            Origin::Registry(reference)
+                if !self.options.latest
+                    && let Ok(Some(later)) = later_version(self.sealer, reference) =>
+            {
+                self.dialogue.show(&format!(
+                    "{name} {version} is what its tag names; `sealcask update {name} --latest` goes to {later}"
+                ))
+            }
             _ => self.dialogue.show(&format!("{name} {version} is up to date")),
         }
     }
+}
+
+/// The reference of the highest version tag, if that is not this one's.
+pub(super) fn later_version(sealer: &Sealer, reference: &str) -> Result<Option<String>> {
+    let repository = anywhere::connect(&reference.parse()?, sealcask_registry::Access::Read, sealer.dialogue())?;
+    Ok(repository.later_version()?.map(|later| later.to_string()))
 }
 
 /// The bundle at `reference`, if `install` would take it in place of `current`.

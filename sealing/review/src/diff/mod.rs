@@ -1,9 +1,11 @@
 //! Comparing two snapshots.
 
+mod about;
 mod definitions;
 pub(crate) mod files;
 mod packages;
 mod permissions;
+mod provenance;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -34,6 +36,8 @@ pub fn diff(old: &Snapshot<'_>, new: &Snapshot<'_>) -> Diff {
     changes.extend(permissions::compare_apps(old.definitions, new.definitions));
     changes.extend(permissions::compare_limits(old.limits, new.limits));
     changes.extend(definitions::compare(old.definitions, new.definitions));
+    changes.extend(about::compare(&old.about, &new.about));
+    changes.extend(provenance::compare(old, new));
     changes.sort_by_key(|change| change.kind);
     let side = |side: &Snapshot<'_>| Side { name: side.name.to_string(), version: side.server.version.clone() };
     Diff { old: side(old), new: side(new), kinds: changes.iter().map(|change| change.kind).collect(), changes }

@@ -120,8 +120,7 @@ impl Drop for Cache {
 /// Deletes the downloads that none of `locks` names, and gives their bytes.
 pub fn trim_downloads(places: &Places, locks: &[Lock]) -> Result<u64> {
     let cache = Cache::new(&places.cache)?;
-    let packages =
-        locks.iter().flat_map(|lock| lock.platforms.values()).flat_map(|it| it.packages.iter().chain(&it.toolchain));
+    let packages = locks.iter().flat_map(Lock::all_packages);
     let wanted: BTreeSet<PathBuf> = packages.filter_map(|package| Some(cache.path(package.hash?))).collect();
     Ok(cache.trim(|path| wanted.contains(path)))
 }

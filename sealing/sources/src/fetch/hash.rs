@@ -21,7 +21,7 @@ pub(crate) fn check_hash(label: &str, archive: &Content, expected: Integrity) ->
         .help("it has changed since it was pinned; find out why before you run `sealcask lock --update`"))
 }
 
-fn sha512(archive: &Content) -> io::Result<Integrity> {
+pub(crate) fn sha512(archive: &Content) -> io::Result<Integrity> {
     let (mut reader, mut hasher, mut chunk) = (archive.reader(), sha2::Sha512::new(), vec![0; 128 << 10]);
     loop {
         match reader.read(&mut chunk)? {

@@ -20,7 +20,7 @@ use crate::netrc::Netrc;
 use crate::progress::Progress;
 pub use cache::trim_downloads;
 use cache::{Cache, Cached};
-pub(crate) use hash::check_hash;
+pub(crate) use hash::{check_hash, sha512};
 pub(crate) use http::{Http, HttpSettings, Remote};
 
 const DEFAULT_MAX_SIZE: ByteSize = ByteSize(2 << 30);

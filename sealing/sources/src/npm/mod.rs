@@ -26,11 +26,12 @@ mod workspace;
 
 use std::path::{Path, PathBuf};
 
-use sealcask_manifests::{Error, Layer, LockedPackage, LockedPlatform, Origin, Platform, Result, Source, Spec};
+use sealcask_manifests::{Error, Layer, LockedPackage, LockedPlatform, Origin, Platform, Purl, Result, Source, Spec};
 use sealcask_tree::{Content, Tree};
 use serde_json::json;
 
-use crate::ecosystem::{Ecosystem, Layout, stale};
+use crate::attestations::Attesting;
+use crate::ecosystem::{Ecosystem, Layout, Request, stale};
 use crate::{Sources, parallel};
 use app::App;
 pub(crate) use build_step::is_built;
@@ -90,6 +91,45 @@ pub(crate) fn fetch_afresh(
     let runtime = node::pinned_in(locked);
     Registry::new(sources, Npmrc::of_this_user(folder)?, || node::default_registry(sources, &runtime))
         .fetch_unpinned(&package.purl)
+}
+
+pub(crate) fn with_registry<T>(
+    sources: &Sources,
+    spec: &Spec,
+    folder: &Path,
+    locked: &LockedPlatform,
+    work: impl FnOnce(&dyn Attesting) -> Result<T>,
+) -> Result<T> {
+    let runtime = node::pinned_in(locked);
+    work(&Registry::new(sources, Npmrc::for_spec(spec, folder)?, || node::default_registry(sources, &runtime)))
+}
+
+/// node alone, for an app that comes with its dependencies.
+pub(crate) fn resolve_runtime(
+    sources: &Sources,
+    request: &Request<'_>,
+    engines: Option<&str>,
+) -> Result<Vec<LockedPackage>> {
+    let (asked, pinned) = (node::asked_by(request.spec)?, request.previous.map(node::pinned_in).unwrap_or_default());
+    if node::still_suits(&pinned, asked, engines) {
+        return Ok(pinned);
+    }
+    node::solve(sources, asked.or(Some(node::suited_to(engines))), request.platform)
+}
+
+/// Gives the interpreter too.
+pub(crate) fn lay_out_runtime(
+    sources: &Sources,
+    layout: &Layout<'_>,
+    runtime: &mut Vec<LockedPackage>,
+) -> Result<(Tree, String)> {
+    Ok((node::lay_out(sources, runtime, layout.base, layout.platform)?, node::NODE.to_owned()))
+}
+
+/// The package, and its licence, whose `package.json` this is.
+pub(crate) fn identify(metadata: &Content) -> Option<(Purl, Option<String>)> {
+    let metadata = PackageJson::read(metadata).ok()?;
+    Some((metadata.purl(metadata.text("name")?), metadata.license()))
 }
 
 fn own_folders(spec: &Spec, folder: &Path, locked: &LockedPlatform) -> Result<Vec<PathBuf>> {

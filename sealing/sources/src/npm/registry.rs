@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use globset::GlobBuilder;
 use jiff::Timestamp;
 use nodejs_semver::{Range, Version};
-use sealcask_manifests::{Error, ErrorKind, LockedPackage, Purl, Result};
+use sealcask_manifests::{Error, ErrorKind, Integrity, IoContext, LockedPackage, Purl, Result};
 use sealcask_tree::Content;
 use serde::Deserialize;
 use serde_json::Value;
@@ -15,9 +15,12 @@ use super::name::{Requirement, check_fetchable, unscoped};
 use super::npmrc::Npmrc;
 use super::package_json::PackageJson;
 use crate::Sources;
+use crate::attestations::{Attesting, Listing};
 use crate::ecosystem::Request;
 use crate::fetch::{Http, Remote};
 use crate::memo::Memo;
+
+const ATTESTATIONS: &str = "-/npm/v1/attestations/";
 
 pub(super) struct Registry<'a> {
     pub(super) sources: &'a Sources,
@@ -160,6 +163,36 @@ impl<'a> Registry<'a> {
         let scope = self.npmrc.certificate_scope(logged_in);
         let http = self.clients.get(scope.clone(), || Http::new(&self.npmrc.http(scope.as_deref())?))?;
         Ok(Remote { http, authorization: self.npmrc.authorization(logged_in), url })
+    }
+}
+
+impl Attesting for Registry<'_> {
+    fn guess(&self, LockedPackage { purl, .. }: &LockedPackage) -> Result<Listing> {
+        check_fetchable(purl)?;
+        let own = self
+            .below_registry(&purl.name, &format!("{ATTESTATIONS}{}@{}", purl.name.replace('/', "%2f"), purl.version))?;
+        Ok(Listing { registry: own.url.origin(), own: Some(own), other: None })
+    }
+
+    fn listing(&self, LockedPackage { purl, .. }: &LockedPackage) -> Result<Listing> {
+        check_fetchable(purl)?;
+        let versions = self.packument(&purl.name)?.versions;
+        // As for npm, only the path counts, since a mirror passes the address on as it is.
+        let place = |release: &serde_json::Map<String, Value>| {
+            let url = Url::parse(release.get("dist")?["attestations"]["url"].as_str()?).ok()?;
+            self.below_registry(&purl.name, url.path().get(url.path().find(ATTESTATIONS).unwrap_or(1)..)?).ok()
+        };
+        let (own, other) = (versions.get(&purl.version).and_then(place), versions.values().rev().find_map(place));
+        Ok(Listing { registry: self.address_for(&purl.name)?.origin(), own, other })
+    }
+
+    fn archive(&self, package: &LockedPackage) -> Result<Integrity> {
+        let tarball = match package.hash {
+            Some(hash @ Integrity::Sha512(_)) => return Ok(hash),
+            Some(_) => self.fetch(package)?,
+            None => self.fetch_unpinned(&package.purl)?,
+        };
+        crate::fetch::sha512(&tarball).cannot("read", "a temporary file")
     }
 }
 

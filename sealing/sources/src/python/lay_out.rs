@@ -19,8 +19,11 @@ use super::{builder, bytecode, runtime};
 use crate::ecosystem::{Layout, stale};
 use crate::{Sources, elf, local_file, parallel};
 
+const COMPILING: &str = "compiling bytecode";
+
 pub(super) fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut LockedPlatform) -> Result<Tree> {
-    let may_compile = layout.may_run("compiling bytecode")?;
+    // Refused before anything is fetched.
+    layout.may_run(COMPILING)?;
     let (mut packages, mut runtime_packages): (Vec<_>, Vec<_>) =
         locked.packages.drain(..).partition(|package| package.layer == Layer::App);
     let target = Target::of(layout.platform, &runtime_packages)?;
@@ -38,22 +41,34 @@ pub(super) fn lay_out(sources: &Sources, layout: &Layout<'_>, locked: &mut Locke
         || installer.install_all(&mut packages),
     )?;
 
-    if layout.is_furnished {
-        runtime::teach_find_library(&mut tree, &target, &sources.spool)?;
-    }
-    if may_compile {
-        sources.progress.status("compiling bytecode");
-        let root = runtime::root_with(&[layout.base, &tree])?;
-        // Apart, so that the runtime's layer does not depend on the app.
-        let compile = |modules| bytecode::compile(modules, &root, &target, &sources.spool);
-        let (of_runtime, of_app) = rayon::join(|| compile(&tree), || compile(&app));
-        tree.merge(of_runtime?)?;
-        tree.merge(of_app?)?;
-    }
+    finish(sources, layout, &target, &mut tree, &app)?;
     tree.merge(app)?;
     locked.packages = [runtime_packages, packages].concat();
     locked.entry_point = entry_point;
     Ok(tree)
+}
+
+/// Adds to `tree`, which is the runtime, what is made for it and for `app`.
+pub(super) fn finish(
+    sources: &Sources,
+    layout: &Layout<'_>,
+    target: &Target,
+    tree: &mut Tree,
+    app: &Tree,
+) -> Result<()> {
+    if layout.is_furnished {
+        runtime::teach_find_library(tree, target, &sources.spool)?;
+    }
+    if layout.may_run(COMPILING)? {
+        sources.progress.status(COMPILING);
+        let root = runtime::root_with(&[layout.base, tree])?;
+        // Apart, so that the runtime's layer does not depend on the app.
+        let compile = |modules| bytecode::compile(modules, &root, target, &sources.spool);
+        let (of_runtime, of_app) = rayon::join(|| compile(tree), || compile(app));
+        tree.merge(of_runtime?)?;
+        tree.merge(of_app?)?;
+    }
+    Ok(())
 }
 
 struct Installer<'a> {

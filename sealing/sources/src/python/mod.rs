@@ -23,6 +23,7 @@ mod source_tree;
 mod target;
 mod uv;
 mod uv_program;
+mod vendored;
 mod wheel;
 
 use std::path::{Path, PathBuf};
@@ -30,8 +31,11 @@ use std::path::{Path, PathBuf};
 use sealcask_manifests::{LockedPackage, LockedPlatform, Origin, Result, Spec};
 use sealcask_tree::Content;
 
+pub(crate) use self::index::Pages;
 use self::server_source::ServerSource;
+pub(crate) use self::vendored::{identify, lay_out_runtime, resolve_runtime};
 use crate::Sources;
+use crate::attestations::Attesting;
 use crate::base::CA_ROOTS;
 use crate::ecosystem::Ecosystem;
 
@@ -77,4 +81,13 @@ fn own_folders(spec: &Spec, folder: &Path, locked: &LockedPlatform) -> Result<Ve
 pub(crate) fn fetch_afresh(sources: &Sources, spec: &Spec, folder: &Path, package: &LockedPackage) -> Result<Content> {
     let indexes = ServerSource::open(spec, folder)?.indexes(sources, folder)?;
     indexes.obtain(package, |remote| sources.downloads.fetch_unpinned(&package.purl.label(), &remote()?))
+}
+
+pub(crate) fn with_indexes<T>(
+    sources: &Sources,
+    spec: &Spec,
+    folder: &Path,
+    work: impl FnOnce(&dyn Attesting) -> Result<T>,
+) -> Result<T> {
+    work(&ServerSource::open(spec, folder)?.indexes(sources, folder)?)
 }

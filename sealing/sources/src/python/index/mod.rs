@@ -23,14 +23,19 @@ use super::file_name::FileName;
 use super::requirement::Release;
 use super::uv_program;
 use crate::address::without_logins;
+use crate::attestations::{Attesting, Listing};
 use crate::fetch::{Http, HttpSettings, Remote};
 use crate::host_settings::variable;
+use crate::memo::Memo;
 use crate::{Sources, local_file};
 
 const ACCEPT: &str = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1";
 
 /// What uv passes over where it is told to ask every index.
 const NOT_LET_IN: [u16; 4] = [401, 403, 407, 511];
+
+/// By address and login.
+pub(crate) type Pages = Memo<(Url, Option<String>), Vec<Link>>;
 
 pub(super) struct Indexes<'a> {
     pub(super) sources: &'a Sources,
@@ -192,10 +197,13 @@ impl<'a> Indexes<'a> {
         }
         let asks_all = self.settings.index_strategy.as_ref().is_some_and(|strategy| strategy.starts_with("unsafe"));
         let ignored = if asks_all { &NOT_LET_IN } else { index.ignore_error_codes.as_deref().unwrap_or_default() };
-        match self.remote(index, &address)?.get_page(ACCEPT, ignored)? {
-            Some((bytes, address)) => page::parse(&bytes, &address),
-            None => Ok(Vec::new()),
-        }
+        let remote = self.remote(index, &address)?;
+        self.sources.index_pages.get((address, remote.authorization.clone()), || {
+            match remote.get_page(ACCEPT, ignored)? {
+                Some((bytes, address)) => page::parse(&bytes, &address),
+                None => Ok(Vec::new()),
+            }
+        })
     }
 
     /// An index's login goes to its own host only, wherever its page says that a file is.
@@ -211,6 +219,21 @@ impl<'a> Indexes<'a> {
             self.http.clone()
         };
         Ok(Remote { http, url: url.clone(), authorization: login.map(|login| login.authorization()) })
+    }
+}
+
+impl Attesting for Indexes<'_> {
+    fn listing(&self, package: &LockedPackage) -> Result<Listing> {
+        let (name, is_own) =
+            (Release::of(&package.purl)?.name, |offer: &Offer| package.file.as_ref() == Some(&offer.name.text));
+        let own = self.offers(&name, is_own)?.pop().ok_or_else(|| Error::other("no index has it"))?;
+        let place = |link: &Link| self.remote(&own.index, link.provenance.as_ref()?).ok();
+        let other = self.links(&own.index, &name)?.iter().rev().find_map(place);
+        Ok(Listing { registry: own.index.url.origin(), own: place(&own.link), other })
+    }
+
+    fn archive(&self, package: &LockedPackage) -> Result<Integrity> {
+        package.hash.ok_or_else(|| Error::malformed(format!("the lock has no hash for {}", package.purl.label())))
     }
 }
 

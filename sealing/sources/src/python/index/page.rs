@@ -12,7 +12,7 @@ use url::Url;
 
 /// One file on a page.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Link {
+pub(crate) struct Link {
     pub(super) file_name: String,
     pub(super) url: Url,
     pub(super) sha256: Option<Sha256>,
@@ -20,6 +20,8 @@ pub(super) struct Link {
     pub(super) uploaded: Option<Timestamp>,
     pub(super) requires_python: Option<String>,
     pub(super) is_yanked: bool,
+    /// Where its attestations are (PEP 740).
+    pub(super) provenance: Option<Url>,
 }
 
 impl Link {
@@ -32,6 +34,7 @@ impl Link {
             uploaded: None,
             requires_python: None,
             is_yanked: false,
+            provenance: None,
         })
     }
 }
@@ -52,6 +55,7 @@ struct JsonFile {
     upload_time: Option<String>,
     requires_python: Option<String>,
     yanked: Option<Value>,
+    provenance: Option<Value>,
 }
 
 /// `address` is the page's own, against which relative links are resolved.
@@ -75,6 +79,7 @@ fn parse_json(json: &str, address: &Url) -> Result<Vec<Link>> {
             uploaded: file.upload_time.and_then(|time| time.parse().ok()),
             requires_python: file.requires_python,
             is_yanked: file.yanked.is_some_and(|yanked| yanked != false),
+            provenance: file.provenance.and_then(|it| address.join(it.as_str()?).ok()),
             file_name: file.filename,
         })
     });
@@ -103,6 +108,7 @@ fn parse_html(html: &str, address: &Url) -> Vec<Link> {
             uploaded: attribute(&tag, "data-upload-time").and_then(|time| time.parse().ok()),
             requires_python: attribute(&tag, "data-requires-python"),
             is_yanked: attribute(&tag, "data-yanked").is_some(),
+            provenance: attribute(&tag, "data-provenance").and_then(|it| address.join(&it).ok()),
         })
     });
     links.collect()
