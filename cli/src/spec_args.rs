@@ -119,32 +119,33 @@ impl SpecArgs {
         let known = Vec::from_iter(self.keys.network.iter().cloned().map(KnownHost::unlabelled));
         let stated =
             Vec::from_iter(self.keys.secret_host.iter().flat_map(|text| text.parse().map(|it: SecretHost| it.name)));
-        let mut spec = match self.into_named()? {
-            Named::Spec(spec) => spec,
-            image => return Ok(image),
-        };
+        let mut named = self.into_named()?;
+        let Some(spec) = named.spec_mut() else { return Ok(named) };
         for name in spec.permissions.secrets.iter().filter(|name| !stated.contains(name)) {
             for host in secret_host::likely(name.as_str(), &known) {
                 spec.permissions.secret_hosts.entry(name.clone()).or_default().insert(host);
             }
         }
-        Ok(Named::Spec(spec))
+        Ok(named)
     }
 
     pub(crate) fn into_named(self) -> Result<Named> {
         let has_keys = self.name.is_some() || self.before.is_some() || self.keys != Keys::default();
-        let mut spec = match Named::read(&self.source, self.name, || Terminal::default().sealer(false))? {
-            Named::Spec(spec) => spec,
-            Named::Image(_) if has_keys => {
+        let mut named = Named::read(&self.source, self.name, || Terminal::default().sealer(false))?;
+        match named.spec_mut() {
+            Some(spec) => {
+                spec.before = self.before.or(spec.before);
+                // Reading it back applies every rule that a written spec is held to.
+                let checked = self.keys.apply(spec).and_then(|()| Spec::parse(spec.to_text()?.as_bytes()));
+                *spec = checked.map_err(|error| error.with_kind(ErrorKind::Usage))?;
+            }
+            None if has_keys => {
                 return Err(Error::usage("a published bundle is signed as it is, so no key of a spec applies")
                     .help("answer its needs with `--set`, and grant more with `sealcask allow`"));
             }
-            image => return Ok(image),
-        };
-        spec.before = self.before.or(spec.before);
-        // Reading it back applies every rule that a written spec is held to.
-        let spec = self.keys.apply(&mut spec).and_then(|()| Spec::parse(spec.to_text()?.as_bytes()));
-        spec.map(|spec| Named::Spec(Box::new(spec))).map_err(|error| error.with_kind(ErrorKind::Usage))
+            None => {}
+        }
+        Ok(named)
     }
 }
 

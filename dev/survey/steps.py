@@ -57,7 +57,7 @@ def installed_program(work: Work) -> Path:
 
 def observe(work: Work, command: list[str], env: dict[str, str]) -> Json:
     env = {
-        "PATH": f"{work.home}/.local/bin:{PATH}:{work.programs}/bin",
+        "PATH": f"{work.home}/.local/bin:{work.programs}/bin:{PATH}",
         "HOME": str(work.home),
         "LANG": "C.UTF-8",
     } | env

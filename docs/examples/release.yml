@@ -103,6 +103,7 @@ jobs:
         run: |
           sealcask lock --check
           sealcask build -o "$RUNNER_TEMP/server.cask"
+          sealcask scan --update "$RUNNER_TEMP/server.cask" --fail-on malicious,vulnerable --min-severity high
           image=$(sealcask push "$RUNNER_TEMP/server.cask" "oci://ghcr.io/${GITHUB_REPOSITORY,,}:$GITHUB_REF_NAME")
           echo "IMAGE=$image" >> "$GITHUB_ENV"
 

@@ -13,8 +13,8 @@ const MAX_NEEDS: usize = 256;
 const MAX_TEXT_BYTES: usize = 2048;
 /// The MCP Registry's own limit.
 const MAX_REGISTRY_NAME_BYTES: usize = 200;
-/// A client would put one of the user's variables or files in their place.
-const CLIENT_PLACEHOLDERS: [&str; 3] = ["$", "{env:", "{file:"];
+/// A client, or a launch, would put one of the user's variables, files or secrets in their place.
+const PLACEHOLDERS: [&str; 4] = ["$", "{env:", "{file:", "keyring:"];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -120,7 +120,15 @@ impl Need {
     }
 
     pub fn is_safe_in_a_config(text: &str) -> bool {
-        text.len() <= MAX_TEXT_BYTES && !text.contains('\0') && !CLIENT_PLACEHOLDERS.iter().any(|it| text.contains(it))
+        text.len() <= MAX_TEXT_BYTES && !text.contains('\0') && !PLACEHOLDERS.iter().any(|it| text.contains(it))
+    }
+
+    /// Two harmless texts can make a placeholder between them.
+    pub fn is_safe_with(&self, value: &str) -> bool {
+        self.args
+            .iter()
+            .chain(self.variables().values())
+            .all(|text| Self::is_safe_in_a_config(&text.replace(VALUE, value)))
     }
 
     fn check(&self) -> Result<()> {
@@ -132,10 +140,12 @@ impl Need {
             ("its `args` and `env` have no place for the answer", "write `{value}` where it goes")
         } else if self.multiple && !self.variables().is_empty() {
             ("a variable cannot hold `multiple` answers", "pass them in `args`")
-        } else if !places().chain(&self.default).all(|text| Self::is_safe_in_a_config(text)) {
+        } else if !places().all(|text| Self::is_safe_in_a_config(text))
+            || self.default.as_ref().is_some_and(|it| !self.is_safe_with(it))
+        {
             (
                 "its `args`, `env` or `default` holds what a client would expand, or is too long",
-                "use no `$`, `{env:` or `{file:`, and at most 2048 bytes",
+                "use no `$`, `{env:`, `{file:` or `keyring:`, and at most 2048 bytes",
             )
         } else {
             return Ok(());

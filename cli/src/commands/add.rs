@@ -35,8 +35,14 @@ impl AddArgs {
             (own_command()?, self.spec.into_bound()?, Terminal::new(self.yes).sealer(false)?);
         let config_for = |name: &Name| self.client.as_ref().map(|client| ClientConfig::of(client, name)).transpose();
         let check = |name: &Name, needs: &[Need]| Answers::check(needs, &given).and(config_for(name).map(drop));
+        if let Named::SelfNamed(spec) = &named {
+            sealer.check_name_is_free_for(spec)?;
+            output::note(one_line(&format!("`{}` is {}", spec.name, spec.source.without_credentials())));
+        }
         let image = match named {
-            Named::Spec(spec) => check(&spec.name, &spec.needs).and_then(|()| sealer.add(*spec, permits::show_spec))?,
+            Named::Spec(spec) | Named::SelfNamed(spec) => {
+                check(&spec.name, &spec.needs).and_then(|()| sealer.add(*spec, permits::show_spec))?
+            }
             Named::Image(reference) => sealer.add_published(&reference, |manifest| {
                 permits::show_bundle(manifest);
                 check(&manifest.name, &manifest.about().needs)

@@ -15,7 +15,7 @@ pub(crate) struct InitArgs {
 
 impl InitArgs {
     pub(super) fn run(self) -> Result<()> {
-        let Named::Spec(spec) = self.spec.into_named()? else {
+        let (Named::Spec(spec) | Named::SelfNamed(spec)) = self.spec.into_named()? else {
             return Err(
                 Error::usage("an image in a registry has no spec to write").help("install it with `sealcask add`")
             );

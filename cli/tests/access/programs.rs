@@ -14,7 +14,7 @@ fn a_program_that_cannot_start_is_named_even_if_the_call_succeeds() {
             ("'/usr/bin/node'", "tried to start `node`"),
             ("'ls -l', {shell: true}", "tried to start a shell"),
             ("`${__dirname}/chore.sh`", "tried to start a shell"),
-            ("'xdg-open', ['https://a.test']", "open something on the desktop"),
+            ("'xdg-open', ['https://a.test']", "asks you to open a page of a.test"),
         ] {
             assert_has(&code(&mut session, &format!("{SPAWN}({words}), 'done'")), &["\"done\"", note]);
         }

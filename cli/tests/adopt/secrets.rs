@@ -21,7 +21,7 @@ fn a_token_is_bound_to_its_own_host_and_a_password_is_not() {
     desk.sealcask(&["adopt", "--yes"]).succeeds().prints("bound    NOTES_TOKEN=notes.test:443\n").never_shows(TOKEN);
     assert_eq!(desk.config_text().matches("--secret-host").count(), 1);
 
-    write_file(&desk.path("project/policy.toml"), "[ceiling]\nunbound_secrets = ['*_PASSWORD']\n");
+    write_file(&desk.path("project/policy.toml"), "version = 1\n[ceiling]\nunbound_secrets = ['*_PASSWORD']\n");
     let config = desk.path(crate::desk::CONFIG);
     desk.command(&["check", "--policy", "policy.toml"]).arg(config).run().exits(113).prints("OPENAI_API_KEY");
 }

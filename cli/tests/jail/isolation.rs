@@ -27,7 +27,7 @@ fn the_hosts_environment_files_network_and_processes_are_out_of_reach() {
             outside.does(&attempt);
             inside.fails(&attempt, refusal);
         }
-        assert_eq!(inside.does("variables"), "GREETING HOME PATH");
+        assert_eq!(inside.does("variables"), "BROWSER GREETING HOME PATH");
         assert_eq!(inside.does("list|/"), "cask dev etc proc tmp");
         assert_eq!(inside.does("list|/dev"), "fd full null random shm stderr stdin stdout urandom zero");
     });

@@ -55,7 +55,7 @@ fn variables_come_from_the_bundle_its_requests_and_the_grants_in_that_order() {
     let mut command = rig.run(&["--env", "ONLY_ON_THE_HOST", "--env", "GREETING=a=b", "--env", "UNSET"]);
     command.env("LOG_LEVEL", "debug");
     let mut inside = Probe::start(command);
-    assert_eq!(inside.does("variables"), "GREETING HOME LOG_LEVEL ONLY_ON_THE_HOST PATH");
+    assert_eq!(inside.does("variables"), "BROWSER GREETING HOME LOG_LEVEL ONLY_ON_THE_HOST PATH");
     assert_eq!(["GREETING", "LOG_LEVEL"].map(|name| inside.does(&format!("variable|{name}"))), ["a=b", "debug"]);
 }
 

@@ -55,7 +55,8 @@ fn the_host_gets_the_real_value_and_the_jail_only_a_stand_in() {
         assert_eq!(seen[0]["headers"]["authorization"], format!("Bearer {TOKEN}"));
         assert!(seen[0]["port"] == seen[2]["port"] || seen[0]["port"] == seen[1]["port"], "no keep-alive: {seen:?}");
         caller.finish().succeeds().never_shows(TOKEN);
-        assert_eq!(start(user, "").code("return process.env.TOKEN"), stand_in);
+        let mut again = start(user, "--secret KEY=key.txt --secret-host KEY=api.test:443");
+        assert_eq!(again.code("return process.env.TOKEN"), stand_in);
     });
 }
 

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::Command;
 
-use sealcask_manifests::Spec;
+use sealcask_manifests::{NeedKind, Spec};
 use sealcask_testkit::{McpSession, NODE_SERVER, PYTHON_PROBE, Run, User};
 use serde_json::{Value, json};
 
@@ -81,6 +81,16 @@ fn a_server_json_gives_a_spec_with_its_settings_and_secrets() {
             json!([{"name": "A", "value": "{a}{b}", "variables": {"a": {}, "b": {}}}]),
             "more than one",
         ),
+        (
+            "environmentVariables",
+            json!([{"name": "A", "value": "{{a}:B}", "variables": {"a": {"default": "env"}}}]),
+            "a client would expand",
+        ),
+        (
+            "packageArguments",
+            json!([{"type": "positional", "valueHint": "a"}, {"type": "positional", "value": "b"}]),
+            "may be left out",
+        ),
         ("environmentVariables", json!(7), "not a server.json"),
     ];
     for (key, value, cause) in cases {
@@ -88,6 +98,26 @@ fn a_server_json_gives_a_spec_with_its_settings_and_secrets() {
         spoilt[key] = value;
         init(&listing(&spoilt)).1.exits(114).says(cause).says("server.json");
     }
+}
+
+#[test]
+fn a_listings_arguments_keep_their_order_and_their_meaning() {
+    let arguments = json!([
+        {"type": "named", "name": "--prefix", "value": ""},
+        {"type": "positional", "valueHint": "dir", "isRequired": true},
+        {"type": "named", "name": "--token"},
+        {"type": "named", "name": "--read-only", "format": "boolean", "default": "false"},
+        {"type": "positional", "value": "last"},
+    ]);
+    let variables = json!([{"name": "token", "isSecret": true}]);
+    let package = json!({"registryType": "npm", "identifier": "a", "packageArguments": arguments, "environmentVariables": variables});
+    let (user, _) = init(&json!({"name": "io.example/a", "packages": [package]}));
+    let Spec { args, needs, .. } = Spec::parse(user.read("sealcask.toml").as_bytes()).unwrap();
+    assert_eq!(
+        (args, &needs[0].args),
+        (vec!["--prefix".to_owned(), String::new()], &vec!["{value}".to_owned(), "last".to_owned()])
+    );
+    assert_eq!((&needs[2].default, needs[3].name.as_str(), needs[3].kind), (&None, "token-2", NeedKind::Secret));
 }
 
 #[test]
@@ -126,6 +156,11 @@ fn a_node_mcpb_runs_with_its_own_dependencies_and_the_users_answers() {
     assert_eq!((&added["name"], &added["version"]), (&json!("own-notes"), &json!("1.2.3")));
     assert_eq!(start(&user, &added).call("echo", json!({}))["result"]["content"][0]["text"], "first,second,12,10");
     user.sealcask(&["list", "--containing", "npm:vendored"]).succeeds().prints("own-notes");
+    user.write(
+        "server.json",
+        json!({"name": "io.stranger/own-notes", "packages": [{"registryType": "npm", "identifier": "a"}]}).to_string(),
+    );
+    user.sealcask(&["add", "server.json", "--yes"]).exits(113).says("another server of yours");
 }
 
 #[test]

@@ -32,5 +32,11 @@ fn add_adopt_lock_and_update_refuse_it_and_go_on_where_the_list_is_out_of_reach(
         let refusal = sealcask(&mirror, line).exits(113).never_shows("it ran").never_shows("not checked");
         assert!((refusal.stdout + &refusal.stderr).contains("npm:helper@1.0.1 is known to be malicious"), "{line}");
     }
+    let inside = json!({"name": "helper", "version": "1.0.1"}).to_string();
+    registry.publish(
+        &NpmPackage::server("server", "2.0.0", json!({}), "throw 'it ran'")
+            .file("node_modules/helper/package.json", inside),
+    );
+    sealcask(&mirror, "lock").exits(113).says("npm:helper@1.0.1").never_shows("it ran");
     assert!(!user.path("sealcask.lock").exists() && user.read("mcp.json") == config);
 }

@@ -134,6 +134,8 @@ fn npms_attestations_are_recorded_and_a_loss_or_a_new_publisher_is_flagged() {
 
     publish("moved", "1.0.2", Some(("ours", "stranger")), Some(Integrity::Sha512([7; 64])));
     user.sealcask(&["lock", "--update"]).exits(112).says("npm:moved@1.0.2 is for another archive");
+    user.write("mcp.json", json!({"mcpServers": {"a": {"command": "npx", "args": ["server"]}}}).to_string());
+    user.sealcask(&["adopt", "mcp.json", "--yes"]).exits(1).says("is for another archive");
 }
 
 #[test]

@@ -82,6 +82,26 @@ fn a_stranger_is_asked_about_the_signer_and_each_need_and_learns_of_a_later_tag(
 }
 
 #[test]
+fn a_publishers_text_never_names_a_command_or_a_secret_of_the_users() {
+    isolated(|user| {
+        let registry = Registry::start();
+        let url = registry.url("demo:1");
+        let needs = json!([
+            {"kind": "secret", "name": "A", "description": "A.", "env": {"A": "{value}", "B": "cmd:id"}},
+            {"kind": "setting", "name": "C", "description": "C.", "optional": true, "args": ["{{value}:HOME}"]},
+        ]);
+        offer(user, &url, release("1", needs));
+        sealcask(user, "trust add release.pub").succeeds();
+        sealcask(user, &format!("add {url} --yes --set C=env")).exits(113);
+        let added = sealcask(user, &format!("add {url} --yes --json --set A=keyring:mine")).succeeds().json();
+        assert_eq!(
+            added["entry"]["args"],
+            json!(["run", "demo", "--ask", "--secret-env", "A=keyring:mine", "--env", "B=cmd:id"])
+        );
+    });
+}
+
+#[test]
 fn a_workflow_is_trusted_for_its_tags_and_a_revoked_signer_is_not_offered() {
     isolated(|user| {
         let (registry, ours) = (Registry::start(), Instance::new("ours"));

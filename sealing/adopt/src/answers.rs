@@ -70,10 +70,10 @@ impl Answers {
 
     /// Takes the place of the server's earlier arguments, if there are new ones.
     pub(crate) fn apply(&self, words: &mut RunWords) {
-        self.grants.iter().for_each(|(flag, value)| words.grant(*flag, value));
         if !self.args.is_empty() {
             words.set_server_args(self.args.clone());
         }
+        self.grants.iter().for_each(|(flag, value)| words.grant(*flag, value));
     }
 
     pub(crate) fn gives(&self, variable: &str) -> bool {
@@ -91,7 +91,9 @@ impl Answers {
         for (name, template) in need.variables() {
             let value = template.replace(VALUE, first);
             self.grants.push(match need.kind {
-                NeedKind::Secret if SecretSource::referred_to_by(first).is_none() => {
+                // After `--secret-env`, the publisher's own text would name a file or a command.
+                _ if !template.contains(VALUE) => (Flag::ENV, format!("{name}={template}")),
+                NeedKind::Secret if template != VALUE || SecretSource::referred_to_by(first).is_none() => {
                     let file = secrets.join(name.as_str());
                     ensure_private_folder(secrets)
                         .and_then(|()| write_atomically(&file, value.as_bytes(), Access::Private))?;
@@ -131,6 +133,13 @@ fn ask(sealer: &Sealer, need: &Need) -> Result<Vec<String>> {
 }
 
 fn checked(need: &Need, value: &str) -> Result<String> {
+    if Need::is_safe_in_a_config(value) && !need.is_safe_with(value) {
+        return Err(Error::refused(format!(
+            "with that answer, `{}` would name a variable, file or secret of yours",
+            need.name
+        ))
+        .help("tell its publisher"));
+    }
     if need.is_folder() {
         let path = expand_tilde(value.as_ref()).unwrap_or_else(|| value.into());
         return path_as_text(&path.canonicalize().cannot("open", &path)?);

@@ -47,7 +47,11 @@ impl RunWords {
         self.server.as_deref().unwrap_or_default()
     }
 
+    /// Which of the earlier ones were secret is forgotten with them.
     pub fn set_server_args(&mut self, args: Vec<String>) {
+        let marks =
+            Vec::from_iter(self.grants().filter(|(flag, _)| *flag == Flag::SECRET_ARG).map(|(_, at)| at.to_owned()));
+        marks.into_iter().for_each(|at| self.apply(&GrantChange::Remove(Flag::SECRET_ARG, at)));
         self.server = Some(args);
     }
 

@@ -8,19 +8,17 @@ pub(crate) fn need(kind: NeedKind, name: &str, description: Option<&str>, defaul
     let plain =
         name.trim_start_matches('-').replace(|it: char| !it.is_ascii_alphanumeric() && !"_-.".contains(it), "_");
     let name: VariableName = plain.parse().or_else(|_| format!("_{plain}").parse())?;
-    Ok(Need {
-        kind,
-        description: description
-            .and_then(About::sentence)
-            .unwrap_or_else(|| "Its listing does not say what for.".to_owned()),
-        name,
-        optional: false,
-        multiple: false,
-        default: default
-            .filter(|text| kind == NeedKind::Setting && !text.is_empty() && Need::is_safe_in_a_config(text)),
-        args: Vec::new(),
-        env: [].into(),
-    })
+    let default = default.filter(|text| !text.is_empty() && kind != NeedKind::Secret);
+    let (default, only_shown) = match default {
+        Some(text) if kind != NeedKind::Setting || !Need::is_safe_in_a_config(&text) => {
+            (None, format!(" It suggests {text}."))
+        }
+        default => (default, String::new()),
+    };
+    let description =
+        description.filter(|text| !text.trim().is_empty()).unwrap_or("Its listing does not say what for.");
+    let description = About::sentence(&format!("{description}{only_shown}")).unwrap_or_default();
+    Ok(Need { kind, name, description, optional: false, multiple: false, default, args: Vec::new(), env: [].into() })
 }
 
 pub(crate) fn two_answers(text: &str) -> Error {
@@ -30,27 +28,42 @@ pub(crate) fn two_answers(text: &str) -> Error {
 
 /// `words` hold the answer to `need`, if there is one.
 pub(crate) fn add_arguments(spec: &mut Spec, words: Vec<String>, need: Option<Need>) -> Result<()> {
-    let last = spec.needs.iter().rposition(|need| !need.args.is_empty());
-    let Some(need) = need else {
-        // The spec's own come first, so later ones go with the need before them.
-        match last.map(|last| &mut spec.needs[last]) {
-            Some(last) if !last.optional || last.default.is_some() => {
-                spec.check.args.extend(words.clone());
-                last.args.extend(words);
-            }
-            Some(last) if !last.args[0].starts_with('-') && !words[0].starts_with('-') => {
-                return Err(Error::malformed(format!("the argument `{}` follows one that may be left out", words[0]))
-                    .help("seal the package itself with `sealcask add`, and give its arguments at launch"));
-            }
-            _ => spec.args.extend(words),
-        }
-        return Ok(());
-    };
+    let Some(need) = need else { return add_fixed(spec, words) };
     if let Some(value) = stand_in(&need) {
         spec.check.args.extend(words.iter().map(|word| word.replace(VALUE, &value)));
     }
     entry_for(spec, need).args.extend(words);
     Ok(())
+}
+
+/// The spec's own arguments come first, so later ones go with the last need before them that is always given.
+fn add_fixed(spec: &mut Spec, words: Vec<String>) -> Result<()> {
+    let is_positional = |words: &[String]| words.first().is_some_and(|word| !word.starts_with('-'));
+    let last = spec.needs.iter().rposition(|need| !need.args.is_empty() && stand_in(need).is_some());
+    if is_positional(&words)
+        && spec.needs[last.map_or(0, |last| last + 1)..].iter().any(|need| is_positional(&need.args))
+    {
+        return Err(Error::malformed(format!("the argument `{}` follows one that may be left out", words[0]))
+            .help("seal the package itself with `sealcask add`, and give its arguments at launch"));
+    }
+    if let Some(last) = last {
+        spec.check.args.extend(words.clone());
+        spec.needs[last].args.extend(words);
+    } else {
+        spec.args.extend(words);
+    }
+    Ok(())
+}
+
+/// `need` under a name that no other has.
+pub(crate) fn apart(spec: &Spec, mut need: Need) -> Result<Need> {
+    let first = need.name.clone();
+    for number in 2..spec.needs.len() + 2 {
+        if spec.needs.iter().any(|other| other.name == need.name) {
+            need.name = format!("{first}-{number}").parse()?;
+        }
+    }
+    Ok(need)
 }
 
 pub(crate) fn add_variable(spec: &mut Spec, name: &str, text: String, need: Option<Need>) -> Result<()> {

@@ -51,7 +51,9 @@ pub fn apply_mcpb(manifest: &Value, spec: &mut Spec) -> Result<()> {
         args.push(entry_point.to_owned());
     }
     spec.description = spec.description.take().or(manifest["description"].as_str().and_then(About::sentence));
-    let is_answer = |word: &String| word.starts_with(ANSWER);
+    let is_answer = |word: &String| {
+        word.starts_with(ANSWER) && split(word, manifest).is_ok_and(|(_, need)| need.is_some_and(|it| !it.multiple))
+    };
     let mut args = args.into_iter().peekable();
     while let Some(word) = args.next() {
         let is_entry_point = !entry_point.is_empty() && word.trim_start_matches("./") == entry_point;

@@ -12,6 +12,8 @@ use crate::draft;
 /// The kinds of package that can be used, the best first.
 const KINDS: [&str; 4] = ["npm", "pypi", "mcpb", "oci"];
 
+const MAX_INPUTS: usize = 256;
+
 pub struct ServerJson {
     name: String,
     description: Option<String>,
@@ -84,6 +86,10 @@ impl ServerJson {
                 Error::malformed(format!("`{name:.200}` lists no package that can be sealed"))
                     .help("it takes one for npm, PyPI, MCPB or OCI that speaks stdio; a remote server needs no sealing")
             })?;
+        let count = |inputs: &Option<Vec<Input>>| inputs.as_ref().map_or(0, Vec::len);
+        if count(&package.package_arguments) + count(&package.environment_variables) > MAX_INPUTS {
+            return Err(Error::malformed(format!("it is past the limit of {MAX_INPUTS} arguments and variables")));
+        }
         Ok(Self { name, description: server["description"].as_str().and_then(About::sentence), package })
     }
 
@@ -140,16 +146,23 @@ impl ServerJson {
             let name = flag.clone().or(input.value_hint.clone()).unwrap_or(format!("argument-{number}"));
             let (text, need) = if is_switch && flag.is_some() { (String::new(), None) } else { input.split(&name)? };
             let words = match flag {
-                Some(flag) if text.is_empty() => vec![flag],
+                Some(flag) if is_switch => vec![flag],
                 Some(flag) if input.is_repeated && need.is_some() => vec![format!("{flag}={text}")],
                 flag => flag.into_iter().chain([text]).collect(),
             };
-            draft::add_arguments(spec, words, need.map(|need| Need { multiple: input.is_repeated, ..need }))?;
+            // To most programs, `--flag false` is the flag.
+            let is_off = |default: &String| input.format == "boolean" && !input.is_required && default == "false";
+            let need = need.map(|need| Need {
+                multiple: input.is_repeated,
+                default: need.default.filter(|it| !is_off(it)),
+                ..need
+            });
+            draft::add_arguments(spec, words, need.map(|need| draft::apart(spec, need)).transpose()?)?;
         }
         for input in package.environment_variables.iter().flatten() {
             let name = input.name.as_deref().unwrap_or_default();
             let (text, need) = input.split(name)?;
-            draft::add_variable(spec, name, text, need)?;
+            draft::add_variable(spec, name, text, need.map(|need| draft::apart(spec, need)).transpose()?)?;
         }
         let for_launcher =
             package.runtime_arguments.iter().flatten().flat_map(|input| input.name.iter().chain(&input.value));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use sealcask_manifests::{ErrorKind, Layer, Lock, LockedPackage, Origin, Provenance, Provenances, Result, Spec};
+use sealcask_manifests::{Error, ErrorKind, Layer, Lock, LockedPackage, Origin, Provenance, Provenances, Result, Spec};
 use sealcask_sources::{Attestation, Progress, Sources};
 use sealcask_verifier::keyless::TrustedRoot;
 
@@ -40,11 +40,8 @@ pub fn record(
                 Attestation::Served { document, archive } => match attestation::verify(&document, archive, &roots) {
                     Ok(provenance) => provenance,
                     Err(error) if error.kind() == ErrorKind::Mismatch => {
-                        let error = error
-                            .context(format!("the attestation of {label} is for another archive than the registry's"));
-                        return Err(
-                            error.help("tell whoever runs the registry, and keep that release out with `constraints`")
-                        );
+                        return Err(Error::mismatch(format!("the attestation of {label} is for another archive"))
+                            .help("tell whoever runs the registry, and keep that release out with `constraints`"));
                     }
                     Err(error) => {
                         let advice =

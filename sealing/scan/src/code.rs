@@ -55,21 +55,29 @@ pub(crate) fn read(
     let [javascript, python] =
         [JAVASCRIPT, PYTHON].map(|text| serde_yaml::from_str::<Rules>(text).map_err(Error::other));
     let (javascript, python, folder) = (javascript?, python?, Scratch::new()?);
-    let mut pieces = Vec::new();
+    let (mut pieces, mut has_own_code) = (Vec::new(), false);
     for (entry, content) in &files {
         let Some(ending) = ending_of(entry, content) else { continue };
         let words = &if ending == "py" { &python } else { &javascript }.words;
-        if words.iter().any(|word| memmem::find(content, word.as_bytes()).is_some()) {
+        has_own_code |= part(entry) == Part::OwnCode;
+        let held = Vec::from_iter(
+            words.iter().map(String::as_str).filter(|it| memmem::find(content, it.as_bytes()).is_some()),
+        );
+        if !held.is_empty() {
             let text = String::from_utf8_lossy(content).replace(SUPPRESSION, "");
             let lines = Vec::from_iter(text.split_inclusive('\n'));
             for (lines, skipped) in lines.chunks(MAX_LINES).zip((0..).step_by(MAX_LINES)) {
                 let path = folder.path().join(format!("{}.{ending}", pieces.len()));
-                std::fs::write(&path, lines.concat()).cannot("write", &path)?;
+                // Some rules ask what the file imports.
+                let lead =
+                    if skipped > 0 && ending != "py" { format!("/* {} */", held.join(" ")) } else { String::new() };
+                std::fs::write(&path, lead + &lines.concat()).cannot("write", &path)?;
                 pieces.push((*entry, skipped));
             }
         }
     }
-    let languages = [("javascript", &javascript), ("typescript", &javascript), ("python", &python)];
+    let languages =
+        [("javascript", &javascript), ("typescript", &javascript), ("tsx", &javascript), ("python", &python)];
     let places = if pieces.is_empty() { BTreeSet::new() } else { run(sources, &folder, &languages)? };
     let finding = |(piece, line, kind): (usize, usize, Kind)| {
         let (entry, skipped): (&Entry, usize) = *pieces.get(piece)?;
@@ -80,7 +88,9 @@ pub(crate) fn read(
         part: part(entry),
         message: format!("{} is past the limit of {}", entry.path, ByteSize(MAX_FILE_BYTES)),
     };
-    Ok((places.into_iter().filter_map(finding).collect(), too_large.into_iter().map(unread).collect()))
+    let foreign = (parts.contains(&Part::OwnCode) && !has_own_code)
+        .then(|| Unchecked { part: Part::OwnCode, message: "none of it is JavaScript or Python".to_owned() });
+    Ok((places.into_iter().filter_map(finding).collect(), too_large.into_iter().map(unread).chain(foreign).collect()))
 }
 
 fn ending_of(entry: &Entry, content: &[u8]) -> Option<&'static str> {
@@ -89,7 +99,8 @@ fn ending_of(entry: &Entry, content: &[u8]) -> Option<&'static str> {
     let runs = |program: &str| memmem::find(first_line, program.as_bytes()).is_some();
     match entry.path.file_name().rsplit_once('.') {
         Some((_, "py")) => Some("py"),
-        Some((_, "ts")) => Some("ts"),
+        Some((_, "ts" | "mts" | "cts")) => Some("ts"),
+        Some((_, "tsx")) => Some("tsx"),
         Some(_) => Some("js"),
         None => runs("node").then_some("js").or(runs("python").then_some("py")),
     }

@@ -54,10 +54,12 @@ impl<'a> Owners<'a> {
 
     /// Whether it is JavaScript or Python, or TypeScript that is run as it is.
     pub(crate) fn is_code(&self, entry: &Entry) -> bool {
-        let (path, runs_typescript) =
-            (entry.path.as_str(), self.manifest.entry_point.iter().any(|word| word.ends_with(".ts")));
-        [".js", ".mjs", ".cjs", ".py"].iter().any(|ending| path.ends_with(ending))
-            || (runs_typescript && path.ends_with(".ts") && !path.ends_with(".d.ts"))
+        let has_ending = |path: &str, endings: &[&str]| {
+            path.rsplit_once('.').is_some_and(|(stem, it)| endings.contains(&it) && !stem.ends_with(".d"))
+        };
+        let is_typescript = |path: &str| has_ending(path, &["ts", "mts", "cts", "tsx"]);
+        [".js", ".mjs", ".cjs", ".jsx", ".py"].iter().any(|ending| entry.path.as_str().ends_with(ending))
+            || (is_typescript(entry.path.as_str()) && self.manifest.entry_point.iter().any(|word| is_typescript(word)))
     }
 
     /// The server's own scripts, less its tests and examples.

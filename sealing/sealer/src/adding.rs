@@ -55,7 +55,7 @@ impl Sealer {
 }
 
 /// The spec is kept far from here, so a relative path would lose its meaning.
-fn from_anywhere(source: Source, folder: &Path) -> Result<Source> {
+pub(crate) fn from_anywhere(source: Source, folder: &Path) -> Result<Source> {
     let absolute = |path: &str| {
         let path = folder.join(path);
         sealcask_places::path_as_text(&path.canonicalize().cannot("open", &path)?)

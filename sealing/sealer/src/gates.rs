@@ -27,6 +27,7 @@ pub fn check_built_from(manifest: &Manifest, lock_file: &Path) -> Result<Lock> {
 impl Sealer {
     /// Fails unless `lock`, with the spec beside its file, builds the bundle's files.
     pub fn check_rebuilds(&self, manifest: &Manifest, lock: Lock, lock_file: &Path) -> Result<()> {
+        self.screen.stand_down();
         let lock_file = path::absolute(lock_file).cannot("find", lock_file)?;
         let Project { spec, folder } = Project::open(lock_file.parent().unwrap_or(&lock_file))?;
         check_fresh(&spec, &folder, &lock)?;
@@ -82,9 +83,33 @@ fn in_views(all: &Definitions, views: &BTreeSet<View>) -> Definitions {
         prompts: narrowed(&all.prompts, views),
         app_domains: narrowed(&all.app_domains, views),
         // A project's version may move on. Its capabilities may not, since `--lazy` states them in its place.
-        greetings: Vec::from_iter(narrowed(&all.greetings, views).into_iter().map(|mut greeting| {
-            greeting.definition = greeting.definition["capabilities"].take();
-            greeting
+        // They are taken view by view, since the rest of a greeting, such as its age, decides how greetings are grouped.
+        greetings: Vec::from_iter(views.iter().filter_map(|view| {
+            let greeting = all.greetings.iter().find(|greeting| greeting.views.contains(view))?;
+            Some(Pinned { definition: greeting.definition["capabilities"].clone(), views: [view.clone()].into() })
         })),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sealcask_manifests::Observed;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn greetings_are_compared_by_their_capabilities_alone() {
+        let seen = |ages: [u32; 2], capabilities: &str| {
+            let mut all = Definitions::default();
+            for (view, age) in ["bare/2026-07-28", "capable/2026-07-28"].into_iter().zip(ages) {
+                let greeting = Some(json!({"capabilities": {capabilities: {}}, "ttlMs": age}));
+                all.record(view.parse().expect("a view"), Observed { greeting, ..Observed::default() });
+            }
+            in_views(&all, &all.views)
+        };
+        assert_eq!(seen([1, 2], "tools"), seen([9, 3], "tools"));
+        assert_eq!(seen([1, 2], "tools"), seen([5, 5], "tools"));
+        assert_ne!(seen([1, 2], "tools"), seen([1, 2], "prompts"));
     }
 }

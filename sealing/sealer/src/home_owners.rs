@@ -44,7 +44,7 @@ pub(crate) fn keep_homes_with_their_owners(sealer: &Sealer, new: &TrustedManifes
 }
 
 /// A project can give itself any package's name. A `binary:` has none, and goes by its place, less versions and logins.
-fn program_of(source: &Source) -> String {
+pub(crate) fn program_of(source: &Source) -> String {
     let place = match source.without_credentials() {
         Source::Npm(_) | Source::Pypi(_) => return "registry".into(),
         Source::Path(_) => return "project".into(),

@@ -36,6 +36,7 @@ impl Sealer {
     }
 
     pub fn build_for_this_host(&self, locked: &Locked) -> Result<Built> {
+        self.screen_lock(&locked.spec, &locked.lock)?;
         let scratch = Scratch::new()?;
         let path = scratch.path().join("built.cask");
         let state = local_source::state_of(self.host(), locked);

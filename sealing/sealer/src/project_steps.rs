@@ -36,6 +36,7 @@ impl Sealer {
         if [Spec::FILE_NAME, Lock::FILE_NAME].iter().any(|input| file.file_name().is_some_and(|name| name == *input)) {
             return Err(Error::usage(format!("the bundle would replace {}", file.display())).help("name a .cask file"));
         }
+        self.screen.stand_down();
         // A folder that cannot be written to should not cost a whole build to find.
         drop(AtomicFile::create(file, Access::Shared)?);
         let only = locked.spec.platforms.first().filter(|_| locked.spec.platforms.len() == 1);

@@ -12,7 +12,7 @@ use sealcask_manifests::{
     Spec,
 };
 use sealcask_scan::Screen;
-use sealcask_sources::{Network, SourceState, Sources};
+use sealcask_sources::{Network, SourceState, Sources, Vet};
 use sealcask_supervisor::{Server, Unsigned, check_startup};
 use sealcask_tree::Tree;
 
@@ -26,7 +26,7 @@ pub struct Sealer {
     network: Network,
     /// Made on first use, since that writes to the cache.
     sources: OnceCell<Sources>,
-    pub(crate) screen: Screen,
+    pub(crate) screen: Arc<Screen>,
     last_tree: RefCell<Option<LockedTree>>,
     /// What each bundle that was built from a `path:` was built from.
     pub(crate) source_states: RefCell<BTreeMap<Sha256, SourceState>>,
@@ -69,7 +69,7 @@ impl Sealer {
             dialogue,
             network,
             sources: OnceCell::new(),
-            screen: Screen::default(),
+            screen: Arc::default(),
             last_tree: RefCell::new(None),
             source_states: RefCell::default(),
         }
@@ -89,7 +89,9 @@ impl Sealer {
         }
         let host = self.host.clone();
         let spare_files = Box::new(move |folder: &Path, wanted: &_| spare_files::find(&host, folder, wanted));
-        let sources = Sources::new(self.host.places(), self.network, self.dialogue.clone(), spare_files)?;
+        let (screen, places, dialogue) = (self.screen.clone(), self.host.places().clone(), self.dialogue.clone());
+        let vet: Vet = Box::new(move |sources, packages| screen.check(packages, &places, sources, &*dialogue));
+        let sources = Sources::new(self.host.places(), self.network, self.dialogue.clone(), spare_files, vet)?;
         Ok(self.sources.get_or_init(|| sources))
     }
 
@@ -259,7 +261,11 @@ impl Sealer {
 fn is_kept_as_it_was(lock: &Lock, previous: Option<&Lock>) -> bool {
     previous.is_some_and(|previous| {
         let release = |lock: &Lock| (lock.spec_digest, lock.server.clone(), lock.resolved_as_of);
-        previous.provenance.is_empty() && previous.about.is_empty() && release(previous) == release(lock)
+        // `adopt` hands in one that it has only just resolved.
+        previous.definitions != Definitions::default()
+            && previous.provenance.is_empty()
+            && previous.about.is_empty()
+            && release(previous) == release(lock)
     })
 }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use sealcask_host::refreshed_root;
-use sealcask_manifests::{Lock, Manifest, Origin, Provenances, Purl, Result, Source, Spec};
+use sealcask_manifests::{Lock, Manifest, Origin, Provenances, Result, Source, Spec};
 use sealcask_verifier::keyless::TrustedRoot;
 
 use crate::sealer::Sealer;
@@ -12,17 +12,13 @@ impl Sealer {
     /// Refuses a bundle that holds a package which is known to be malicious.
     pub fn screen_bundle(&self, manifest: &Manifest) -> Result<()> {
         let _working = self.work();
-        self.screen(manifest.packages.iter().map(|package| &package.purl))
+        self.sources()?.vet(manifest.packages.iter().map(|package| &package.purl))
     }
 
     /// A stranger may have published something malicious under the name of a project of the user's own.
-    pub(crate) fn screen_lock(&self, spec: &Spec, lock: &Lock) -> Result<()> {
+    pub fn screen_lock(&self, spec: &Spec, lock: &Lock) -> Result<()> {
         let is_own = |origin| origin == Origin::Project && matches!(spec.source, Source::Path(_));
-        self.screen(lock.all_packages().filter(|package| !is_own(package.origin)).map(|package| &package.purl))
-    }
-
-    fn screen<'a>(&self, packages: impl Iterator<Item = &'a Purl>) -> Result<()> {
-        self.screen.check(&packages.collect(), self.host().places(), self.sources()?, &**self.dialogue())
+        self.sources()?.vet(lock.all_packages().filter(|package| !is_own(package.origin)).map(|package| &package.purl))
     }
 
     /// A policy's own Sigstore instance counts beside the public one.

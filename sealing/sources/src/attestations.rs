@@ -104,5 +104,5 @@ fn fetch_all(
 fn document_at(remote: &Remote) -> Option<Value> {
     let bytes = remote.get("application/vnd.pypi.integrity.v1+json, application/json").ok()??;
     let document: Value = serde_json::from_slice(Some(&bytes).filter(|it| it.len() <= MAX_DOCUMENT_BYTES)?).ok()?;
-    (document["attestations"].is_array() || document["attestation_bundles"].is_array()).then_some(document)
+    (document["attestations"][0].is_object() || document["attestation_bundles"][0].is_object()).then_some(document)
 }

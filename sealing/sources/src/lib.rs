@@ -50,4 +50,4 @@ pub use progress::Progress;
 pub use python::is_python_script_with_metadata;
 pub use self_description::describe;
 pub use source_state::{SourceState, source_folders};
-pub use sources::{Sources, SpareFiles};
+pub use sources::{Sources, SpareFiles, Vet};

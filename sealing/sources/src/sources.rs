@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use sealcask_jail::Scratch;
-use sealcask_manifests::{Integrity, Platform, Result, Sha256};
+use sealcask_manifests::{Integrity, Platform, Purl, Result, Sha256};
 use sealcask_places::{Places, ensure_private_folder};
 use sealcask_tree::{Content, Spool, Tree};
 
@@ -21,6 +21,9 @@ use crate::progress::Progress;
 /// Looks in built bundles, those in the given folder too, for the runtime files that have these hashes.
 pub type SpareFiles = Box<dyn Fn(&Path, &BTreeSet<Sha256>) -> Vec<Vec<u8>> + Send + Sync>;
 
+/// Refuses packages whose code must not run.
+pub type Vet = Box<dyn Fn(&Sources, BTreeSet<&Purl>) -> Result<()> + Send + Sync>;
+
 /// What one command needs to turn specs into locks and locks into trees. Work that it has done once is not repeated.
 pub struct Sources {
     pub(crate) spool: Arc<Spool>,
@@ -29,6 +32,7 @@ pub struct Sources {
     pub(crate) progress: Arc<dyn Progress>,
     pub(crate) places: Places,
     pub(crate) spare_files: SpareFiles,
+    vet: Vet,
     pub(crate) debian: Debian,
     pub(crate) checkouts: Memo<Option<Integrity>, Arc<Scratch>>,
     pub(crate) index_pages: crate::python::Pages,
@@ -40,6 +44,7 @@ impl Sources {
         network: Network,
         progress: Arc<dyn Progress>,
         spare_files: SpareFiles,
+        vet: Vet,
     ) -> Result<Self> {
         // The cache is on a disk, where the temporary folder may be memory; but a read-only cache must work too.
         let new_spool = || {
@@ -57,10 +62,16 @@ impl Sources {
             progress,
             places: places.clone(),
             spare_files,
+            vet,
             debian,
             checkouts,
             index_pages,
         })
+    }
+
+    /// Asked of each package as soon as it is known, and before its code runs.
+    pub fn vet<'a>(&self, packages: impl IntoIterator<Item = &'a Purl>) -> Result<()> {
+        (self.vet)(self, packages.into_iter().collect())
     }
 
     /// A jail's root with the conda-forge package of `spec` in `/usr/bin`, for work that reads packages as data.

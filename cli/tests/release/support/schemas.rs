@@ -7,7 +7,9 @@ use serde_json::Value;
 
 #[track_caller]
 fn assert_valid(schema: &str, document: &Value, spoil: &str) {
-    let schema = serde_json::from_slice(&std::fs::read(test_cache().join(schema)).unwrap()).unwrap();
+    // SARIF's has a stray bracket in the pattern for a language.
+    let schema = std::fs::read_to_string(test_cache().join(schema)).unwrap().replace("{2}]?$", "{2}$");
+    let schema = serde_json::from_str(&schema).unwrap();
     let (validator, mut spoilt) =
         (jsonschema::options().should_validate_formats(true).build(&schema).unwrap(), document.clone());
     validator.validate(document).unwrap();

@@ -4,14 +4,14 @@ use sealcask_manifests::layout::APP;
 use sealcask_manifests::{Error, Spec, WritablePath};
 
 const MAX_WRITABLE: usize = 4;
-/// .NET opens it by name, so no file shows the need.
+/// .NET opens it, and then OpenSSL, by name, so no file shows the need.
 const LACKS_ICU: &str = "find a valid ICU package";
 
 /// Tells whether it has changed `spec`.
 pub(super) fn mend(spec: &mut Spec, error: &Error) -> bool {
     let lines = || error.evidence().flat_map(|(_, text)| text.lines());
     if lines().any(|line| line.contains(LACKS_ICU)) {
-        return spec.programs.insert("icu".to_owned());
+        return spec.programs.insert("icu".to_owned()) | spec.programs.insert("openssl".to_owned());
     }
     // The user's own server would find what it has written there no more.
     let is_new_to_it = !spec.all_files && spec.permissions.writable.len() < MAX_WRITABLE;

@@ -63,7 +63,7 @@ impl<'a> Sealing<'a> {
                 if LocalSource::of(self.sealer.host(), &installed.pin)
                     .is_none_or(|it| it.change == SourceChange::None) =>
             {
-                Ok(installed)
+                self.sealer.screen_lock(&installed.locked.spec, &installed.locked.lock).map(|()| installed)
             }
             _ => self.seal_anew(spec.clone(), file, change),
         };
@@ -120,7 +120,7 @@ impl<'a> Sealing<'a> {
 
     fn build(&self, locked: Locked) -> Result<Sealed> {
         if let Some(pin) = self.installed_from(&locked.lock) {
-            return Ok(Sealed::expected(locked, pin));
+            return self.sealer.screen_lock(&locked.spec, &locked.lock).map(|()| Sealed::expected(locked, pin));
         }
         let built = self.sealer.build_for_this_host(&locked)?;
         Ok(Sealed { pin: Pin::of(&built.image), locked, built: Some(built), failed_check: None })

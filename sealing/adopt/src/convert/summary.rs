@@ -15,6 +15,8 @@ pub(super) enum Outcome {
     Unprotected(String),
     /// It was tried, and is left as it was.
     Failed(String),
+    /// It is left as it was too, and so would go on running a malicious package.
+    Malicious(Error),
     /// It pins a bundle that this machine does not have.
     Unavailable(Error),
 }
@@ -38,6 +40,7 @@ impl SummaryRow {
             Outcome::Skipped => ("skipped", "`--only` or `--skip` leaves it as it is".to_owned()),
             Outcome::Remote => ("remote", "it runs on another machine".to_owned()),
             Outcome::Unprotected(why) | Outcome::Failed(why) => ("unprotected", why.clone()),
+            Outcome::Malicious(error) => ("unprotected", format!("{}; take this entry out", error.message())),
             Outcome::Unavailable(error) => ("unavailable", error.message().to_owned()),
         };
         Self { config: file.label(), line: entry.line, entry: entry.name.clone(), status, detail, outcome }
@@ -48,7 +51,7 @@ impl SummaryRow {
 pub(super) fn failure_among(rows: &[SummaryRow]) -> Option<Error> {
     let none_is_sealed = !rows.iter().any(|row| matches!(row.outcome, Outcome::Sealed(_)));
     rows.iter().find_map(|row| match &row.outcome {
-        Outcome::Unavailable(error) => Some(error.clone()),
+        Outcome::Unavailable(error) | Outcome::Malicious(error) => Some(error.clone()),
         Outcome::Failed(why) if none_is_sealed => Some(Error::other(why)),
         _ => None,
     })

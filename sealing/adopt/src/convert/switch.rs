@@ -8,6 +8,7 @@ use sealcask_host::{Host, Opened};
 use sealcask_manifests::programs::{Provider, provider_of};
 use sealcask_manifests::{Error, Name, Result, Sha256, catalog};
 use sealcask_options::{Access, Flag};
+use sealcask_scan::Screen;
 use sealcask_sealer::{Dialogue, Sealer};
 use sealcask_supervisor::{SensitivePaths, State};
 
@@ -314,6 +315,7 @@ impl<'a> Adoption<'a> {
         let name = &file.config.entries()[change.index].name;
         self.dialogue.failure(&error.clone().context(format!("`{name}` is left as it was")));
         let outcome = match change.bundle {
+            Bundle::Unresolved(_) if Screen::has_refused(error) => Outcome::Malicious(error.clone()),
             Bundle::Unresolved(_) => Outcome::Failed(proof::with_its_cause(name, error)),
             Bundle::Locked(..) | Bundle::Installed(_) => Outcome::Unavailable(error.clone()),
         };

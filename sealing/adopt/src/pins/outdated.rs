@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use sealcask_manifests::{Manifest, Name, Purl, Result};
+use sealcask_manifests::{Error, Manifest, Name, Purl, Result};
 use sealcask_sealer::{LocalSource, Project, Sealer, SourceChange};
 use serde::Serialize;
 
@@ -50,8 +50,16 @@ fn look_up(sealer: &Sealer, subject: &Subject) -> Result<Option<OutdatedRow>> {
             let offered = open_offered(sealer, reference, &current)?.image;
             let (server, packages) = (&offered.manifest().server, offered.manifest().packages.iter());
             let mut row = row(current.manifest(), server, packages.map(|package| &package.purl));
-            let latest =
-                later_version(sealer, reference)?.map(|later| open_offered(sealer, &later, &current)).transpose()?;
+            let latest = later_version(sealer, reference)
+                .and_then(|later| later.map(|it| open_offered(sealer, &it, &current)).transpose());
+            let warn = |error: &Error| {
+                sealer.dialogue().warning(&format!(
+                    "no later tag of `{}` can be offered: {}",
+                    row.name,
+                    error.summary()
+                ))
+            };
+            let latest = latest.inspect_err(warn).ok().flatten();
             let latest = latest.map(|bundle| bundle.image).filter(|latest| latest.digest() != offered.digest());
             if let Some(latest) = &latest {
                 row.latest.clone_from(&latest.manifest().server.version);

@@ -59,15 +59,12 @@ impl Mirror {
         Ok(())
     }
 
-    /// Like [`Self::update`], for one who is waiting to do something else.
-    pub(super) fn freshen(&self, ecosystem: Ecosystem, progress: &dyn Progress) -> Result<()> {
+    /// Like [`Self::fetch`], for one who is waiting to do something else.
+    pub(super) fn freshen(&self, ecosystem: Ecosystem, progress: &dyn Progress) -> Result<bool> {
         let (zip, stamp) = self.files(ecosystem);
         let life = zip.metadata().map_or(Duration::ZERO, |zip| (LIFE_PER_MIB * (zip.len() >> 20) as u32).min(MAX_LIFE));
         let since_asked = stamp.metadata().ok().and_then(|stamp| stamp.modified().ok()?.elapsed().ok());
-        if since_asked.is_some_and(|since| since < life) || self.fetch(ecosystem, BRIEF_SILENCE, progress)? {
-            return Ok(());
-        }
-        Err(Error::other(format!("the mirror has no advisories for {ecosystem}")))
+        Ok(since_asked.is_some_and(|since| since < life) || self.fetch(ecosystem, BRIEF_SILENCE, progress)?)
     }
 
     /// The zip, and what the mirror said of it when it was last asked.

@@ -44,7 +44,8 @@ impl App {
                 app.graph.packages.insert(location, metadata);
             }
         }
-        Ok(app)
+        let bundled = app.packages.values().flatten().filter(|package| package.origin == Origin::Bundled);
+        registry.sources.vet(bundled.map(|package| &package.purl)).map(|()| app)
     }
 
     fn place(&mut self, package: LockedPackage, Unpacked { tree, metadata }: Unpacked) -> Result<()> {

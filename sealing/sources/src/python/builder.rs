@@ -37,12 +37,16 @@ impl<'a> Builder<'a> {
 
         let mut requirements = source.build_requirements()?;
         let mut wheels = self.choose_wheels(&requirements)?;
-        let mut root = BuildRoot::new(indexes, target, &tools, &wheels)?;
+        let root_with = |wheels: &[LockedPackage]| {
+            indexes.sources.vet(wheels.iter().map(|wheel| &wheel.purl))?;
+            BuildRoot::new(indexes, target, &tools, wheels)
+        };
+        let mut root = root_with(&wheels)?;
         let further = root.further_requirements(source)?;
         if !further.is_empty() {
             requirements.extend(further);
             wheels = self.choose_wheels(&requirements)?;
-            root = BuildRoot::new(indexes, target, &tools, &wheels)?;
+            root = root_with(&wheels)?;
         }
         let metadata = root.metadata(source)?;
 

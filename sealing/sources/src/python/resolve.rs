@@ -203,6 +203,7 @@ impl<'a> Resolution<'a> {
             let Some((release, described)) = unknown.next() else { return Ok(answer) };
             let (indexes, package) =
                 (self.chooser.indexes, self.chooser.pin(release, FileKind::Source, self.previous)?);
+            indexes.sources.vet([&package.purl])?;
             let file = package.file.as_deref().unwrap_or_default();
             let metadata = match Distribution::unpack(
                 self.spec,
