@@ -39,7 +39,7 @@ def scan(bench: Bench) -> Iterator[Row]:
             raise subprocess.CalledProcessError(done.returncode, words, stderr=done.stderr)
 
     def theirs() -> None:
-        words = "scan source --offline --no-resolve -f json -L files.cdx.json".split()
+        words = ["scan", "source", "--offline", "--no-resolve", "-f", "json", "-L", "files.cdx.json"]
         finds("unshare", "-rn", "osv/bin/osv-scanner", *words, OSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY="scanned")
 
     def ours(is_new: bool) -> None:

@@ -120,7 +120,7 @@ mod tests {
         for entry in &entries {
             assert_eq!(find(&entry.spec.source).as_ref(), Some(entry));
             assert_eq!(Spec::parse(entry.spec.to_text().unwrap().as_bytes()).unwrap(), entry.spec);
-            assert_eq!(entry.spec.check.skip, None, "{}", entry.spec.name);
+            assert_eq!(entry.spec.check.skip.is_some(), entry.spec.name.as_str() == "remote", "{}", entry.spec.name);
         }
     }
 

@@ -140,6 +140,9 @@ pub fn hidden_parts(value: &str) -> Option<Vec<Range<usize>>> {
 }
 
 fn public_start(token: &str) -> usize {
+    if let Some((scheme, rest)) = token.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
+        return scheme.len() + 1 + public_start(rest);
+    }
     // Servers read a JWT's claims, and it is worth nothing without its signature.
     if let ([_, _, signature], true) = (&token.split('.').collect::<Vec<_>>()[..], token.starts_with("eyJ")) {
         return token.len() - signature.len();

@@ -31,7 +31,7 @@ fn publish_tool(user: &User, version: &str) -> String {
 fn keys_signatures_and_policies_are_whole() {
     isolated(|user| {
         // A public key on its own is of no use to anybody, and `keygen` overwrites nothing.
-        let pair = "if [ -e new.key ]; then grep -c END new.key new.pub; fi";
+        let pair = "if [ -e new.key ]; then grep -ce -END new.key new.pub; fi";
         Ordeal::endure(user, 5, "rm -f new.pub; exec $0 keygen new", &[pair]);
         key_pair(user, "release");
         let digest = unsigned(user, "demo.cask", |_| {});

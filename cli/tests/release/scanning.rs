@@ -113,6 +113,7 @@ fn a_missing_empty_old_or_damaged_database_is_never_clean() {
     let user = user_with_bundle();
     let fresh = [advisory("A", "npm:other", &["1"]), advisory("B", "PyPI:other", &["1"])];
     write_advisories(&user.path("fresh"), &fresh);
+    write_advisories(&user.path("fresh"), &[with(advisory("C", "npm:odd", &["1"]), "modified", json!("1-01-01"))]);
     write_advisories(&user.path("half"), &fresh[..1]);
     write_advisories(&user.path("old"), &fresh.clone().map(|it| with(it, "modified", json!("2024-01-01T00:00:00Z"))));
     write_advisories(&user.path("damaged"), &fresh);

@@ -29,12 +29,18 @@ utils:
           has:
             has: {kind: variable_declarator, all: [{has: {field: name, pattern: $COMMAND}}, {has: {field: value, matches: built}}]}
   # Bundlers rename it, and many a wrapper is only promisified. `regex.exec` and `db.exec` are something else.
+  # `all` goes in order, and searching a whole file is the dear part.
   through-a-shell:
     kind: call_expression
-    has:
-      field: function
-      regex: '^(exec|(\(0, ?)?([\w$]+\.)?(exec(Sync|Async|Promise)|execaCommand(Sync)?)\d*\)?|.*(\bcp|[cC]hild_?[pP]rocess[\w$]*|child_process.\))(\.default)?\.exec\)?)$'
-    inside: {kind: program, stopBy: end, regex: 'child_process|execa'}
+    all:
+      - has:
+          field: function
+          regex: '^(exec|(\(0, ?)?([\w$]+\.)?(exec(Sync|Async|Promise)|execaCommand(Sync)?)\d*\)?|.*(\bcp|[cC]hild_?[pP]rocess[\w$]*|child_process.\))(\.default)?\.exec\)?)$'
+      - inside: {kind: program, stopBy: end, regex: 'child_process|execa'}
+      - not:
+          all:
+            - has: {field: function, regex: '^exec$'}
+            - inside: {kind: program, stopBy: end, regex: 'function exec\(|\bexec = \('}
   starts-a-program:
     kind: call_expression
     any:
@@ -75,9 +81,10 @@ rules:
                       all: [{has: {field: name, pattern: $CONTEXT}}, {has: {field: value, kind: object, has: {matches: powers}}}]
   worker:
     kind: new_expression
-    has: {field: constructor, regex: '(^|\.)Worker$'}
-    not: {has: {kind: arguments, regex: resourceLimits}}
-    inside: {kind: program, stopBy: end, regex: worker_threads}
+    all:
+      - has: {field: constructor, regex: '(^|\.)Worker$'}
+      - not: {has: {kind: arguments, regex: resourceLimits}}
+      - inside: {kind: program, stopBy: end, regex: worker_threads}
   shell:
     kind: call_expression
     any:

@@ -11,7 +11,7 @@ const LACKS_ICU: &str = "find a valid ICU package";
 pub(super) fn mend(spec: &mut Spec, error: &Error) -> bool {
     let lines = || error.evidence().flat_map(|(_, text)| text.lines());
     if lines().any(|line| line.contains(LACKS_ICU)) {
-        return spec.programs.insert("icu".to_owned()) | spec.programs.insert("openssl".to_owned());
+        return spec.programs.insert("icu".to_owned()) | spec.programs.insert("openssl=3".to_owned());
     }
     // The user's own server would find what it has written there no more.
     let is_new_to_it = !spec.all_files && spec.permissions.writable.len() < MAX_WRITABLE;

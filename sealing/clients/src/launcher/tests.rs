@@ -44,9 +44,9 @@ fn each_launcher_is_read_by_its_own_grammar() {
         ("uvx --with 'b[x,y]>=1,<2, c' a", "pypi:a||b[x,y]>=1,<2 c||"),
         ("uv -q tool run --python=python3.13 'a>=2' x", "pypi:a>=2|||python@3.13|x"),
         ("uv run --no-project --with b --with a==1 a x", "pypi:a==1||b||x"),
-        ("npx github:owner/repo#v1 x", "git:github:owner/repo#v1||||x"),
-        ("npx -y https://a.test/a.tgz", "archive:https://a.test/a.tgz||||"),
-        ("uvx --from git+https://a.test/a@v1 bin", "git:https://a.test/a#v1|bin|||"),
+        ("npx github:owner/repo#v1 x", "git:github:owner/repo#v1|||node|x"),
+        ("npx -y https://a.test/a.tgz", "archive:https://a.test/a.tgz|||node|"),
+        ("uvx --from git+https://a.test/a@v1 bin", "git:https://a.test/a@v1|bin||python|"),
         ("pipx run --spec a==1 bin --spec", "pypi:a==1|bin|||--spec"),
     ] {
         assert_eq!(summary(line), expected, "{line}");

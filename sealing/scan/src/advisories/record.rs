@@ -53,7 +53,7 @@ impl Ecosystem {
 #[derive(Deserialize)]
 pub(super) struct Head {
     id: Option<String>,
-    pub modified: Option<Timestamp>,
+    modified: Option<String>,
     affected: Option<Vec<Affected>>,
 }
 
@@ -69,6 +69,11 @@ struct Package {
 }
 
 impl Head {
+    /// One that is dated oddly only fails to show that the database is fresh.
+    pub(super) fn modified(&self) -> Timestamp {
+        self.modified.as_ref().and_then(|time| time.parse().ok()).unwrap_or_default()
+    }
+
     pub(super) fn packages(&self) -> impl Iterator<Item = (Ecosystem, String)> {
         let packages =
             self.affected.iter().flatten().filter(|_| self.id.is_some()).filter_map(|it| it.package.as_ref());

@@ -38,7 +38,7 @@ impl Index {
             for (head, (ecosystem, key)) in head.iter().flat_map(|head| head.packages().map(move |it| (head, it))) {
                 index.members.entry(key).or_default().push(number);
                 let newest = index.newest.entry(ecosystem).or_insert(Timestamp::UNIX_EPOCH);
-                *newest = head.modified.unwrap_or_default().max(*newest);
+                *newest = head.modified().max(*newest);
             }
         }
         index

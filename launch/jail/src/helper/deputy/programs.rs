@@ -78,6 +78,6 @@ fn missing_interpreter(bundle: &Bundle, script: &Path) -> Option<Refusal> {
 
 /// Runtimes and libraries ask these about the machine, and do without an answer.
 fn is_probe(program: &Path) -> bool {
-    const PROBES: [&str; 7] = ["dpkg-query", "getconf", "ldconfig", "ldd", "lsb_release", "lscpu", "uname"];
+    const PROBES: [&str; 8] = ["dpkg-query", "getconf", "ldconfig", "ldd", "lsb_release", "lscpu", "uname", "wslinfo"];
     PROBES.iter().any(|probe| program.ends_with(probe))
 }
