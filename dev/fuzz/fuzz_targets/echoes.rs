@@ -11,7 +11,8 @@ const SECRET: &[u8] = b"ab/a b";
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some((size, bytes)) = bytes.split_first() else { return };
-    let (swaps, chunks) = (swap::Swaps::default().with_base64(SECRET, b"XY/Z W"), || bytes.chunks(usize::from(*size) + 1));
+    let (swaps, chunks) =
+        (swap::Swaps::default().with_base64(SECRET, b"XY/Z W"), || bytes.chunks(usize::from(*size) + 1));
     let mut scrubber = swap::Scrubber::new(swaps.clone());
     let mut body = Vec::from_iter(chunks().flat_map(|chunk| scrubber.push(chunk, false)));
     body.extend(scrubber.push(b"", true));
