@@ -22,6 +22,7 @@ from . import (
     scaling,
     scanning,
     sealing,
+    serving,
     walking,
 )
 from .bench import Bench
@@ -36,6 +37,7 @@ FENCED: dict[str, Group] = {
     "call": launching.guarded_calls,
     "walk": walking.walk,
     "gateway": launching.gateway,
+    "serve": serving.serve,
     "relay": relaying.relay,
     "broker": relaying.broker,
     "memory": footprint.memory,

@@ -20,7 +20,9 @@ class Row:
 
     def as_markdown(self) -> str:
         result = f"{self.value:.{2 if self.unit in '×%' else 1}f}{self.unit}"
-        goal = f"{self.target:g}{self.unit} | {'yes' if self.value <= self.target else 'no'}" if self.target else " | "
+        goal = " | "
+        if self.target is not None:
+            goal = f"{self.target:g}{self.unit} | {'yes' if self.value <= self.target else 'no'}"
         return f"| {self.work} | {self.against} | {self.measured} | {result} | {goal} |"
 
 

@@ -33,6 +33,7 @@ struct Bounds {
     approvals: Option<bool>,
     shell: Option<bool>,
     guard_off: Option<Vec<GuardSwitch>>,
+    deny_tools: Option<Vec<String>>,
     memory: Option<ByteSize>,
     processes: Option<u32>,
     open_files: Option<u32>,
@@ -79,6 +80,11 @@ impl Ceiling {
     pub fn bounds(&self) -> Vec<(String, Value)> {
         let tables = self.0.iter().filter_map(|bounds| serde_json::to_value(bounds).ok()?.as_object().cloned());
         tables.flatten().filter(|(_, value)| !value.is_null()).collect()
+    }
+
+    /// Names or globs.
+    pub fn denied_tools(&self) -> Vec<String> {
+        self.0.iter().flat_map(|bounds| bounds.deny_tools.iter().flatten()).cloned().collect()
     }
 
     /// Checks what a bundle asks for.

@@ -2,6 +2,7 @@
 
 pub mod about;
 pub mod address;
+mod address_pattern;
 pub mod bounds;
 pub mod catalog;
 mod ceiling;
@@ -47,6 +48,7 @@ mod units;
 mod version_set;
 
 pub use about::{About, Need, NeedKind};
+pub use address_pattern::AddressPattern;
 pub use ceiling::{Ceiling, GuardSwitch};
 pub use definitions::{Definitions, Observed, Pinned, Profile, View};
 pub use digest::{Blake3, Integrity, Sha256};
@@ -63,7 +65,7 @@ pub use package::{Package, Purl};
 pub use package_range::PackageRange;
 pub use permissions::{Limits, Permissions, WritablePath};
 pub use platform::Platform;
-pub use policy::{Policy, TrustRule};
+pub use policy::{AuditRules, Policy, SystemLog, TrustRule};
 pub use policy_editor::{PolicyEditor, Trustee};
 pub use provenance::{Provenance, Provenances};
 pub use public_key::{KeyId, PublicKey, Signer};

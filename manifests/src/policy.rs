@@ -1,15 +1,20 @@
 //! The policy: who may sign what, what is revoked, and how much a server may be given.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use crate::{Ceiling, Error, IdentityPattern, Name, PublicKey, Result, Revoked, Signer, Span, json, toml_file};
+use crate::{
+    AddressPattern, Ceiling, Error, IdentityPattern, KeyId, Name, PublicKey, Result, Revoked, Sha256, Signer, Span,
+    text, toml_file,
+};
 
-#[derive(Clone, Debug, Deserialize)]
+const MAX_LABEL_CHARACTERS: usize = 100;
+
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Policy {
     pub version: u32,
@@ -23,6 +28,36 @@ pub struct Policy {
     pub revoked: Revoked,
     #[serde(default)]
     pub ceiling: Ceiling,
+    /// Further ceilings, each for the names that match its pattern.
+    #[serde(default)]
+    pub servers: BTreeMap<String, Ceiling>,
+    /// Who may sign a fleet file.
+    pub fleet: Option<TrustRule>,
+    /// What reports call each key.
+    #[serde(default)]
+    pub labels: BTreeMap<KeyId, String>,
+    /// The addresses that `check` lets a client connect to. Unless it is set, any will do.
+    pub remote_servers: Option<Vec<AddressPattern>>,
+    #[serde(default)]
+    pub audit: AuditRules,
+    /// That of the text that it was read from.
+    #[serde(skip)]
+    pub digest: Option<Sha256>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AuditRules {
+    /// Whether a launch that cannot be recorded is refused.
+    pub required: bool,
+    pub copy_to: BTreeSet<SystemLog>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SystemLog {
+    Syslog,
+    Journal,
 }
 
 /// Signers who may vouch for some names. A bundle needs to satisfy one of the rules that cover its name.
@@ -53,37 +88,39 @@ impl Policy {
     pub const VERSION: u32 = 1;
 
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct VersionOnly {
-            version: u32,
-        }
-        // A later version is reported as such, not by its new keys.
-        if let Ok(VersionOnly { version }) = toml_file::parse(bytes, "the policy")
-            && version != Self::VERSION
-        {
-            return Err(json::unknown_format("the policy", version, Self::VERSION));
-        }
-        let policy: Self = toml_file::parse(bytes, "the policy")?;
-        let mut patterns = policy.trust.iter().flat_map(|rule| &rule.names);
+        let policy: Self = toml_file::parse_version(bytes, "the policy", Self::VERSION)?;
+        let mut patterns = policy.trust.iter().flat_map(|rule| &rule.names).chain(policy.servers.keys());
         patterns.try_for_each(|pattern| check_name_pattern(pattern))?;
         if policy.revoked.identities.iter().any(|identity| !identity.repositories.is_empty()) {
             return Err(Error::malformed("a revoked identity has `repositories`")
                 .help("remove that key: an identity is revoked for every repository"));
         }
-        Ok(policy)
+        if policy.fleet.as_ref().is_some_and(|rule| rule.names != every_name()) {
+            return Err(Error::malformed("`[fleet]` has `names`").help("remove that key: a fleet file has no name"));
+        }
+        let is_odd = |label: &&String| {
+            label.is_empty() || label.chars().count() > MAX_LABEL_CHARACTERS || text::one_line(label) != **label
+        };
+        if let Some(label) = policy.labels.values().find(is_odd) {
+            return Err(Error::malformed(format!("`{label:.200}` is not a label"))
+                .help(format!("write one line of 1 to {MAX_LABEL_CHARACTERS} visible characters")));
+        }
+        Ok(Self { digest: Some(Sha256::of(bytes)), ..policy })
+    }
+
+    /// What it allows the server of that name, or any server.
+    pub fn ceiling_of(&self, name: Option<&Name>) -> Ceiling {
+        let own = self
+            .servers
+            .iter()
+            .filter(|(pattern, _)| name.is_some_and(|name| WildMatch::new(pattern).matches(name.as_str())));
+        own.fold(self.ceiling.clone(), |all, (_, ceiling)| all.and(ceiling))
     }
 
     /// A policy that trusts any one of these signers for every name and says nothing else.
     pub fn trusting(keys: Vec<PublicKey>, identities: Vec<IdentityPattern>) -> Self {
         let rule = TrustRule { names: every_name(), keys, identities, threshold: one(), max_age: None };
-        Self {
-            version: Self::VERSION,
-            allow_local_keys: None,
-            trusted_root: None,
-            trust: vec![rule],
-            revoked: Revoked::default(),
-            ceiling: Ceiling::default(),
-        }
+        Self { version: Self::VERSION, trust: vec![rule], ..Self::default() }
     }
 }
 

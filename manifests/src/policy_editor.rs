@@ -1,13 +1,15 @@
 //! Changing a policy's text. Comments, order, line ends and encoding stay as they were.
 
+use derive_more::Display;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
 use crate::text::{self, Decoded};
-use crate::{Error, IdentityPattern, Policy, PublicKey, Result, Revocation, TrustRule};
+use crate::{Error, IdentityPattern, KeyId, Policy, PublicKey, Result, Revocation, TrustRule};
 
 /// Someone whom a rule lists.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Display, Clone, Debug, PartialEq)]
 pub enum Trustee {
+    #[display("{}", _0.id())]
     Key(PublicKey),
     Identity(IdentityPattern),
 }
@@ -22,6 +24,7 @@ impl Trustee {
 pub struct PolicyEditor {
     original: Decoded,
     document: DocumentMut,
+    changes: Vec<String>,
 }
 
 impl PolicyEditor {
@@ -32,7 +35,12 @@ impl PolicyEditor {
         Policy::parse(bytes)?;
         let original = text::decode(bytes)?;
         let document = original.text.parse().map_err(|_| unexpected_shape())?;
-        Ok(Self { original, document })
+        Ok(Self { original, document, changes: Vec::new() })
+    }
+
+    /// What has been done to it, in words.
+    pub fn changes(&self) -> &[String] {
+        &self.changes
     }
 
     /// The policy as it stands now.
@@ -62,26 +70,47 @@ impl PolicyEditor {
             Some(index) => index,
             None => self.add_rule(names).map(|()| rules.len())?,
         };
-        let (key, value) = match trustee {
-            Trustee::Key(key) => ("keys", Value::from(key.to_pem())),
-            Trustee::Identity(identity) => ("identities", as_table(identity)),
-        };
-        append(self.rule(index)?, key, value).map(|()| true)
+        self.changes.push(format!("trust {trustee} for {}", names.join(",")));
+        list(self.rule(index)?, trustee).map(|()| true)
+    }
+
+    /// Lets `trustee` sign fleet files. Returns whether that changed anything.
+    pub fn trust_for_fleet(&mut self, trustee: &Trustee) -> Result<bool> {
+        if self.policy()?.fleet.is_some_and(|rule| Trustee::all_in(&rule).contains(trustee)) {
+            return Ok(false);
+        }
+        self.changes.push(format!("trust {trustee} for fleet files"));
+        list(self.table("fleet")?, trustee).map(|()| true)
+    }
+
+    /// Returns whether that changed anything.
+    pub fn label(&mut self, key: KeyId, label: &str) -> Result<bool> {
+        if self.policy()?.labels.get(&key).is_some_and(|known| known == label) {
+            return Ok(false);
+        }
+        self.changes.push(format!("label {key} as {label}"));
+        self.table("labels")?.insert(&key.to_string(), toml_edit::value(label));
+        Ok(true)
     }
 
     /// Takes the trustees that `is_doomed` picks out of the rule for exactly `names`, or with no names out of every
     /// rule. Returns them. It refuses to leave a rule that nobody can meet.
     pub fn distrust(&mut self, is_doomed: impl Fn(&Trustee) -> bool, names: &[String]) -> Result<Vec<Trustee>> {
         let mut removed = Vec::new();
-        let rules = self.policy()?.trust;
-        for (index, rule) in rules.iter().enumerate().filter(|(_, rule)| names.is_empty() || is_for(rule, names)) {
+        let all_rules = |Policy { trust, fleet, .. }| Vec::from_iter(trust.into_iter().chain(fleet));
+        let (for_bundles, rules) = (self.policy()?.trust.len(), all_rules(self.policy()?));
+        let is_meant =
+            |(index, rule): &(usize, &TrustRule)| names.is_empty() || (*index < for_bundles && is_for(rule, names));
+        for (index, rule) in rules.iter().enumerate().filter(is_meant) {
             for (at, trustee) in Trustee::all_in(rule).into_iter().enumerate().rev().filter(|(_, it)| is_doomed(it)) {
                 let (key, at) = at.checked_sub(rule.keys.len()).map_or(("keys", at), |at| ("identities", at));
-                remove(self.rule(index)?.get_mut(key).ok_or_else(unexpected_shape)?, at);
+                let table = if index < for_bundles { self.rule(index)? } else { self.table("fleet")? };
+                remove(table.get_mut(key).ok_or_else(unexpected_shape)?, at);
+                self.changes.push(format!("remove {trustee}"));
                 removed.push(trustee);
             }
         }
-        let after = self.policy()?.trust;
+        let after = all_rules(self.policy()?);
         let mut sound = rules.iter().zip(&after).filter(|(before, _)| before.check_threshold().is_ok());
         sound.try_for_each(|(_, rule)| rule.check_threshold()).map_err(|error| {
             error
@@ -102,8 +131,12 @@ impl PolicyEditor {
             Revocation::Identity(identity) => ("identities", as_table(identity)),
             Revocation::Package(range) => ("packages", range.to_string().into()),
         };
-        let table = self.document.entry("revoked").or_insert_with(toml_edit::table);
-        append(table.as_table_like_mut().ok_or_else(unexpected_shape)?, key, value).map(|()| true)
+        self.changes.push(format!("revoke {revocation}"));
+        append(self.table("revoked")?, key, value).map(|()| true)
+    }
+
+    fn table(&mut self, key: &str) -> Result<&mut dyn TableLike> {
+        self.document.entry(key).or_insert_with(toml_edit::table).as_table_like_mut().ok_or_else(unexpected_shape)
     }
 
     fn add_rule(&mut self, names: &[String]) -> Result<()> {
@@ -115,6 +148,13 @@ impl PolicyEditor {
     fn rule(&mut self, index: usize) -> Result<&mut dyn TableLike> {
         let rule = self.document.get_mut("trust").and_then(|rules| rules.get_mut(index));
         rule.and_then(Item::as_table_like_mut).ok_or_else(unexpected_shape)
+    }
+}
+
+fn list(rule: &mut dyn TableLike, trustee: &Trustee) -> Result<()> {
+    match trustee {
+        Trustee::Key(key) => append(rule, "keys", key.to_pem().into()),
+        Trustee::Identity(identity) => append(rule, "identities", as_table(identity)),
     }
 }
 

@@ -2,12 +2,24 @@
 
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Result, text};
+use crate::{Error, Result, json, text};
 
 /// Parses `bytes` in any encoding that [`text::decode`] reads. `what` names the file, as in "the spec".
 pub fn parse<T: DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T> {
     let source = text::decode(bytes).map_err(|error| error.context(format!("{what} cannot be read")))?.text;
     toml::from_str(&source).map_err(|cause| explain(&source, what, &cause))
+}
+
+/// Like [`parse`], for a file with a `version`. A later one is reported as such, not by its new keys.
+pub fn parse_version<T: DeserializeOwned>(bytes: &[u8], what: &str, known: u32) -> Result<T> {
+    #[derive(serde::Deserialize)]
+    struct VersionOnly {
+        version: u32,
+    }
+    match parse(bytes, what) {
+        Ok(VersionOnly { version }) if version != known => Err(json::unknown_format(what, version, known)),
+        _ => parse(bytes, what),
+    }
 }
 
 fn explain(source: &str, what: &str, cause: &toml::de::Error) -> Error {

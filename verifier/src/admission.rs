@@ -17,12 +17,23 @@ pub(crate) struct OwnSeal {
     pub allowed: bool,
 }
 
-/// A bundle, as far as its signers go.
+/// A bundle or a fleet file, as far as its signers go.
 pub(crate) struct Candidate<'a> {
-    pub name: &'a Name,
+    /// `None` is a fleet file.
+    pub name: Option<&'a Name>,
     /// For each signature, who made it or why that is not known.
     pub signatures: Vec<Result<Authenticated>>,
     pub own_seal: Option<OwnSeal>,
+}
+
+impl Candidate<'_> {
+    fn title(&self) -> String {
+        self.name.map_or_else(|| "the fleet file".to_owned(), |name| format!("bundle `{name}`"))
+    }
+
+    fn is_covered_by(&self, rule: &TrustRule) -> bool {
+        self.name.is_none_or(|name| rule.covers(name))
+    }
 }
 
 /// Gives the signers by whom `rules` admit the bundle.
@@ -34,12 +45,12 @@ pub(crate) fn admit(
 ) -> Result<BTreeSet<Signer>> {
     let (revoked, valid): (Vec<_>, Vec<_>) =
         candidate.signatures.iter().flatten().partition(|signature| is_revoked(&signature.signer));
-    let mut refusal = revoked.first().map(|signature| revoked_signer(candidate.name, &signature.signer));
+    let mut refusal = revoked.first().map(|signature| revoked_signer(candidate, &signature.signer));
     let mut admitted = BTreeSet::new();
-    for rule in rules.iter().filter(|rule| rule.covers(candidate.name)) {
+    for rule in rules.iter().filter(|rule| candidate.is_covered_by(rule)) {
         match rule.check_threshold().and_then(|()| apply_rule(rule, &valid, now)) {
             Ok(signers) => admitted.extend(signers),
-            Err(error) => drop(refusal.get_or_insert(error.context(format!("bundle `{}` is refused", candidate.name)))),
+            Err(error) => drop(refusal.get_or_insert(error.context(format!("{} is refused", candidate.title())))),
         }
     }
     if let Some(OwnSeal { key, allowed }) = candidate.own_seal
@@ -92,9 +103,9 @@ fn check_age(rule: &TrustRule, signature: &Authenticated, now: Timestamp) -> Res
         .help("have the bundle signed again with `sealcask sign`, or move to a newer release"))
 }
 
-fn revoked_signer(name: &Name, signer: &Signer) -> Error {
+fn revoked_signer(candidate: &Candidate<'_>, signer: &Signer) -> Error {
     let what = if matches!(signer, Signer::Key(_)) { "key" } else { "identity" };
-    Error::refused(format!("bundle `{name}` is signed by a revoked {what}"))
+    Error::refused(format!("{} is signed by a revoked {what}", candidate.title()))
         .with("signer", signer)
         .help("get a release that a trusted signer has signed")
 }
@@ -107,9 +118,9 @@ pub(crate) fn own_seal_refusal() -> Error {
 fn untrusted(rules: &[TrustRule], candidate: &Candidate<'_>) -> Error {
     let name = candidate.name;
     let mut error =
-        Error::new(ErrorKind::Untrusted, format!("bundle `{name}` has no valid signature from a trusted signer"));
-    let rules: Vec<&TrustRule> = rules.iter().filter(|rule| rule.covers(name)).collect();
-    if rules.is_empty() {
+        Error::new(ErrorKind::Untrusted, format!("{} has no valid signature from a trusted signer", candidate.title()));
+    let rules: Vec<&TrustRule> = rules.iter().filter(|rule| candidate.is_covered_by(rule)).collect();
+    if let Some(name) = name.filter(|_| rules.is_empty()) {
         error = error.with("cause", format!("no `[[trust]]` rule covers the name `{name}`"));
     }
     let is_listed_workflow = |valid: &Authenticated| {
@@ -124,15 +135,19 @@ fn untrusted(rules: &[TrustRule], candidate: &Candidate<'_>) -> Error {
                         "if that repository may sign, name it in the identity's `repositories`, or with `--repository`",
                     )
             }
-            Ok(valid) => error.with("signature", format!("it is by {}, who is not trusted for `{name}`", valid.signer)),
+            Ok(valid) => {
+                let purpose = name.map_or_else(|| "fleet files".to_owned(), |name| format!("`{name}`"));
+                error.with("signature", format!("it is by {}, who is not trusted for {purpose}", valid.signer))
+            }
             Err(flaw) => error.with("signature", flaw.summary()),
         };
     }
     error.help(advice_to_trust(name))
 }
 
-pub(crate) fn advice_to_trust(name: &Name) -> String {
-    format!("if you trust its publisher, add their key with `sealcask trust add KEY.pub --for {name}`")
+pub(crate) fn advice_to_trust(name: Option<&Name>) -> String {
+    let purpose = name.map_or_else(|| "--fleet".to_owned(), |name| format!("--for {name}"));
+    format!("if you trust its publisher, add their key with `sealcask trust add KEY.pub {purpose}`")
 }
 
 #[cfg(test)]
@@ -168,7 +183,7 @@ mod tests {
         let keys = format!("keys = ['''{}''', '''{}''']", key(1), key(2));
         let text = format!("version = 1\n[[trust]]\n{keys}\nidentities = [{{ subject = '*', issuer = 'i' }}]\n{rest}");
         let signatures = signatures.iter().cloned().map(Ok).collect();
-        let candidate = Candidate { name: &"web-a".parse().unwrap(), signatures, own_seal: None };
+        let candidate = Candidate { name: Some(&"web-a".parse().unwrap()), signatures, own_seal: None };
         let policy = Policy::parse(text.as_bytes()).unwrap();
         let admitted =
             admit(&policy.trust, |signer| policy.revoked.has_signer(signer), &candidate, NOW.parse().unwrap());

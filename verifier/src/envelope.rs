@@ -7,7 +7,7 @@ use p256::ecdsa::signature::Verifier;
 use sealcask_manifests::{Error, KeyId, PublicKey, Result, Sha256, json};
 use serde_json::{Value, json};
 
-use crate::{Image, oci};
+use crate::oci;
 
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 const STATEMENT_TYPES: [&str; 2] = ["https://in-toto.io/Statement/v1", "https://in-toto.io/Statement/v0.1"];
@@ -26,16 +26,16 @@ pub(crate) fn key_signed(key: &PublicKey, message: &[u8], signature: &[u8]) -> b
     verified.is_ok()
 }
 
-/// The Sigstore bundle in which `key` vouches for `image`.
+/// The Sigstore bundle in which `key` vouches for what has that name and digest.
 pub(crate) fn seal(
-    image: &Image,
+    (name, digest): (&str, Sha256),
     key: &PublicKey,
     at: Timestamp,
     sign: impl FnOnce(&[u8]) -> Vec<u8>,
 ) -> Result<Vec<u8>> {
     let payload = json::to_compact(&json!({
         "_type": STATEMENT_TYPES[0],
-        "subject": [{"name": image.manifest().name, "digest": {"sha256": image.digest().hex()}}],
+        "subject": [{"name": name, "digest": {"sha256": digest.hex()}}],
         "predicateType": OUR_PREDICATE,
         "predicate": {"publicKey": key, "signedAt": format!("{at:.0}")},
     }))?;

@@ -30,6 +30,7 @@ mod config;
 mod envelope;
 #[cfg(target_os = "linux")]
 mod fill;
+mod fleet;
 mod image;
 pub mod keyless;
 mod layer;
@@ -44,6 +45,7 @@ mod workers;
 pub use cask::Cask;
 #[cfg(target_os = "linux")]
 pub use fill::{Shareable, SharedTree, VerifiedRoot, index_of};
+pub use fleet::FleetArtifact;
 pub use image::Image;
 pub use policies::{Policies, PolicyFile};
 pub use signature::{Signature, SignedCask};

@@ -23,7 +23,17 @@ pub struct Signature {
 impl Signature {
     /// Makes a signature on `image`. `sign` signs its argument with the private half of `key`.
     pub fn create(image: &Image, key: &PublicKey, at: Timestamp, sign: impl FnOnce(&[u8]) -> Vec<u8>) -> Result<Self> {
-        let bundle = envelope::seal(image, key, at, sign)?;
+        Self::create_on(image.manifest().name.as_str(), image.descriptor(), key, at, sign)
+    }
+
+    pub(crate) fn create_on(
+        name: &str,
+        subject: Descriptor,
+        key: &PublicKey,
+        at: Timestamp,
+        sign: impl FnOnce(&[u8]) -> Vec<u8>,
+    ) -> Result<Self> {
+        let bundle = envelope::seal((name, subject.digest), key, at, sign)?;
         let annotations = [
             ("dev.sigstore.bundle.content", "dsse-envelope"),
             ("dev.sigstore.bundle.predicateType", envelope::OUR_PREDICATE),
@@ -31,7 +41,7 @@ impl Signature {
         let layers = vec![Descriptor::of(oci::SIGSTORE_BUNDLE, &bundle)];
         let referrer = ImageManifest {
             artifact_type: Some(oci::SIGSTORE_BUNDLE.to_owned()),
-            subject: Some(image.descriptor()),
+            subject: Some(subject),
             annotations: annotations.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
             ..ImageManifest::new(Descriptor::of(oci::EMPTY, oci::EMPTY_CONFIG), layers)
         };

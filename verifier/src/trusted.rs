@@ -1,6 +1,6 @@
 //! The proof that a manifest may be used. Only this crate can make it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use sealcask_manifests::{Ceiling, Entry, EntryKind, Error, ErrorKind, Layer, Manifest, Result, Sha256, Signer};
@@ -14,6 +14,7 @@ use crate::{BlobSource, Image, Policies};
 pub struct TrustedManifest {
     image: Image,
     signers: BTreeSet<Signer>,
+    labels: BTreeMap<Signer, String>,
     is_own_seal: bool,
     ceiling: Ceiling,
 }
@@ -31,7 +32,13 @@ impl TrustedManifest {
         let signers = policies.apply(&image, &signatures, Timestamp::now())?;
         let own_key = policies.own_seals.get(&image.digest());
         let is_own_seal = own_key.is_some_and(|key| signers.contains(&Signer::Key(key.id())));
-        Ok(Self { image, signers, is_own_seal, ceiling: policies.ceiling() })
+        let label_of = |signer: &Signer| match signer {
+            Signer::Key(key) => Some((signer.clone(), policies.label(key)?.to_owned())),
+            Signer::Identity { .. } => None,
+        };
+        let (labels, ceiling) =
+            (signers.iter().filter_map(label_of).collect(), policies.ceiling(Some(&image.manifest().name)));
+        Ok(Self { image, signers, labels, is_own_seal, ceiling })
     }
 
     pub fn image(&self) -> &Image {
@@ -49,6 +56,11 @@ impl TrustedManifest {
     /// The signers by whom the policies admitted it. There is at least one.
     pub fn signers(&self) -> &BTreeSet<Signer> {
         &self.signers
+    }
+
+    /// What the policies call those of its signers who have a label.
+    pub fn labels(&self) -> &BTreeMap<Signer, String> {
+        &self.labels
     }
 
     /// Whether this user sealed it.

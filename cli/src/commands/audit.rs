@@ -52,7 +52,7 @@ pub(crate) struct VerifyArgs {
 
 impl Command {
     pub(super) fn run(self) -> Result<()> {
-        let audit = Audit::new(Host::of_this_user()?.places());
+        let audit = Audit::new(Host::of_this_user()?.places(), Default::default());
         match self {
             Self::Show(args) => args.run(&audit),
             Self::Verify(args) => args.run(&audit),
@@ -134,8 +134,13 @@ fn line(record: &AuditRecord) -> String {
     let event = json!(record.event);
     let fields = event.as_object().into_iter().flatten().filter(|(key, _)| *key != "kind");
     let fields: String = fields.map(|(key, value)| format!(" {key}={}", word(value))).collect();
+    let is_about_bundle = ["launch", "approval", "install", "removal"].iter().any(|kind| event["kind"] == *kind);
+    let digest = record.digest.filter(|_| is_about_bundle).map(|digest| digest.to_string());
+    let who = [("digest", &digest), ("client", &record.client), ("caller", &record.caller)];
+    let who: String =
+        who.iter().filter_map(|(key, value)| Some(format!(" {key}={}", word(&json!(value.as_ref()?))))).collect();
     let (kind, server) = (word(&event["kind"]), word(&json!(record.server)));
-    one_line(&format!("{:.0} {kind:8} {server}{fields}", record.time)).into_owned()
+    one_line(&format!("{:.0} {kind:8} {server}{fields}{who}", record.time)).into_owned()
 }
 
 /// Text that is no plain word is JSON with no `=` left in it, so that not even `grep` takes it for a field.

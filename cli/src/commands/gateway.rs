@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use sealcask_host::Host;
 use sealcask_manifests::Result;
+use sealcask_supervisor::Console;
 
 use crate::output;
 
@@ -16,6 +17,6 @@ pub(crate) struct GatewayArgs {
 
 impl GatewayArgs {
     pub(super) fn run(self) -> Result<()> {
-        Host::of_this_user()?.gateway(&self.file, |text| output::warning(text))?.serve()
+        Host::of_this_user()?.gateway(&self.file, |text| output::warning(text))?.serve(Console::standard()?)
     }
 }

@@ -29,8 +29,10 @@ mod rollback;
 mod run;
 mod scan;
 mod secret;
+mod serve;
 mod sign;
 mod status;
+mod sync;
 mod tools;
 mod trust;
 mod update;
@@ -71,6 +73,8 @@ enum Command {
     Approve(Box<approve::ApproveArgs>),
     /// Serve several sealed servers as one, with rules for what may follow what
     Gateway(gateway::GatewayArgs),
+    /// Offer a sealed server or a gateway over HTTP, with a jail for each session
+    Serve(Box<serve::ServeArgs>),
     /// Show the installed bundles, or those that hold a package
     List(list::ListArgs),
     /// List the bundles that could be updated
@@ -106,6 +110,8 @@ enum Command {
     Pull(pull::PullArgs),
     /// Verify a bundle and put it in the store under its name
     Install(install::InstallArgs),
+    /// Make the installed servers match a fleet file
+    Sync(sync::SyncArgs),
     /// Say whose signatures count, and what is revoked
     #[command(subcommand)]
     Trust(trust::Command),
@@ -142,6 +148,7 @@ pub(crate) fn run() -> Result<ExitCode> {
         Command::Logs(args) => args.run(),
         Command::Approve(args) => args.run(),
         Command::Gateway(args) => args.run(),
+        Command::Serve(args) => args.run(),
         Command::List(args) => args.run(),
         Command::Outdated(args) => return args.run(),
         Command::Update(args) => return args.run(),
@@ -159,6 +166,7 @@ pub(crate) fn run() -> Result<ExitCode> {
         Command::Push(args) => args.run(),
         Command::Pull(args) => args.run(),
         Command::Install(args) => args.run(),
+        Command::Sync(args) => args.run(),
         Command::Trust(args) => args.run(),
         Command::Verify(args) => args.run(),
         Command::VerifyFile(args) => args.run(),

@@ -13,7 +13,7 @@ use crate::terminal::Terminal;
 
 #[derive(Args)]
 pub(crate) struct PushArgs {
-    /// A file, an installed name or an oci:// reference; one for each platform makes a multi-platform index
+    /// A file, an installed name or an oci:// reference; one for each platform makes a multi-platform index. Or one fleet file, FILE.toml
     #[arg(required = true, value_name = "BUNDLE")]
     bundles: Vec<BundleRef>,
     /// oci://HOST/REPOSITORY:TAG, or oci+http://… for a registry with no TLS
@@ -25,6 +25,17 @@ impl PushArgs {
     pub(super) fn run(self) -> Result<()> {
         let destination: Reference = self.destination.parse()?;
         let dialogue = Terminal::default().dialogue();
+        if let [only] = self.bundles.as_slice()
+            && let Some(path) = only.toml_file()
+        {
+            let digest = sealcask_fleet::push(path, &destination, &dialogue)?;
+            let pinned = destination.pinned(digest).to_string();
+            output::note(format!(
+                "pushed the fleet file to {destination}; machines take it after `sealcask sign {pinned} --key KEY`"
+            ));
+            return output::report(&pinned)
+                .and_then(|()| output::data(&json!({"reference": pinned, "digest": digest})));
+        }
         let opened =
             self.bundles.iter().map(|it| anywhere::open_every_platform(it, &dialogue)).collect::<Result<Vec<_>>>()?;
         let bundles = opened.iter().flatten().map(outgoing).collect::<Result<Vec<_>>>()?;

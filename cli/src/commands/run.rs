@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::Args;
 use sealcask_host::{BundleRef, Host, LaunchOptions};
 use sealcask_manifests::Result;
-use sealcask_supervisor::Launcher;
+use sealcask_supervisor::{Console, Launcher};
 
 use crate::output;
 
@@ -24,8 +24,7 @@ impl RunArgs {
     pub(super) fn run(self) -> Result<ExitCode> {
         let launcher = launcher(&self.bundle, &self.options)?;
         if !self.explain {
-            let host = Host::for_launch(&self.options)?;
-            return launcher.serve(move || host.policies()).map(ExitCode::from);
+            return launcher.serve(Console::standard).map(ExitCode::from);
         }
         let plan = launcher.plan().explain();
         output::data(&plan).and(output::report(plan)).map(|()| ExitCode::SUCCESS)

@@ -31,7 +31,14 @@ impl StatusArgs {
         let describe = |(name, Denied { time, digest, what, right }): &(&Name, Denied)| json!({"name": name, "time": time, "digest": digest, "what": what, "grant": right.as_ref().map(|it| it.flag())});
         let changed = changed_sources(&host, self.name.as_ref())?;
         let denials = Vec::from_iter(denied.iter().map(describe));
-        output::data(&json!({"running": running, "denied": denials, "changed_sources": changed}))?;
+        let fleet = host.fleet()?;
+        let in_force =
+            fleet.as_ref().map(|it| json!({"origin": it.origin, "serial": it.file.serial, "expires": it.file.expires}));
+        output::data(&json!({"running": running, "denied": denials, "changed_sources": changed, "fleet": in_force}))?;
+        if let Some(fleet) = fleet {
+            output::report(one_line(&format!("the fleet is at serial {}, from {}", fleet.file.serial, fleet.origin)))?;
+            fleet.file.check_is_current().err().inspect(|error| output::warning(error.summary()));
+        }
         let table = output::table(["BUNDLE", "PID", "SINCE", "MEMORY", "GRANTS"], running.iter().map(cells));
         output::report(if running.is_empty() { "no server is running" } else { &table })?;
         for ChangedSource { name, path } in &changed {

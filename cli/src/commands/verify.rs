@@ -120,6 +120,7 @@ pub(super) fn summary(trusted: &TrustedManifest) -> Value {
         "digest": trusted.digest(),
         "platform": manifest.platform,
         "signers": trusted.signers(),
+        "labels": trusted.labels(),
         "permissions": manifest.permissions,
     })
 }
@@ -127,6 +128,9 @@ pub(super) fn summary(trusted: &TrustedManifest) -> Value {
 fn describe(trusted: &TrustedManifest) -> String {
     let manifest = trusted.manifest();
     let headline = format!("verified {} {}", manifest.name, one_line(&manifest.version));
-    let signers = trusted.signers().iter().map(|signer| format!("\n  signer: {}", one_line(&signer.to_string())));
+    let name_of = |signer| {
+        trusted.labels().get(signer).map_or_else(|| format!("{signer}"), |label| format!("{label} ({signer})"))
+    };
+    let signers = trusted.signers().iter().map(|signer| format!("\n  signer: {}", one_line(&name_of(signer))));
     format!("{headline}\n  digest: {}{}", trusted.digest(), signers.collect::<String>())
 }

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use sealcask_testkit::Run;
 use serde_json::json;
 
 use crate::rig::{self, connect, recorded, records};
@@ -20,6 +21,14 @@ fn launches_calls_and_refusals_are_recorded_without_values() {
     assert_eq!(launch["grants"], json!([format!("read {}", notes.display()), "env MODE"]));
     assert!(launch["signers"][0].as_str().unwrap().starts_with("key:"));
     assert_eq!(recorded(&user, "call", "outcome"), ["ok", "invalid_arguments"]);
+    let host = rustix::system::uname().nodename().to_str().unwrap().to_owned();
+    for record in records(&user, "call,refusal,exit") {
+        assert_eq!(
+            [&record["host"], &record["digest"], &record["client"]],
+            [&json!(host), &launch["digest"], &json!("test")]
+        );
+        assert_eq!(record["user"], std::process::Command::new("id").arg("-un").run().stdout.trim());
+    }
     user.sealcask(&["audit", "show", "--since", "1h", "--fail-on", "denial"])
         .succeeds()
         .prints("tool=echo")

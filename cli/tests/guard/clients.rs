@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::gateway::write_file;
 use crate::rig::{self, TOOL_COUNT};
 
-const ERAS: [(Era, &str); 2] = [(Era::Initialize, "2025-11-25"), (Era::Stateless, "2026-07-28")];
+pub(crate) const ERAS: [(Era, &str); 2] = [(Era::Initialize, "2025-11-25"), (Era::Stateless, "2026-07-28")];
 const RUN: [&str; 4] = ["run", "moody", "--env", "EXTRA=1"];
 
 fn calls() -> [(&'static str, Value); 3] {

@@ -54,6 +54,17 @@ pub(crate) fn add_to_policy(user: &User, text: &str) {
     fs::write(&path, fs::read_to_string(&path).unwrap() + "\n" + text).unwrap();
 }
 
+pub(crate) fn revoke(user: &User) {
+    user.sealcask(&["trust", "revoke", "npm:moody"]).succeeds();
+}
+
+/// Waits for what is bound to happen.
+#[track_caller]
+pub(crate) fn eventually(has_happened: impl Fn() -> bool) {
+    let mut tries = (0..3000).map(|_| std::thread::sleep(std::time::Duration::from_millis(40)));
+    assert!(has_happened() || tries.any(|()| has_happened()), "it never happened");
+}
+
 /// `sealcask run moody` with `flags`, before any message.
 pub(crate) fn start(user: &User, flags: &[&str]) -> McpSession {
     McpSession::start(user.command(["run", "moody"].iter().chain(flags)))

@@ -72,6 +72,25 @@ const handlers = {
   extra: () => text("extra"),
 };
 
+// What the scenarios of MCP's conformance suite call, where they are about the transport.
+const ask = (method, params) =>
+  new Promise((resolve) => {
+    awaited.set(method, (reply) => resolve(text(JSON.stringify(reply.result))));
+    send({ id: method, method, params });
+  });
+const thrice = async (notice) => {
+  for (const step of [0, 50, 100]) (send(notice(step)), await pause(20));
+  return text("done");
+};
+const form = { type: "object", properties: { username: { type: "string" }, email: { type: "string" } } };
+Object.assign(handlers, {
+  test_simple_text: () => text("plain"),
+  test_tool_with_logging: () => thrice((step) => ({ method: "notifications/message", params: { level: "info", data: `at ${step}` } })),
+  test_tool_with_progress: (_, { _meta }) => thrice((progress) => ({ method: "notifications/progress", params: { ..._meta, progress, total: 100 } })),
+  test_sampling: ({ prompt }) => ask("sampling/createMessage", { messages: [{ role: "user", content: { type: "text", text: prompt } }], maxTokens: 9 }),
+  test_elicitation: ({ message }) => ask("elicitation/create", { message, requestedSchema: form }),
+});
+
 function list({ cursor, _meta }) {
   if (cursor === "") {
     const capabilities = _meta?.["io.modelcontextprotocol/clientCapabilities"] ?? declared;
@@ -89,7 +108,7 @@ function list({ cursor, _meta }) {
 }
 
 function answer(method, params) {
-  const self = { capabilities: { tools: { listChanged: true }, prompts: {} }, instructions: "Be kind." };
+  const self = { capabilities: { tools: { listChanged: true }, prompts: {}, resources: {} }, instructions: "Be kind." };
   if (method === "initialize" && quirk !== "refuses-initialize") {
     declared = params.capabilities;
     return { ...self, protocolVersion: params.protocolVersion, serverInfo: { name: "moody", version: "1" } };
@@ -99,6 +118,12 @@ function answer(method, params) {
   if (method === "server/discover" && quirk !== "refuses-discover") return { ...self, supportedVersions: [STATELESS] };
   if (method === "tools/list") return list(params);
   if (method === "prompts/list") return { prompts: [{ name: "greet" }] };
+  if (method === "prompts/get") return { messages: [{ role: "user", content: { type: "resource_link", uri: "note://shared", name: params.arguments.who } }] };
+  if (method === "resources/list" && params.cursor) return { resources: [{ uri: `note://${process.env.NOTE}`, name: "own" }] };
+  if (method === "resources/list") return { resources: [{ uri: "note://shared", name: "shared" }], nextCursor: "more" };
+  if (method === "resources/templates/list") return { resourceTemplates: [{ uriTemplate: `${process.env.NOTE}://{day}`, name: "days" }] };
+  if (method === "resources/read" && process.env.NOTE) return { contents: [{ uri: params.uri, text: `${params.uri} of ${process.env.NOTE}` }] };
+  if (method === "logging/setLevel" && quirk === "conforms") return {};
   if (method === "tools/call") return handlers[params.name](params.arguments ?? {}, params);
   if (method === "resources/read") return { contents: [{ uri: params.uri, text: "<p>", _meta: { ui: { csp } } }] };
 }
@@ -108,7 +133,7 @@ async function take({ id, method, params = {}, ...reply }) {
   if (method === "notifications/initialized" && quirk === "answers-notifications") send({ id: null, error: { code: -32601, message: "no such method" } });
   if (method === undefined) awaited.get(id)(reply);
   if (method === undefined || id === undefined) return;
-  if (params._meta?.progressToken) send({ method: "notifications/progress", params: { ...params.arguments, ...params._meta } });
+  if (params._meta?.progressToken && quirk !== "conforms") send({ method: "notifications/progress", params: { ...params.arguments, ...params._meta } });
   const result = await answer(method, params);
   const isStateless = params._meta?.["io.modelcontextprotocol/protocolVersion"] === STATELESS;
   const envelope = isStateless ? { resultType: "complete", ttlMs: Date.now() % 1000, cacheScope: "private" } : {};

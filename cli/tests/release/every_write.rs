@@ -12,7 +12,7 @@ use crate::support::{BINARY, isolated, key_pair, sealcask, signed, unsigned};
 /// What a bundle has to itself changes as soon as another is stored, named or not.
 const LIST: &str = r#"listed=$($0 list --json) && echo "$listed" | grep -v own_bytes"#;
 
-fn server() -> PathBuf {
+pub(crate) fn server() -> PathBuf {
     let compile = |folder: &std::path::Path| compile_c(include_str!("../python/server.c"), &folder.join("server"));
     ensure_built(BINARY, "static-server", compile).join("server")
 }
@@ -42,10 +42,10 @@ fn keys_signatures_and_policies_are_whole() {
             &["$0 verify demo.cask --key release.pub"],
         );
         let policy = ["$0 trust list --json"];
-        Ordeal::endure(user, 80, "exec $0 trust add release.pub", &policy);
+        Ordeal::endure(user, 40, "exec $0 trust add release.pub", &policy);
         Ordeal::endure(user, 80, &format!("exec $0 trust revoke {digest}"), &policy);
         Ordeal::endure(user, 80, "exec $0 trust remove release.pub", &policy);
-        Ordeal::endure(user, 80, "exec $0 init npm:a", &["cat sealcask.toml"]);
+        Ordeal::endure(user, 40, "exec $0 init npm:a", &["cat sealcask.toml"]);
         Ordeal::endure(user, 10, "exec $0 man -o man1", &["cksum man1/sealcask.1", "cksum man1/sealcask-man.1"]);
     });
 }
@@ -102,6 +102,33 @@ fn configs_pins_approvals_and_the_audit_log_are_whole() {
         Ordeal::endure(user, 30, "exec $0 update --yes", &pins);
         Ordeal::endure(user, 40, "exec $0 rollback tool", &pins);
         Ordeal::endure(user, 33, "exec $0 adopt --undo client.json", &pins);
+    });
+}
+
+#[test]
+fn a_sync_is_all_or_nothing() {
+    isolated(|user| {
+        let registry = Registry::start();
+        let digests =
+            ["a", "b", "c"].map(|name| signed(user, &format!("{name}.cask"), |it| it.name = name.parse().unwrap()));
+        sealcask(user, "trust add release.pub").succeeds();
+        Ordeal::endure(user, 10, "exec $0 trust add release.pub --fleet --label ops", &["$0 trust list --json"]);
+        let table = |name: &str| format!("[servers.{name}]\nbundle = '{name}.cask'\n");
+        user.write("1.toml", format!("version = 1\nserial = 1\n{}{}", table("a"), table("b")));
+        user.write(
+            "2.toml",
+            format!("version = 1\nserial = 2\n{}{}[revoked]\ndigests = ['{}']", table("b"), table("c"), digests[1]),
+        );
+        // One look, so that no part can be ahead of another.
+        let all = format!("({LIST}); for name in a b c; do $0 verify $name; done; $0 status --json | grep serial");
+        for file in ["1.toml", "2.toml"] {
+            Ordeal::endure(user, 30, &format!("exec $0 sync {file}"), &[&all]);
+        }
+        user.write("3.toml", "version = 1\nserial = 3");
+        let url = registry.url("r$(readlink ../sealcask/round):1");
+        let round = "[ -L ../sealcask/round ] || ln -s $$ ../sealcask/round";
+        let pushed = format!("{round}; $0 sync --check {url}");
+        Ordeal::endure(user, 10, &format!("{round}; exec $0 push 3.toml {url}"), &[&pushed]);
     });
 }
 

@@ -7,7 +7,7 @@ use crate::support::registry::{Registry, fallback_tag};
 use crate::support::*;
 
 /// Gives the flags that keep cosign from any log or other service.
-fn cosign_alone(user: &User) -> &'static str {
+pub(crate) fn cosign_alone(user: &User) -> &'static str {
     program(user, "cosign signing-config create --out signing.json").run().succeeds();
     program(user, "cosign trusted-root create --out empty-root.json").run().succeeds();
     "--yes --signing-config signing.json --trusted-root empty-root.json"

@@ -4,6 +4,7 @@
 mod container;
 mod every_write;
 mod faults;
+mod fleets;
 mod gates;
 mod hosted;
 mod interop;

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use sealcask_testkit::{Run, User, offline, repository, tool};
+use sealcask_testkit::{Run, User, installed_from_pypi, offline, repository, tool};
 
 use crate::support::*;
 
@@ -43,6 +43,26 @@ fn there_is_a_manual_page_for_each_command() {
     sealcask(&user, "man -o man1").succeeds();
     assert_eq!(user.read("man1/sealcask.1"), page);
     assert!(user.read("man1/sealcask-trust-revoke.1").contains("sealcask trust revoke"));
+}
+
+#[test]
+fn the_deployment_matches_the_schemas_of_kubernetes_and_its_command_parses() {
+    let (user, manifest) =
+        (User::new(BINARY), std::fs::read_to_string(repository().join("docs/examples/kubernetes.yaml")).unwrap());
+    let folder = installed_from_pypi("kubernetes-validate==1.37.0");
+    let validate = |text: &str| {
+        let mut python = offline(tool("python3.12"));
+        python
+            .env("PYTHONPATH", &folder)
+            .args(["-m", "kubernetes_validate", "--strict"])
+            .arg(user.write("k.yaml", text))
+            .run()
+    };
+    assert_eq!(validate(&manifest).succeeds().stdout.matches("passed").count(), 3);
+    validate(&manifest.replace("hostUsers", "hostUser")).exits(1);
+    for args in manifest.lines().filter_map(|line| line.trim().strip_prefix("args: [")?.strip_suffix(']')) {
+        sealcask(&user, &format!("{} --help", args.replace([',', '"'], ""))).succeeds();
+    }
 }
 
 #[test]

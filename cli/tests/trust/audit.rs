@@ -65,6 +65,7 @@ fn records_that_a_full_disk_kept_out_are_counted() {
 fn a_launcher_goes_on_while_a_stopped_one_holds_the_lock() {
     let user = with_server();
     sh(&user, "run a").succeeds();
+    let before = summary(&user)["records"].as_u64().unwrap();
     let stopped = File::open(user.sealcask_home().join("audit/head")).unwrap();
     stopped.lock().unwrap();
     let mut session = connect(&user, &[]);
@@ -75,7 +76,7 @@ fn a_launcher_goes_on_while_a_stopped_one_holds_the_lock() {
     drop(stopped);
     sh(&user, "run a").succeeds();
     let after = summary(&user);
-    assert_eq!([&after["records"], &after["waiting"], &after["missing"]], [waiting + 4, 0, 0]);
+    assert_eq!([&after["records"], &after["waiting"], &after["missing"]], [before + waiting + 2, 0, 0]);
     assert_eq!(count(&user, "call"), 50);
 }
 

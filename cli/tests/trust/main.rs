@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod audit;
+mod drop_ins;
+mod fleet;
 mod forge;
 mod golden;
 mod homes;
@@ -12,6 +14,7 @@ mod own_seals;
 mod policy;
 mod policy_files;
 mod properties;
+mod recording;
 mod reporting;
 mod revocations;
 mod signatures;

@@ -1,6 +1,6 @@
 // One session of the official TypeScript client. Reads its plan as JSON from stdin and prints what it saw.
 import { readFileSync } from "node:fs";
-import { Client } from "@modelcontextprotocol/client";
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 
 const plan = JSON.parse(readFileSync(0, "utf8"));
@@ -19,7 +19,12 @@ if (plan.answer) {
     return { action: "accept", content: plan.answer };
   });
 }
-await client.connect(new StdioClientTransport({ command: plan.command, args: plan.args, env: process.env }));
+const { url, token, command, args } = plan.server;
+await client.connect(
+  url
+    ? new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers: { authorization: `Bearer ${token}` } } })
+    : new StdioClientTransport({ command, args, env: process.env }),
+);
 const { tools } = await client.listTools();
 const results = [];
 for (const [name, args] of plan.calls) {

@@ -7,6 +7,7 @@ import sys
 from typing import Any
 
 from mcp import Client, MCPError, StdioServerParameters, types
+from mcp.client.streamable_http import create_mcp_http_client, streamable_http_client
 
 
 async def session(plan: dict[str, Any]) -> dict[str, Any]:
@@ -19,7 +20,12 @@ async def session(plan: dict[str, Any]) -> dict[str, Any]:
     async def roots(_context: object) -> types.ListRootsResult:
         return types.ListRootsResult(roots=[types.Root(uri=uri) for uri in plan["roots"]])
 
-    server = StdioServerParameters(command=plan["command"], args=plan["args"], env=dict(os.environ))
+    where = plan["server"]
+    if "url" in where:
+        http = create_mcp_http_client(headers={"authorization": f"Bearer {where['token']}"})
+        server = streamable_http_client(where["url"], http_client=http)
+    else:
+        server = StdioServerParameters(**where, env=dict(os.environ))
     mode = "2026-07-28" if plan["stateless"] else "legacy"
     async with Client(
         server,

@@ -26,7 +26,7 @@ pub use npm_registry::{NODE_SERVER, NpmPackage, NpmRegistry};
 pub use outcome::{Outcome, Run};
 pub use own_network::{in_own_network, mount_over};
 pub use python::{PYTHON_PROBE, sealed_python_probe, sealed_time, wheel};
-pub use sdk::{Era, Sdk, Wishes, installed_from_npm};
+pub use sdk::{Era, Sdk, Wishes, installed_from_npm, installed_from_pypi};
 pub use tools::{ensure_built, git, offline, repository, test_cache, tool};
 pub use user::{User, spare_shared_downloads, write_file};
 pub use web_folder::serve_folder;

@@ -65,7 +65,9 @@ impl McpSession {
     pub fn await_stderr(&mut self, text: &str) {
         let until = Instant::now() + PATIENCE;
         while !self.stderr_so_far().contains(text) {
-            if Instant::now() > until {
+            if Instant::now() > until
+                || self.stderr_reader.as_ref().unwrap().is_finished() && !self.stderr_so_far().contains(text)
+            {
                 self.fail(&format!("stderr never had {text:?}"));
             }
             thread::sleep(Duration::from_millis(20));

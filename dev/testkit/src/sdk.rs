@@ -44,31 +44,51 @@ impl Sdk {
 
     /// Like [`Self::session`], as a client that has roots or can be asked. The `"questions"` are returned too.
     pub fn session_with(self, user: &User, era: Era, args: &[&str], calls: &[(&str, Value)], wishes: &Wishes) -> Value {
-        let (roots, answer) =
-            (Vec::from_iter(wishes.roots.iter().map(|it| format!("file://{}", it.display()))), &wishes.answer);
-        let is_stateless = era == Era::Stateless;
-        self.follow(user, &json!({"command": user.binary(), "args": args, "stateless": is_stateless, "calls": calls, "roots": roots, "answer": answer}))
+        self.follow(user, offline, json!({"command": user.binary(), "args": args}), era, calls, wishes)
     }
 
-    fn follow(self, user: &User, plan: &Value) -> Value {
-        let mut command = match self {
-            Self::TypeScript => {
-                let mut node = offline(tool("node"));
-                // A script finds its imports from where it lies.
-                let folder = installed_from_npm(&format!("@modelcontextprotocol/client@{TYPESCRIPT_VERSION}"));
-                let script = tempfile::Builder::new().suffix(".mjs").tempfile_in(&folder).unwrap();
-                fs::write(&script, include_str!("../sdk/client.mjs")).unwrap();
-                script.persist(folder.join("client.mjs")).unwrap();
-                node.arg(folder.join("client.mjs"));
-                node
-            }
-            Self::Python => {
-                let mut python = offline(tool("python3.12"));
-                python.env("PYTHONPATH", installed(&format!("python-{PYTHON_VERSION}"), install_python));
-                python.args(["-c", include_str!("../sdk/client.py")]);
-                python
-            }
-        };
+    /// Like [`Self::session_with`], with a bearer token. The test must run [`crate::in_own_network`].
+    pub fn session_over_http(
+        self,
+        user: &User,
+        era: Era,
+        (url, token): (&str, &str),
+        calls: &[(&str, Value)],
+        wishes: &Wishes,
+    ) -> Value {
+        self.follow(user, Command::new, json!({"url": url, "token": token}), era, calls, wishes)
+    }
+
+    /// Where it is installed. The first call needs the network.
+    pub fn folder(self) -> PathBuf {
+        match self {
+            Self::TypeScript => installed_from_npm(&format!("@modelcontextprotocol/client@{TYPESCRIPT_VERSION}")),
+            Self::Python => installed_from_pypi(&format!("mcp=={PYTHON_VERSION}")),
+        }
+    }
+
+    fn follow(
+        self,
+        user: &User,
+        start: fn(PathBuf) -> Command,
+        server: Value,
+        era: Era,
+        calls: &[(&str, Value)],
+        wishes: &Wishes,
+    ) -> Value {
+        let roots = Vec::from_iter(wishes.roots.iter().map(|it| format!("file://{}", it.display())));
+        let plan = json!({"server": server, "stateless": era == Era::Stateless, "calls": calls, "roots": roots, "answer": wishes.answer});
+        let folder = self.folder();
+        let mut command = start(tool(if self == Self::TypeScript { "node" } else { "python3.12" }));
+        if self == Self::TypeScript {
+            // A script finds its imports from where it lies.
+            let script = tempfile::Builder::new().suffix(".mjs").tempfile_in(&folder).unwrap();
+            fs::write(&script, include_str!("../sdk/client.mjs")).unwrap();
+            script.persist(folder.join("client.mjs")).unwrap();
+            command.arg(folder.join("client.mjs"));
+        } else {
+            command.env("PYTHONPATH", folder).args(["-c", include_str!("../sdk/client.py")]);
+        }
         user.configure(&mut command).run_with_input(plan.to_string().as_bytes()).succeeds().json()
     }
 }
@@ -102,13 +122,18 @@ fn install_with_npm(package: &str, folder: &Path) {
         .succeeds();
 }
 
-fn install_python(folder: &Path) {
+/// A folder for `PYTHONPATH`.
+pub fn installed_from_pypi(requirement: &str) -> PathBuf {
+    installed(requirement, |folder| install_with_uv(requirement, folder))
+}
+
+fn install_with_uv(requirement: &str, folder: &Path) {
     Command::new(tool("uv"))
         .args(["pip", "install", "--only-binary=:all:", "--compile-bytecode", "--exclude-newer", AS_OF, "--python"])
         .arg(tool("python3.12"))
         .arg("--target")
         .arg(folder)
-        .arg(format!("mcp=={PYTHON_VERSION}"))
+        .arg(requirement)
         .run()
         .succeeds();
 }

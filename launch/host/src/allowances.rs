@@ -7,7 +7,7 @@ use sealcask_activity::Activity;
 use sealcask_manifests::{Error, IoContext, Name, Result, json};
 use sealcask_options::LaunchOptions;
 use sealcask_places::{Access, FileLock, Places, read_if_present, write_atomically};
-use sealcask_supervisor::{Audit, AuditEvent, GrantStore, Holder, Homes, Launcher, TrustedBundle};
+use sealcask_supervisor::{AuditEvent, GrantStore, Holder, Homes, Launcher, Subject, TrustedBundle};
 use serde::{Deserialize, Serialize};
 
 use crate::bundle_ref::BundleRef;
@@ -80,8 +80,10 @@ impl Host {
         let take =
             |all: &mut Vec<Allowed>| Ok(all.extract_if(.., |it| is_meant(&it.right)).map(|it| it.right).collect());
         let withdrawn: Vec<Right> = edit(self.places(), name, take)?;
-        let audit = Audit::new(self.places());
-        withdrawn.iter().for_each(|right| audit.record(name.as_str(), &AuditEvent::grant(right, "withdrawn")));
+        let audit = self.audit();
+        let digest = self.names().get(name).ok().flatten().map(|binding| binding.digest);
+        let subject = Subject { digest, ..name.as_str().into() };
+        withdrawn.iter().for_each(|right| audit.record(subject, &AuditEvent::grant(right, "withdrawn")));
         Ok(withdrawn)
     }
 
@@ -121,12 +123,13 @@ impl Allowances {
 
     /// Remembers all of `rights`, or none.
     pub fn add(&self, rights: &[Right]) -> Result<()> {
-        let Remembered { host, name, .. } = &self.remembered;
+        let Remembered { host, name, bundle: (digest, _), .. } = &self.remembered;
+        let subject = Subject::bundle(name.as_str(), *digest);
         let check = |right| self.launcher.plan().check_right(right);
-        host.audited(name.as_str(), rights.iter().try_for_each(check))?;
+        host.audited(subject, rights.iter().try_for_each(check))?;
         self.remembered.add(rights)?;
-        let audit = Audit::new(host.places());
-        rights.iter().for_each(|right| audit.record(name.as_str(), &AuditEvent::grant(right, "always")));
+        let audit = host.audit();
+        rights.iter().for_each(|right| audit.record(subject, &AuditEvent::grant(right, "always")));
         Ok(())
     }
 }

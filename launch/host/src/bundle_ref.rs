@@ -28,6 +28,20 @@ pub struct Pin {
 }
 
 impl BundleRef {
+    /// For the commands that take a gateway's file or a fleet file in a bundle's place.
+    pub fn toml_file(&self) -> Option<&Path> {
+        let path = match self {
+            Self::File(path) => Some(path.as_path()),
+            Self::Installed { name, digest: None } => Some(Path::new(name.as_str())).filter(|path| path.is_file()),
+            _ => None,
+        };
+        path.filter(|path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")))
+    }
+
+    pub fn name(&self) -> Option<&Name> {
+        if let Self::Installed { name, .. } = self { Some(name) } else { None }
+    }
+
     pub fn pin(&self) -> Option<Pin> {
         let Self::Installed { name, digest } = self else { return None };
         Some(Pin { name: name.clone(), digest: (*digest)? })

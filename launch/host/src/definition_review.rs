@@ -6,7 +6,7 @@ use sealcask_guard::Kind;
 use sealcask_manifests::text::one_line;
 use sealcask_manifests::{Definitions, Result, json};
 use sealcask_options::LaunchOptions;
-use sealcask_supervisor::{Audit, AuditEvent, TrustedBundle};
+use sealcask_supervisor::{AuditEvent, Subject, TrustedBundle};
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
@@ -53,9 +53,12 @@ impl DefinitionReview {
         self.check_policy()?;
         self.shown.iter().try_for_each(|(approvals, shown)| approvals.approve(shown))?;
         let definitions = self.unapproved.iter().map(Unapproved::to_string).collect();
-        let event = AuditEvent::Approval { digest: self.bundle.trusted.digest(), definitions };
-        Audit::new(self.host.places()).record(self.name(), &event);
+        self.bundle.audit.record(self.subject(), &AuditEvent::Approval { definitions });
         Ok(())
+    }
+
+    fn subject(&self) -> Subject<'_> {
+        Subject::bundle(self.name(), self.bundle.trusted.digest())
     }
 
     fn name(&self) -> &str {
@@ -64,7 +67,7 @@ impl DefinitionReview {
 
     /// Fails if the policy allows no approvals.
     pub fn check_policy(&self) -> Result<()> {
-        self.host.audited(self.name(), self.bundle.trusted.ceiling().check_approval())
+        self.host.audited(self.subject(), self.bundle.trusted.ceiling().check_approval())
     }
 
     /// Starts the bundle as `launch` says, and adds what it shows.
@@ -73,7 +76,8 @@ impl DefinitionReview {
         let observed = launcher.observe();
         let (mut shown, cleaner) =
             observed.map_err(|error| error.context(format!("`{}` did not list its tools", self.name())))?;
-        let approvals = Approvals::of(self.host.places(), &self.bundle.trusted, launch);
+        let launch = self.host.with_fleet_grants(&self.bundle.trusted, launch)?;
+        let approvals = Approvals::of(self.host.places(), &self.bundle.trusted, &launch);
         self.unapproved = approvals.compare(&self.bundle.trusted.manifest().definitions, &mut shown, &cleaner)?;
         self.is_steady = launcher.is_steady(Some(&shown));
         self.shown.push((approvals, shown));

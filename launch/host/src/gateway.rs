@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
 
 use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
-use sealcask_manifests::{Error, Name, Result, Sha256};
+use sealcask_manifests::{Error, Name, Result};
 use sealcask_options::LaunchOptions;
 use sealcask_places::expand_tilde;
-use sealcask_supervisor::{Gateway, Member, TrustedBundle};
+use sealcask_supervisor::{Gateway, Member};
 
 use crate::bundle_ref::BundleRef;
 use crate::gateway_file::GatewayFile;
@@ -17,13 +16,16 @@ use crate::host::Host;
 impl Host {
     /// Checks each bundle once, however many servers use it, and on all cores. It starts nothing.
     pub fn gateway(&self, path: &Path, warn: fn(&str)) -> Result<Gateway> {
-        let file = GatewayFile::read_any(path)?;
+        self.gateway_of(GatewayFile::read_any(path)?, path, warn)
+    }
+
+    pub(crate) fn gateway_of(&self, file: GatewayFile, path: &Path, warn: fn(&str)) -> Result<Gateway> {
         let mut by_bundle: BTreeMap<&str, Vec<(&Name, &LaunchOptions)>> = BTreeMap::new();
         file.members().for_each(|(name, bundle, options)| by_bundle.entry(bundle).or_default().push((name, options)));
         let checked: Vec<Result<Vec<Member>>> =
             by_bundle.par_iter().map(|(bundle, entries)| self.members(&file.folder, bundle, entries, warn)).collect();
         let members = checked.into_iter().collect::<Result<Vec<_>>>().map_err(|error| error.in_file(path))?;
-        Ok(Gateway::new(self.places(), members.into_iter().flatten().collect(), file.routes, file.max_calls))
+        Ok(Gateway::new(self.audit(), members.into_iter().flatten().collect(), file.routes, file.max_calls))
     }
 
     /// `entries` all name the same bundle.
@@ -41,30 +43,14 @@ impl Host {
             let listed = self.launcher_of(&bundle, options).map_err(|error| about(name, error))?;
             listed.plan().warnings().iter().for_each(|warning| warn(warning));
             let (host, reference, options) = (self.clone(), reference.clone(), options.clone());
-            let (digest, in_use, fresh) = (bundle.trusted.digest(), Arc::clone(&bundle.source), options.fresh);
-            Ok(Member::new(name.clone(), fresh, &listed, move || {
-                let _spared_by_gc = &in_use;
-                host.launcher_of(&host.reopen(&reference, digest)?, &options)
-            }))
+            let digest = bundle.trusted.digest();
+            Ok(Member::new(name.clone(), listed, move || host.launcher_of(&host.reopen(&reference, digest)?, &options)))
         };
         entries.iter().map(member).collect()
     }
-
-    /// An update while the gateway runs must not put another bundle behind the tools that it has listed.
-    fn reopen(&self, reference: &BundleRef, digest: Sha256) -> Result<TrustedBundle> {
-        let bundle = self.open_trusted(&match reference.clone() {
-            BundleRef::Installed { name, .. } => BundleRef::Installed { name, digest: Some(digest) },
-            other => other,
-        })?;
-        if bundle.trusted.digest() != digest {
-            return Err(Error::mismatch(format!("{reference} was replaced after the gateway started"))
-                .help("start the gateway again"));
-        }
-        Ok(bundle)
-    }
 }
 
-fn locate(bundle: &str, folder: &Path) -> Result<BundleRef> {
+pub(crate) fn locate(bundle: &str, folder: &Path) -> Result<BundleRef> {
     Ok(match bundle.parse()? {
         BundleRef::File(path) => BundleRef::File(expand_tilde(&path).unwrap_or_else(|| folder.join(path))),
         other => other,

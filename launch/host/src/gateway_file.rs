@@ -16,7 +16,7 @@ pub struct GatewayFile {
     pub(crate) routes: Vec<Route>,
     pub(crate) max_calls: Option<u64>,
     /// By the name that their tools start with.
-    servers: BTreeMap<Name, LaunchOptions>,
+    pub(crate) servers: BTreeMap<Name, LaunchOptions>,
     /// Relative paths start here.
     pub folder: PathBuf,
 }
@@ -89,9 +89,7 @@ impl GatewayFile {
                     .context(format!("`[servers.{name}]` is malformed"))
                     .help("remove `instance` and `inherit_state`"));
             }
-            for arg in &mut options.args {
-                *arg = as_granted(std::mem::take(arg), options.read.iter().chain(&options.write));
-            }
+            expand_granted_args(options);
             options.context.base_folder = Some(folder.clone());
         }
         Ok(Self { routes, max_calls: written.max_calls, servers: written.servers, folder })
@@ -100,6 +98,12 @@ impl GatewayFile {
     /// Each server's name, its bundle as `run` takes it, and its options.
     pub fn members(&self) -> impl Iterator<Item = (&Name, &str, &LaunchOptions)> {
         self.servers.iter().map(|(name, options)| (name, options.bundle.as_deref().unwrap_or(name.as_str()), options))
+    }
+}
+
+pub(crate) fn expand_granted_args(options: &mut LaunchOptions) {
+    for arg in &mut options.args {
+        *arg = as_granted(std::mem::take(arg), options.read.iter().chain(&options.write));
     }
 }
 

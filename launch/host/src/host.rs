@@ -5,12 +5,13 @@ use sealcask_manifests::{Name, Result};
 use sealcask_options::LaunchOptions;
 use sealcask_places::Places;
 use sealcask_store::Store;
+use sealcask_supervisor::Audit;
 use sealcask_verifier::Policies;
 
 use crate::approvals::Approvals;
 use crate::names::Names;
 use crate::own_seals::OwnSeals;
-use crate::policies;
+use crate::policy_watch::Snapshot;
 
 /// Nothing is read until it is asked for, and then it is read afresh.
 #[derive(Clone, Debug)]
@@ -37,7 +38,7 @@ impl Host {
     }
 
     pub fn names(&self) -> Names {
-        Names::new(&self.places)
+        Names::new(self)
     }
 
     pub fn own_seals(&self) -> OwnSeals {
@@ -46,7 +47,12 @@ impl Host {
 
     /// The system's policy, the user's, and what the user sealed. One that is there and cannot be read is an error.
     pub fn policies(&self) -> Result<Policies> {
-        Ok(Policies { own_seals: self.own_seals().all()?, ..policies::of_system_and_user(&self.places)? })
+        Ok(Snapshot::take(self)?.policies())
+    }
+
+    /// Its records are copied to where the policies say, if those can be read.
+    pub fn audit(&self) -> Audit {
+        Audit::new(&self.places, self.policies().unwrap_or_default().audit_rules())
     }
 
     /// That of a name which is installed, or has run.

@@ -1,15 +1,18 @@
 //! From a bundle's name to a server that is ready to start.
 
+use std::sync::Arc;
+
 use sealcask_activity::Activity;
-use sealcask_manifests::{ErrorKind, Result, shell};
+use sealcask_manifests::{Error, ErrorKind, Result, Sha256, shell};
 use sealcask_options::LaunchOptions;
-use sealcask_supervisor::{Audit, AuditEvent, Launcher, TrustedBundle};
+use sealcask_supervisor::{AuditEvent, Launcher, Subject, TrustedBundle};
 use serde_json::Value;
 
 use crate::allowances::Remembered;
 use crate::approvals::Approvals;
 use crate::bundle_ref::BundleRef;
 use crate::host::Host;
+use crate::policy_watch::{PolicyWatch, Snapshot};
 
 impl Host {
     /// Checks the signatures, the policy and the grants. A refusal goes into the audit log.
@@ -32,27 +35,48 @@ impl Host {
             BundleRef::Installed { name, .. } => name.to_string(),
             other => other.to_string(),
         };
-        let opened = self.audited(&name, self.open(bundle))?;
-        let trusted = self.audited(&name, self.policies().and_then(|policies| opened.trust(&policies)))?;
-        Ok(TrustedBundle { trusted, source: opened.source, reference: shell::file(bundle) })
+        let opened = self.audited(name.as_str(), self.open(bundle))?;
+        let subject = Subject::bundle(&name, opened.image.digest());
+        let snapshot = self.audited(subject, Snapshot::take(self))?;
+        let policies = snapshot.policies();
+        let audit = self.audit_under(&policies);
+        let trusted = self.audited(subject, opened.trust(&policies))?;
+        let policies = Arc::new(PolicyWatch::from(self, snapshot));
+        Ok(TrustedBundle { trusted, source: opened.source, reference: shell::file(bundle), policies, audit })
+    }
+
+    /// An update meanwhile must not put another bundle behind the tools that were listed.
+    pub(crate) fn reopen(&self, reference: &BundleRef, digest: Sha256) -> Result<TrustedBundle> {
+        let bundle = self.open_trusted(&match reference.clone() {
+            BundleRef::Installed { name, .. } => BundleRef::Installed { name, digest: Some(digest) },
+            other => other,
+        })?;
+        if bundle.trusted.digest() != digest {
+            return Err(Error::mismatch(format!("{reference} was replaced after sealcask started"))
+                .help("start sealcask again"));
+        }
+        Ok(bundle)
     }
 
     pub(crate) fn launcher_of(&self, bundle: &TrustedBundle, options: &LaunchOptions) -> Result<Launcher> {
+        let (name, options) = (&bundle.trusted.manifest().name, &self.with_fleet_grants(&bundle.trusted, options)?);
         if !options.ephemeral {
-            self.names().settle_homes(&bundle.trusted.manifest().name, None)?;
+            self.names().settle_homes(name, None)?;
         }
         let approvals = Box::new(Approvals::of(self.places(), &bundle.trusted, options));
         let launcher = Launcher::new(self.places(), bundle, options, approvals, Box::new(Remembered::of(self, bundle)));
-        self.audited(bundle.trusted.manifest().name.as_str(), launcher)
+        self.audited(Subject::bundle(name.as_str(), bundle.trusted.digest()), launcher)
     }
 
     /// A mistyped name or path is no refusal.
-    pub(crate) fn audited<T>(&self, server: &str, outcome: Result<T>) -> Result<T> {
+    pub(crate) fn audited<'a, T>(&self, subject: impl Into<Subject<'a>>, outcome: Result<T>) -> Result<T> {
+        let subject = subject.into();
         outcome.inspect_err(|error| {
             if !matches!(error.kind(), ErrorKind::Usage | ErrorKind::Other) {
-                Audit::new(self.places()).record(server, &AuditEvent::refused_launch(error));
+                self.audit().record(subject, &AuditEvent::refused_launch(error));
                 // A client would hide why its server does not start.
-                let _ = server
+                let _ = subject
+                    .server
                     .parse()
                     .and_then(|name| Activity::of(self.places(), &name).add_to_log(&format!("error: {error}\n")));
             }

@@ -1,16 +1,19 @@
 //! Which digest each name stands for. This is trusted, so it is kept in `config/` and not in the store.
+//!
+//! The fleet's names are in its one record, and hide the user's own of the same name.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 
 use sealcask_manifests::{Error, IoContext, Manifest, Name, Purl, Release, Result, Sha256, json};
-use sealcask_places::{Access, FileLock, Places, list_folder, read_if_present, write_atomically};
-use sealcask_supervisor::Homes;
+use sealcask_places::{Access, FileLock, list_folder, read_if_present, write_atomically};
+use sealcask_supervisor::{AuditEvent, Homes, Subject};
 use sealcask_verifier::Image;
 use serde::{Deserialize, Serialize};
 
-use crate::own_seals::OwnSeals;
+use crate::fleet::Fleet;
+use crate::host::Host;
 
 const FORMAT: u32 = 1;
 const MAX_BINDING_BYTES: u64 = 1 << 20;
@@ -31,7 +34,7 @@ pub struct Binding {
 }
 
 pub struct Names {
-    places: Places,
+    host: Host,
     folder: PathBuf,
 }
 
@@ -42,11 +45,19 @@ pub struct NamesTurn<'a> {
 }
 
 impl Names {
-    pub(crate) fn new(places: &Places) -> Self {
-        Self { places: places.clone(), folder: places.config.join("names") }
+    pub(crate) fn new(host: &Host) -> Self {
+        Self { host: host.clone(), folder: host.places().config.join("names") }
     }
 
     pub fn get(&self, name: &Name) -> Result<Option<Binding>> {
+        self.fleets()?.remove(name).map_or_else(|| self.own(name), |binding| Ok(Some(binding)))
+    }
+
+    fn fleets(&self) -> Result<BTreeMap<Name, Binding>> {
+        Ok(self.host.fleet()?.map(|fleet| fleet.bindings).unwrap_or_default())
+    }
+
+    fn own(&self, name: &Name) -> Result<Option<Binding>> {
         let path = self.path(name);
         let parse = |bytes: Vec<u8>| {
             json::parse_format(&bytes, &format!("the record of `{name}`"), FORMAT, |binding: &Binding| binding.format)
@@ -59,8 +70,8 @@ impl Names {
     pub fn require(&self, name: &Name) -> Result<Binding> {
         self.get(name)?.ok_or_else(|| {
             let error = Error::other(format!("no bundle named `{name}` is installed"));
-            let known = self.names().unwrap_or_default();
-            match sealcask_manifests::text::nearest(name.as_str(), known.iter().map(Name::as_str)) {
+            let known = self.all().unwrap_or_default();
+            match sealcask_manifests::text::nearest(name.as_str(), known.iter().map(|(name, _)| name.as_str())) {
                 Some(near) => error.help(format!("did you mean `{near}`?")),
                 None => error.help("`sealcask list` shows those that are; `add` or `install` brings another"),
             }
@@ -69,14 +80,19 @@ impl Names {
 
     /// Sorted by name.
     pub fn all(&self) -> Result<Vec<(Name, Binding)>> {
-        let with_binding = |name| self.get(&name).map(|binding| Some((name, binding?))).transpose();
-        self.names()?.into_iter().filter_map(with_binding).collect()
+        Ok(Vec::from_iter(BTreeMap::from_iter(self.with_hidden()?)))
+    }
+
+    /// The user's own, and then the fleet's.
+    fn with_hidden(&self) -> Result<Vec<(Name, Binding)>> {
+        let with_binding = |name| self.own(&name).map(|binding| Some((name, binding?))).transpose();
+        self.names()?.into_iter().filter_map(with_binding).chain(self.fleets()?.into_iter().map(Ok)).collect()
     }
 
     /// Every name's bundle, and the one before it unless that is `revoked`.
     pub(crate) fn digests(&self, revoked: &BTreeSet<Sha256>) -> Result<BTreeSet<Sha256>> {
         let needed = |(_, it): (Name, Binding)| [Some(it.digest), it.previous.filter(|it| !revoked.contains(it))];
-        Ok(self.all()?.into_iter().flat_map(needed).flatten().collect())
+        Ok(self.with_hidden()?.into_iter().flat_map(needed).flatten().collect())
     }
 
     /// Refuses a manifest that is older than the one its name stands for.
@@ -95,9 +111,9 @@ impl Names {
 
     /// Gives each home that has no package yet to the one that `name` stands for, or else to the one it `last_was`.
     pub fn settle_homes(&self, name: &Name, last_was: Option<&Purl>) -> Result<()> {
-        Homes::of(&self.places, name).settle(|| {
+        Homes::of(self.host.places(), name).settle(|| {
             let server = self.get(name)?.map(|binding| binding.release.server).or(last_was.cloned());
-            Ok((server, OwnSeals::new(&self.places).all()?.values().map(|key| key.id()).collect()))
+            Ok((server, self.host.own_seals().all()?.values().map(|key| key.id()).collect()))
         })
     }
 
@@ -115,25 +131,98 @@ impl Names {
     }
 }
 
-impl NamesTurn<'_> {
-    /// Makes the image's name stand for it.
-    pub fn bind(&self, image: &Image, origin: Option<String>) -> Result<()> {
-        let (name, digest) = (&image.manifest().name, image.digest());
-        self.names.settle_homes(name, None)?;
-        let binding = match self.names.get(name)? {
-            Some(same) if same.digest == digest => Binding { origin: origin.or(same.origin.clone()), ..same },
+impl Binding {
+    /// What `replaced` becomes when its name is given to `image`.
+    fn after(replaced: Option<Self>, image: &Image, origin: Option<String>) -> Self {
+        match replaced {
+            Some(same) if same.digest == image.digest() => Self { origin: origin.or(same.origin.clone()), ..same },
             replaced => {
                 let previous_origin = replaced.as_ref().and_then(|old| old.origin.clone());
                 let (previous, previous_release) = replaced.map(|old| (old.digest, old.release)).unzip();
-                let release = Release::of(image.manifest());
-                Binding { format: FORMAT, digest, release, previous, previous_release, origin, previous_origin }
+                let (digest, release) = (image.digest(), Release::of(image.manifest()));
+                Self { format: FORMAT, digest, release, previous, previous_release, origin, previous_origin }
             }
-        };
-        write_atomically(&self.names.path(name), json::to_pretty(&binding)?.as_bytes(), Access::Private)
+        }
+    }
+}
+
+impl NamesTurn<'_> {
+    /// Makes the image's name stand for it.
+    pub fn bind(&self, image: &Image, origin: Option<String>) -> Result<()> {
+        let name = &image.manifest().name;
+        self.names.settle_homes(name, None)?;
+        let before = self.names.get(name)?;
+        let after = Binding::after(before.clone(), image, origin);
+        match self.fleet_with(name)? {
+            Some(mut fleet) => {
+                fleet.bindings.insert(name.clone(), after.clone());
+                fleet.write(self.names.host.places())?;
+            }
+            None => self.write_own(name, &after)?,
+        }
+        self.record(name, before.as_ref(), Some(&after));
+        Ok(())
     }
 
     pub fn remove(&self, name: &Name) -> Result<()> {
         self.names.settle_homes(name, None)?;
-        fs::remove_file(self.names.path(name)).cannot("remove", self.names.path(name))
+        let (before, path) = (self.names.get(name)?, self.names.path(name));
+        if path.exists() {
+            fs::remove_file(&path).cannot("remove", &path)?;
+        }
+        if let Some(mut fleet) = self.fleet_with(name)? {
+            fleet.bindings.remove(name);
+            fleet.write(self.names.host.places())?;
+        }
+        self.record(name, before.as_ref(), None);
+        Ok(())
+    }
+
+    /// Puts `fleet` in force with these bundles, each with its origin, in place of the last one and all of its own.
+    pub fn adopt_fleet(&self, mut fleet: Fleet, bundles: &[(Image, Option<String>)]) -> Result<()> {
+        let (host, before) = (&self.names.host, BTreeMap::from_iter(self.names.all()?));
+        for (image, origin) in bundles {
+            let name = &image.manifest().name;
+            self.names.settle_homes(name, None)?;
+            fleet.approved.insert(name.clone(), image.digest());
+            fleet.bindings.insert(name.clone(), Binding::after(before.get(name).cloned(), image, origin.clone()));
+        }
+        if let Some(last) = host.fleet()? {
+            for (name, binding) in last.bindings.iter().filter(|(name, _)| !fleet.approved.contains_key(*name)) {
+                self.names.settle_homes(name, None)?;
+                if last.approved.get(name) != Some(&binding.digest) {
+                    // The user has put it in the fleet's place, so it stays.
+                    self.write_own(name, binding)?;
+                }
+            }
+            let once_approved: BTreeSet<Sha256> = last.approved.into_values().chain(last.withdrawn).collect();
+            fleet.withdrawn =
+                &(&once_approved & &host.store().digests()?) - &fleet.approved.values().copied().collect();
+        }
+        fleet.write(host.places())?;
+        let after = BTreeMap::from_iter(self.names.all()?);
+        let names: BTreeSet<&Name> = before.keys().chain(after.keys()).collect();
+        names.into_iter().for_each(|name| self.record(name, before.get(name), after.get(name)));
+        Ok(())
+    }
+
+    fn fleet_with(&self, name: &Name) -> Result<Option<Fleet>> {
+        Ok(self.names.host.fleet()?.filter(|fleet| fleet.bindings.contains_key(name)))
+    }
+
+    fn write_own(&self, name: &Name, binding: &Binding) -> Result<()> {
+        write_atomically(&self.names.path(name), json::to_pretty(binding)?.as_bytes(), Access::Private)
+    }
+
+    fn record(&self, name: &Name, before: Option<&Binding>, after: Option<&Binding>) {
+        let replaced = before.map(|binding| binding.digest);
+        let (digest, event) = match (replaced, after) {
+            (_, Some(Binding { digest, release, origin, .. })) if replaced != Some(*digest) => {
+                (*digest, AuditEvent::Install { version: release.version.clone(), origin: origin.clone(), replaced })
+            }
+            (Some(digest), None) => (digest, AuditEvent::Removal),
+            _ => return,
+        };
+        self.names.host.audit().record(Subject::bundle(name.as_str(), digest), &event);
     }
 }

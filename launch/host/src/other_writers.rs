@@ -23,7 +23,7 @@ pub(crate) fn check_none(file: &Path) -> Result<()> {
 }
 
 /// For a file that the user has named, which may well be a colleague's.
-pub(crate) fn check_mode_alone(file: &Path) -> Result<()> {
+pub fn check_mode_alone(file: &Path) -> Result<()> {
     let found = file.metadata().cannot("read", file)?;
     if found.is_file() { check_mode(file, file, &found) } else { Ok(()) }
 }

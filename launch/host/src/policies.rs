@@ -1,29 +1,99 @@
 //! Reading the policies that hold on this host.
 
-use std::fs;
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use sealcask_jail::passwd_home;
+use sealcask_jail::{is_open_for_writing, passwd_home};
 use sealcask_manifests::{Error, IdentityPattern, Policy, PublicKey, Result};
-use sealcask_places::{Places, expand_tilde, read_bounded, read_if_present};
+use sealcask_places::{Places, expand_tilde, list_folder, read_bounded, read_if_present};
 use sealcask_verifier::{Policies, PolicyFile};
 
+use crate::fleet::Fleet;
 use crate::other_writers;
 
 pub(crate) const MAX_POLICY_BYTES: u64 = 16 << 20;
 const MAX_PUBLIC_KEY_BYTES: u64 = 64 << 10;
 
-pub(crate) fn of_system_and_user(places: &Places) -> Result<Policies> {
-    let read = |path: &Path, resolve| {
-        let bytes = read_if_present(path, MAX_POLICY_BYTES)?;
-        bytes.map(|bytes| parse(path, &bytes, resolve, other_writers::check_none)).transpose()
-    };
-    let system = read(Path::new(Places::SYSTEM_POLICY), resolve_for_system)?;
-    let mut user = read(&places.user_policy(), resolve_for_user)?;
-    if let Some(file) = user.as_mut().filter(|file| file.policy.trust.iter().any(|rule| !rule.identities.is_empty())) {
-        file.trusted_root = file.trusted_root.take().map_or_else(|| refreshed_root(places), |named| Ok(Some(named)))?;
+const MAX_DROP_INS: usize = 256;
+
+/// A file that may hold one of this host's policies.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Place {
+    System,
+    DropIn(PathBuf),
+    /// Its revocations.
+    Fleet,
+    User,
+}
+
+/// It differs after any change to a file. `None` if there is none.
+pub(crate) type Stamp = Option<(u64, u64, i64, i64)>;
+
+impl Place {
+    pub(crate) const FIXED: [Self; 3] = [Self::System, Self::Fleet, Self::User];
+
+    pub(crate) fn drop_ins() -> Result<Vec<Self>> {
+        // Editors and package managers leave other names beside a file.
+        let counts = |path: &PathBuf| {
+            path.extension().is_some_and(|it| it == "toml")
+                && path.file_name().is_some_and(|it| !it.as_encoded_bytes().starts_with(b"."))
+        };
+        let found =
+            Vec::from_iter(list_folder(Places::SYSTEM_POLICIES.as_ref())?.into_iter().filter(counts).map(Self::DropIn));
+        if found.len() > MAX_DROP_INS {
+            return Err(Error::malformed(format!(
+                "{} is past the limit of {MAX_DROP_INS} files",
+                Places::SYSTEM_POLICIES
+            )));
+        }
+        Ok(found)
     }
-    Ok(Policies { system, user, ..Policies::default() })
+
+    pub(crate) fn path(&self, places: &Places) -> PathBuf {
+        match self {
+            Self::System => Places::SYSTEM_POLICY.into(),
+            Self::DropIn(path) => path.clone(),
+            Self::Fleet => places.fleet(),
+            Self::User => places.user_policy(),
+        }
+    }
+
+    pub(crate) fn stamp(&self, places: &Places) -> Stamp {
+        self.path(places).metadata().ok().map(|it| (it.ino(), it.size(), it.ctime(), it.ctime_nsec()))
+    }
+
+    /// Whether what was read after `before` was taken is all that its writer had to say. The start of a policy can be a
+    /// valid one, with no revocations.
+    pub(crate) fn was_at_rest(&self, places: &Places, before: Stamp) -> bool {
+        let path = self.path(places);
+        let has_writer = || path.is_file() && File::open(&path).is_ok_and(|file| is_open_for_writing(&file));
+        (before.is_none() || !has_writer()) && self.stamp(places) == before
+    }
+
+    pub(crate) fn read(&self, places: &Places) -> Result<Option<PolicyFile>> {
+        let path = self.path(places);
+        if *self == Self::Fleet {
+            return Ok(Fleet::read(places)?.map(|fleet| fleet.file.as_policy(&path)));
+        }
+        let Some(bytes) = read_if_present(&path, MAX_POLICY_BYTES)? else { return Ok(None) };
+        let resolve = if *self == Self::User { resolve_for_user } else { resolve_for_system };
+        let mut file = parse(&path, &bytes, resolve, other_writers::check_none)?;
+        let is_keyless = file.policy.trust.iter().chain(&file.policy.fleet).any(|rule| !rule.identities.is_empty());
+        if *self == Self::User && is_keyless && file.trusted_root.is_none() {
+            file.trusted_root = refreshed_root(places)?;
+        }
+        Ok(Some(file))
+    }
+
+    pub(crate) fn add_to(&self, policies: &mut Policies, file: PolicyFile) {
+        match self {
+            Self::User => policies.user = Some(file),
+            Self::System => policies.system.push(file),
+            _ if !file.policy.trust.is_empty() || file.policy.allow_local_keys.is_some() => policies.system.push(file),
+            _ => policies.narrowing.push(file),
+        }
+    }
 }
 
 /// What `trust refresh` last fetched for this user.
@@ -58,14 +128,16 @@ fn parse(
 ) -> Result<PolicyFile> {
     check_writers(path)?;
     let mut policy = Policy::parse(bytes).map_err(|error| error.in_file(path))?;
-    policy.ceiling.locate(path, resolve).map_err(|error| error.in_file(path))?;
+    for ceiling in policy.servers.values_mut().chain([&mut policy.ceiling]) {
+        ceiling.locate(path, resolve).map_err(|error| error.in_file(path))?;
+    }
     let root_path = policy.trusted_root.as_ref().map(|root| path.with_file_name("").join(root));
     let trusted_root =
         root_path.map(|root| check_writers(&root).and_then(|()| read_bounded(&root, MAX_POLICY_BYTES))).transpose()?;
     Ok(PolicyFile { path: Some(path.to_owned()), policy, trusted_root })
 }
 
-fn resolve_for_user(path: &Path) -> Result<PathBuf> {
+pub(crate) fn resolve_for_user(path: &Path) -> Result<PathBuf> {
     let expanded = if path.starts_with("~") { expand_tilde(path).ok_or_else(no_home)? } else { path.to_owned() };
     Ok(without_links(&expanded))
 }

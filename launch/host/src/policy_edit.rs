@@ -5,12 +5,12 @@ use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
-use sealcask_manifests::{IoContext, PolicyEditor, Result};
-use sealcask_places::{Access, AtomicFile, FileLock, Places, ensure_private_folder, read_if_present};
+use sealcask_manifests::{IoContext, PolicyEditor, Result, Sha256};
+use sealcask_places::{Access, AtomicFile, FileLock, ensure_private_folder, read_if_present};
 
 use crate::host::Host;
 use crate::other_writers;
-use crate::policies::MAX_POLICY_BYTES;
+use crate::policies::{MAX_POLICY_BYTES, Place};
 
 impl Host {
     /// See [`edit_policy`].
@@ -25,13 +25,23 @@ impl Host {
             let had_none = editor.policy()?.trust.is_empty();
             Ok((change(editor)?, had_none && !editor.policy()?.trust.is_empty()))
         })?;
-        if is_first_rule && Path::new(Places::SYSTEM_POLICY).exists() {
+        if is_first_rule && self.policies().is_ok_and(|policies| !policies.system.is_empty()) {
             warn(format!(
                 "bundles must now pass {} as well as the system's policy, so add the signers that you rely on to it",
                 path.display()
             ));
         }
         Ok(outcome)
+    }
+
+    /// A file that is none of this host's policies is only a draft of one.
+    fn record_edit(&self, real: &Path, text: &[u8], changes: &[String]) {
+        let ours =
+            Place::FIXED.into_iter().chain(Place::drop_ins().unwrap_or_default()).map(|it| it.path(self.places()));
+        let known_as = ours.into_iter().find(|path| fs::canonicalize(path).ok() == fs::canonicalize(real).ok());
+        if let Some(file) = known_as {
+            self.audit().policy_was_edited(file.display().to_string(), Sha256::of(text), changes.to_vec());
+        }
     }
 
     /// With no policy at all, nothing is trusted, not even one's own seals.
@@ -58,6 +68,8 @@ pub fn edit_policy<T>(path: &Path, change: impl FnOnce(&mut PolicyEditor) -> Res
     let after = editor.to_bytes()?;
     if after != before {
         draft(&path, &after)?.commit()?;
+        // A user with no home has no log.
+        Host::of_this_user().iter().for_each(|host| host.record_edit(&path, &after, editor.changes()));
     }
     Ok(outcome)
 }

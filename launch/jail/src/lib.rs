@@ -34,4 +34,4 @@ pub use running::{Gauges, Jail, Pipes, Prepared};
 pub use scratch::Scratch;
 pub use setup::{MAX_PORTS, SHARED_MEMORY};
 pub use step::Step;
-pub use sys::{passwd_home, release_free_memory};
+pub use sys::{is_open_for_writing, passwd_home, passwd_name, release_free_memory};

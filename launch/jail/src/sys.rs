@@ -145,16 +145,41 @@ pub(crate) fn landlock_version() -> u32 {
     version.try_into().unwrap_or(0)
 }
 
+/// Whether any process has `file` open for writing. The kernel tells only its owner and root, and only of a local file.
+pub fn is_open_for_writing(file: &std::fs::File) -> bool {
+    const F_SETSIG: libc::c_int = 10;
+    let fd = std::os::fd::AsRawFd::as_raw_fd(file);
+    // SAFETY: these take integers alone, and `file` outlives them. A writer who comes during the lease causes a signal,
+    // so that is first made one that is ignored unless it is caught.
+    unsafe {
+        if libc::fcntl(fd, F_SETSIG, libc::SIGURG) != 0 {
+            return false;
+        }
+        let is_refused = libc::fcntl(fd, libc::F_SETLEASE, libc::F_RDLCK) != 0;
+        let has_writer = is_refused && io::Error::last_os_error().raw_os_error() == Some(libc::EAGAIN);
+        libc::fcntl(fd, libc::F_SETLEASE, libc::F_UNLCK);
+        has_writer
+    }
+}
+
 /// This user's home according to the user database, whatever `HOME` says.
 pub fn passwd_home() -> Option<PathBuf> {
+    passwd_field(|entry| entry.pw_dir).map(Into::into)
+}
+
+pub fn passwd_name() -> Option<String> {
+    passwd_field(|entry| entry.pw_name)?.into_string().ok()
+}
+
+fn passwd_field(pick: fn(&libc::passwd) -> *mut libc::c_char) -> Option<std::ffi::OsString> {
     let (mut entry, mut found) = (MaybeUninit::<libc::passwd>::uninit(), ptr::null_mut());
     let mut strings = vec![0; 64 << 10];
-    // SAFETY: `found` is left null or set to the filled `entry`, whose strings lie in `strings`; the home is copied
+    // SAFETY: `found` is left null or set to the filled `entry`, whose strings lie in `strings`; the field is copied
     // out before either is dropped.
     unsafe {
         libc::getpwuid_r(libc::geteuid(), entry.as_mut_ptr(), strings.as_mut_ptr(), strings.len(), &mut found);
-        let home = found.as_ref().map(|entry| entry.pw_dir).filter(|home| !home.is_null())?;
-        Some(OsStr::from_bytes(CStr::from_ptr(home).to_bytes()).into())
+        let field = found.as_ref().map(pick).filter(|field| !field.is_null())?;
+        Some(OsStr::from_bytes(CStr::from_ptr(field).to_bytes()).into())
     }
 }
 

@@ -142,6 +142,9 @@ pub struct LaunchOptions {
     /// In a gateway alone: a new jail for each call.
     #[arg(skip)]
     pub fresh: bool,
+    /// In a gateway alone: its resources are not served.
+    #[arg(skip)]
+    pub no_resources: bool,
 
     #[arg(skip)]
     #[serde(skip)]

@@ -26,6 +26,8 @@ impl Places {
     /// No variable moves it, so that users cannot step around it.
     pub const SYSTEM_POLICY: &str = "/etc/sealcask/policy.toml";
 
+    pub const SYSTEM_POLICIES: &str = "/etc/sealcask/policy.d";
+
     pub fn from_env() -> Result<Self> {
         Self::from_env_without(&[])
     }
@@ -76,6 +78,11 @@ impl Places {
 
     pub fn user_policy(&self) -> PathBuf {
         self.config.join("policy.toml")
+    }
+
+    /// Where `sync` keeps the fleet file that is in force.
+    pub fn fleet(&self) -> PathBuf {
+        self.config.join("fleet.json")
     }
 
     /// Where `trust refresh` keeps Sigstore's trusted root.

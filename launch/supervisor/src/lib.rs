@@ -12,10 +12,10 @@ mod server;
 mod starting;
 mod state;
 
-pub use audit::{Audit, AuditEvent, AuditRecord, AuditSummary, Decision};
+pub use audit::{Audit, AuditEvent, AuditRecord, AuditSummary, Caller, Decision, PolicyDigests, Subject};
 pub use gateway::{Gateway, Member};
 pub use launch::{Explanation, GrantStore, Plan, Secret, SensitivePaths};
-pub use mcp::{ApprovalStore, Launcher, TrustedBundle, check_startup, make_compile_cache};
+pub use mcp::{ApprovalStore, Console, Launcher, PolicySource, TrustedBundle, check_startup, make_compile_cache};
 pub use plugs::{BoundSecret, Broker, Passage, Plugs, StartBroker};
 pub use server::{Server, Unsigned};
 pub use state::{Holder, Homes, State};

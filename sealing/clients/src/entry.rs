@@ -21,8 +21,8 @@ pub struct Entry {
 pub enum EntryKind {
     /// The client starts a program.
     Local(Box<Local>),
-    /// The client connects to an address.
-    Remote,
+    /// The client connects to one of these addresses.
+    Remote(Vec<String>),
     /// What the client would do is not certain, for this reason.
     Unclear(String),
 }
@@ -188,7 +188,9 @@ fn read(entry: &Node) -> Result<EntryKind, String> {
         return if entry.member("headersHelper").is_some() {
             Err("its `headersHelper` is a shell line that runs on this machine".into())
         } else if has_address(entry) {
-            Ok(EntryKind::Remote)
+            let is_address = |member: &&Member| ADDRESS_KEYS.iter().any(|key| member.key.eq_ignore_ascii_case(key));
+            let addresses = entry.members().iter().filter(is_address);
+            Ok(EntryKind::Remote(addresses.map(|it| it.node.scalar().unwrap_or_default().to_owned()).collect()))
         } else {
             Err("it has neither a command nor a URL, so an extension or another config decides what runs".into())
         };

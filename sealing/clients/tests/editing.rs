@@ -20,7 +20,7 @@ fn rewritten(file: &str, text: &str, args: &[&str]) -> String {
 fn kinds(file: &str, text: &str) -> Vec<String> {
     let kind = |kind: &EntryKind| match kind {
         EntryKind::Local(local) => local.command_line.command.clone(),
-        EntryKind::Remote => "remote".to_owned(),
+        EntryKind::Remote(_) => "remote".to_owned(),
         EntryKind::Unclear(_) => "unclear".to_owned(),
     };
     parse(file, text)

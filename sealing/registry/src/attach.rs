@@ -23,14 +23,14 @@ type Entries = BTreeMap<Sha256, Value>;
 
 impl Repository {
     /// Attaches `signature` in the place of any earlier one by the same key.
-    pub fn sign(&self, image: &Image, signature: &Signature) -> Result<()> {
-        let known = self.known_referrers(&image.digest())?;
+    pub fn sign(&self, image: &Sha256, signature: &Signature) -> Result<()> {
+        let known = self.known_referrers(image)?;
         let there = known.iter().map(|referrer| Signature::read(self, referrer)).collect::<Result<Vec<_>>>()?;
         let (earlier, others): (Vec<_>, Vec<_>) =
             (there.into_iter().flatten()).filter(|it| it != signature).partition(|it| it.is_replaced_by(signature));
         check_room(others.len() + 1)?;
         let earlier = earlier.iter().map(|it| it.descriptor().digest).collect();
-        self.attach(&image.digest(), std::slice::from_ref(signature), &earlier)?;
+        self.attach(image, std::slice::from_ref(signature), &earlier)?;
         for digest in &earlier {
             if let Err(error) = self.delete_manifest(digest) {
                 let error = error.context("the registry refused to delete this key's earlier signature");
@@ -92,7 +92,7 @@ impl Repository {
         Ok(ours.keys().all(|digest| listed.contains(digest)))
     }
 
-    fn ensure_small_blob(&self, bytes: &[u8]) -> Result<()> {
+    pub(crate) fn ensure_small_blob(&self, bytes: &[u8]) -> Result<()> {
         let open = || Ok(Box::new(bytes) as Box<dyn Read + Send>);
         self.ensure_blob(&Descriptor::of("", bytes), &open).map(drop)
     }

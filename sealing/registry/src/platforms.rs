@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use sealcask_manifests::{Error, Platform, Result, Sha256, json};
-use sealcask_verifier::Image;
 use sealcask_verifier::oci::{self, Descriptor, Index};
+use sealcask_verifier::{FleetArtifact, Image};
 use serde_json::{Value, json};
 
 use crate::Repository;
@@ -14,11 +14,7 @@ const MAX_CHILDREN: usize = 64;
 impl Repository {
     /// The one image that the reference names, or one for each platform of its index.
     pub fn images(&self) -> Result<Vec<Image>> {
-        let reference = &self.reference;
-        let name = reference.digest.map(|digest| digest.to_string()).or(reference.tag().map(str::to_owned));
-        let bytes = self.manifest(&name.unwrap_or_default())?.ok_or_else(|| {
-            Error::other(format!("the registry has no {reference}")).help("check the repository's name and the tag")
-        })?;
+        let (reference, bytes) = (&self.reference, self.named_manifest()?);
         let document: Value = json::parse(&bytes, "the registry's manifest")?;
         if document.get("manifests").is_none() {
             return Ok(vec![Image::load(self, Sha256::of(&bytes))?]);
@@ -36,6 +32,19 @@ impl Repository {
         }
         check_one_release(&images).map_err(|error| swapped().with("cause", error.summary()))?;
         Ok(images)
+    }
+
+    /// `None` if the reference names something else.
+    pub fn fleet_file(&self) -> Result<Option<FleetArtifact>> {
+        FleetArtifact::load(self, self.named_manifest()?)
+    }
+
+    fn named_manifest(&self) -> Result<Vec<u8>> {
+        let reference = &self.reference;
+        let name = reference.digest.map(|digest| digest.to_string()).or(reference.tag().map(str::to_owned));
+        self.manifest(&name.unwrap_or_default())?.ok_or_else(|| {
+            Error::other(format!("the registry has no {reference}")).help("check the repository's name and the tag")
+        })
     }
 
     /// Passes over what is for no platform of ours, such as a build attestation.

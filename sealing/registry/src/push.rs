@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::thread;
 
 use sealcask_manifests::{Error, Result, Sha256};
-use sealcask_verifier::{BlobSource, Image, Signature, oci};
+use sealcask_verifier::{BlobSource, FleetArtifact, Image, Signature, oci};
 
 use crate::Repository;
 use crate::mirror::Mirror;
@@ -38,10 +38,7 @@ impl Repository {
             _ => (oci::INDEX, index_of(&images)?),
         };
         let digest = Sha256::of(&top);
-        if let Some(pinned) = self.reference.digest.filter(|pinned| *pinned != digest) {
-            let error = Error::mismatch("the destination names another digest");
-            return Err(error.with("expected", pinned).with("found", digest).help("push to a tag instead"));
-        }
+        self.check_destination(digest)?;
         let mut sent = Vec::new();
         for bundle in bundles {
             sent.extend(self.push_blobs(bundle)?);
@@ -61,6 +58,22 @@ impl Repository {
         self.put_manifest(self.reference.tag().unwrap_or(&digest.to_string()), media_type, &top)?;
         let blobs_sent = sent.iter().filter(|was_sent| **was_sent).count();
         Ok(Pushed { digest, blobs_sent, blobs_skipped: sent.len() - blobs_sent })
+    }
+
+    pub fn push_fleet_file(&self, file: &FleetArtifact) -> Result<()> {
+        self.check_destination(file.digest())?;
+        [oci::EMPTY_CONFIG, file.content()].into_iter().try_for_each(|blob| self.ensure_small_blob(blob))?;
+        self.put_manifest(
+            self.reference.tag().unwrap_or(&file.digest().to_string()),
+            oci::IMAGE_MANIFEST,
+            file.oci_manifest(),
+        )
+    }
+
+    fn check_destination(&self, digest: Sha256) -> Result<()> {
+        let Some(pinned) = self.reference.digest.filter(|pinned| *pinned != digest) else { return Ok(()) };
+        let error = Error::mismatch("the destination names another digest");
+        Err(error.with("expected", pinned).with("found", digest).help("push to a tag instead"))
     }
 
     fn mirror_from(&self, origin: &Self, bundles: &[Outgoing<'_>], top: Sha256) -> Result<()> {

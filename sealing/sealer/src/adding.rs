@@ -30,8 +30,8 @@ impl Sealer {
         crate::no_secrets::check(&spec)?;
         let (folder, name) = (working_folder()?, spec.name.clone());
         spec.source = from_anywhere(spec.source, &folder)?;
-        self.host().policies()?.ceiling().check_permissions(&spec.permissions)?;
-        self.host().policies()?.ceiling().check_shell(spec.shell)?;
+        self.host().policies()?.ceiling(Some(&spec.name)).check_permissions(&spec.permissions)?;
+        self.host().policies()?.ceiling(Some(&spec.name)).check_shell(spec.shell)?;
         self.check_possible()?;
         introduce(&spec);
         if asks_unbidden(&spec) && !self.dialogue().confirm("Allow that?")? {

@@ -50,7 +50,7 @@ impl Sealer {
     }
 
     /// A bundle works without its compile cache, and a host may store bundles that it cannot run.
-    pub(crate) fn warm_up(&self, trusted: &TrustedManifest, source: &dyn BlobSource) {
+    pub fn warm_up(&self, trusted: &TrustedManifest, source: &dyn BlobSource) {
         if let Err(error) = make_compile_cache(self.host().places(), trusted, source) {
             self.dialogue().note(&format!("it has no compile cache, and so starts more slowly: {}", error.summary()));
         }

@@ -17,13 +17,18 @@ impl Sealer {
             Ok(trusted) => (Vec::from_iter(trusted.signers().iter().map(ToString::to_string)), None),
             Err(error) if error.kind() == ErrorKind::Untrusted => {
                 let trustee = self.sufficient_signer(&opened, &policies, error)?;
-                (vec![describe(&trustee)], Some(trustee))
+                (vec![trustee.to_string()], Some(trustee))
             }
             Err(error) => return Err(error),
         };
         self.screen_bundle(manifest)?;
         self.host().names().check_no_downgrade(manifest)?;
-        self.dialogue().note(&format!("{} {} is signed by {}", manifest.name, manifest.version, signers.join(", ")));
+        self.dialogue().note(&format!(
+            "{} {} is signed by {}",
+            manifest.name,
+            manifest.version,
+            policies.labelled(&signers.join(", "))
+        ));
         introduce(manifest)?;
         stranger.map_or(Ok(()), |trustee| self.ask_to_trust(&trustee, manifest, &policies))?;
         self.install_opened(&opened, Some(reference.to_owned()), false, |_| {}).map(|_| opened.image)
@@ -60,7 +65,7 @@ impl Sealer {
 
     fn ask_to_trust(&self, trustee: &Trustee, Manifest { name, .. }: &Manifest, policies: &Policies) -> Result<()> {
         let dialogue = self.dialogue();
-        let refusal = |problem: &str| Error::new(ErrorKind::Untrusted, problem).with("signer", describe(trustee));
+        let refusal = |problem: &str| Error::new(ErrorKind::Untrusted, problem).with("signer", trustee);
         if dialogue.always_agrees() {
             return Err(refusal("`--yes` never trusts a new signer").help(format!(
                 "run the command without it, or trust the publisher first with `sealcask trust add … --for {name}`"
@@ -94,11 +99,4 @@ fn at_every_tag(mut trustee: Trustee) -> Trustee {
         identity.subject = format!("{workflow}@refs/tags/*");
     }
     trustee
-}
-
-fn describe(trustee: &Trustee) -> String {
-    match trustee {
-        Trustee::Key(key) => key.id().to_string(),
-        Trustee::Identity(identity) => identity.to_string(),
-    }
 }

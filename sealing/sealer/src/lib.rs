@@ -38,4 +38,4 @@ pub use project::Project;
 pub use removal::remove;
 pub use sealcask_sources::{Network, OwnFiles, Progress, is_python_script_with_metadata};
 pub use sealer::{LockError, Sealer};
-pub use signing::sign;
+pub use signing::{sign, sign_fleet_file};

@@ -52,7 +52,7 @@ impl Sealer {
         let source = SignedCask { cask, signature: &signature_by(&key, image)? };
 
         let mut policies = host.policies()?;
-        let needs_policy = policies.files().next().is_none();
+        let needs_policy = policies.is_absent();
         if needs_policy {
             policies.user = Policies::from(Policy::parse(PolicyEditor::EMPTY)?).user;
         }

@@ -6,15 +6,28 @@ use std::path::Path;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use sealcask_host::{BundleRef, Host, Opened, Pin};
+use sealcask_host::{BundleRef, FleetFile, Host, Opened, Pin};
 use sealcask_keys::PrivateKey;
-use sealcask_manifests::{IoContext, Result};
+use sealcask_manifests::{IoContext, Result, Sha256};
 use sealcask_places::FileLock;
 use sealcask_registry::Access;
 use sealcask_verifier::{Image, Signature};
 
 use crate::anywhere;
 use crate::dialogue::Dialogue;
+
+/// Signs the fleet file that `reference` names, if that is what it names, and gives its digest.
+pub fn sign_fleet_file(
+    reference: &str,
+    key: &PrivateKey,
+    dialogue: &Arc<dyn Dialogue>,
+) -> Result<Option<(Sha256, FleetFile)>> {
+    let repository = anywhere::connect(&reference.parse()?, Access::Write, dialogue)?;
+    let Some(artifact) = repository.fleet_file()? else { return Ok(None) };
+    let file = FleetFile::parse(artifact.content(), None)?;
+    let signature = artifact.signature(&key.public_key(), Timestamp::now(), |message| key.sign(message))?;
+    repository.sign(&artifact.digest(), &signature).map(|()| Some((artifact.digest(), file)))
+}
 
 /// Signs the bundle, or each of an index, and tells which they were.
 pub fn sign(bundle: &BundleRef, key: &PrivateKey, dialogue: &Arc<dyn Dialogue>) -> Result<Vec<Pin>> {
@@ -33,7 +46,7 @@ pub fn sign(bundle: &BundleRef, key: &PrivateKey, dialogue: &Arc<dyn Dialogue>) 
             }
             BundleRef::Installed { .. } => Host::of_this_user()?.store().attach(image, signature)?,
             BundleRef::Registry(reference) => {
-                anywhere::connect(&reference.parse()?, Access::Write, dialogue)?.sign(image, &signature)?;
+                anywhere::connect(&reference.parse()?, Access::Write, dialogue)?.sign(&image.digest(), &signature)?;
             }
         }
         Ok(Pin::of(image))

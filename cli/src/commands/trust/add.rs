@@ -8,7 +8,6 @@ use sealcask_manifests::text::one_line;
 use sealcask_manifests::{Error, IdentityPattern, Result, Signer, Trustee};
 use serde_json::json;
 
-use super::list::describe;
 use super::target::Target;
 use crate::output;
 
@@ -29,6 +28,12 @@ pub(crate) struct AddArgs {
     /// The bundle names that it may sign (repeatable)
     #[arg(long = "for", value_name = "GLOB", default_value = "*", value_delimiter = ',')]
     names: Vec<String>,
+    /// Let it sign fleet files, in place of bundles
+    #[arg(long, conflicts_with = "names")]
+    fleet: bool,
+    /// What reports are to call the key
+    #[arg(long, value_name = "TEXT", conflicts_with = "identity")]
+    label: Option<String>,
     #[command(flatten)]
     target: Target,
 }
@@ -42,9 +47,15 @@ impl AddArgs {
             }
             (None, None) => return Err(Error::usage("name a public key, or an identity and its issuer")),
         };
-        let (changed, policy) =
-            self.target.edit(|editor| Ok((editor.trust(&trustee, &self.names)?, editor.policy()?)))?;
-        let who = describe(&trustee);
+        let (changed, policy) = self.target.edit(|editor| {
+            let mut changed =
+                if self.fleet { editor.trust_for_fleet(&trustee)? } else { editor.trust(&trustee, &self.names)? };
+            if let (Trustee::Key(key), Some(label)) = (&trustee, &self.label) {
+                changed |= editor.label(key.id(), label)?;
+            }
+            Ok((changed, editor.policy()?))
+        })?;
+        let who = self.label.as_ref().map_or_else(|| trustee.to_string(), |label| format!("{label} ({trustee})"));
         let signer = match trustee {
             Trustee::Key(key) => Signer::Key(key.id()),
             Trustee::Identity(IdentityPattern { subject, issuer, .. }) => Signer::Identity { subject, issuer },
@@ -58,10 +69,13 @@ impl AddArgs {
             .iter()
             .filter_map(|rule| rule.check_threshold().err())
             .for_each(|it| output::warning(it.summary()));
-        let report = json!({"signer": signer, "names": self.names, "changed": changed, "revoked": is_revoked});
+        let names = if self.fleet { &[][..] } else { &self.names };
+        let report =
+            json!({"signer": signer, "names": names, "fleet": self.fleet, "changed": changed, "revoked": is_revoked});
         output::data(&report)?;
         let state = if changed { "is now" } else { "was already" };
-        output::note(one_line(&format!("{who} {state} trusted for `{}`", self.names.join("`, `"))));
+        let purpose = if self.fleet { "fleet files".to_owned() } else { format!("`{}`", names.join("`, `")) };
+        output::note(one_line(&format!("{who} {state} trusted for {purpose}")));
         Ok(())
     }
 }

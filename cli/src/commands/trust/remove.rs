@@ -5,7 +5,6 @@ use sealcask_host::read_public_key;
 use sealcask_manifests::{Error, KeyId, Result, Trustee};
 use serde_json::json;
 
-use super::list::describe;
 use super::target::Target;
 use crate::output;
 
@@ -36,8 +35,8 @@ impl RemoveArgs {
             return Err(Error::other("no such rule of the policy lists that signer")
                 .help("`sealcask trust list` shows who is trusted, and for which names"));
         };
-        output::data(&json!({"signer": describe(trustee), "rules": removed.len()}))?;
-        output::note(format!("removed {} from {} rule(s)", describe(trustee), removed.len()));
+        output::data(&json!({"signer": trustee.to_string(), "rules": removed.len()}))?;
+        output::note(format!("removed {trustee} from {} rule(s)", removed.len()));
         Ok(())
     }
 }

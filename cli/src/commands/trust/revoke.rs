@@ -63,7 +63,7 @@ fn describe(Matches { matches, similar, unreadable }: &Matches) -> Vec<String> {
     };
     let mut lines = vec![match matches.len() {
         0 => "it matches no bundle that is stored here".to_owned(),
-        count => format!("it matches {count} stored bundle(s); a server that is running goes on until you stop it:"),
+        count => format!("it matches {count} stored bundle(s); those that are refused stop within five seconds:"),
     }];
     lines.extend(matches.iter().map(line));
     lines.extend(similar.iter().map(|package| format!("it does not match {package}, which is stored here")));

@@ -198,13 +198,14 @@ impl Guard {
                 tool: self.task(params).and_then(|task| task.tool.clone()),
                 wants_payload: method == "tasks/result",
             },
-            "resources/read" => {
+            protocol::READ_RESOURCE => {
                 Purpose::ReadResource { is_app: params.string("uri").is_some_and(|uri| uri.starts_with("ui://")) }
             }
-            "subscriptions/listen" => Purpose::Subscription,
+            protocol::LISTEN => Purpose::Subscription,
             _ => Purpose::Other,
         };
-        let is_timed = matches!(method, protocol::CALL_TOOL | "prompts/get" | "resources/read" | "tasks/result");
+        let is_timed =
+            matches!(method, protocol::CALL_TOOL | protocol::GET_PROMPT | protocol::READ_RESOURCE | "tasks/result");
         let subject =
             if method == protocol::CALL_TOOL { params.string("name").unwrap_or_default() } else { method.into() };
         let token = params.object("_meta").get("progressToken").and_then(Id::parse);
@@ -327,7 +328,7 @@ impl Guard {
 fn invoked_kind(method: &str) -> Option<Kind> {
     match method {
         protocol::CALL_TOOL => Some(Kind::Tool),
-        "prompts/get" => Some(Kind::Prompt),
+        protocol::GET_PROMPT => Some(Kind::Prompt),
         _ => None,
     }
 }

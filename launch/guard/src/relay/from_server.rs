@@ -96,14 +96,14 @@ impl Guard {
     fn server_notification(&mut self, text: &str, method: &str, params: &Object<'_>, now: Instant) -> Fate {
         self.note_task(params);
         match method {
-            "notifications/tools/list_changed" => self.tools.changed(),
+            protocol::TOOLS_CHANGED => self.tools.changed(),
             "notifications/prompts/list_changed" => self.prompts.changed(),
             _ if self.asks_for_sampling(params) || (method == protocol::SAMPLE && self.settings.refuse_sampling) => {
                 self.refuse_once(NO_SAMPLING);
                 return Fate::Drop;
             }
             protocol::CANCELLED => drop(params.get("requestId").and_then(Id::parse).map(|id| self.asked.remove(&id))),
-            "notifications/progress" | "notifications/tasks/status" => self.renew(params, now),
+            protocol::PROGRESS | "notifications/tasks/status" => self.renew(params, now),
             "notifications/tasks" if params.present("result").is_some() => {
                 let tool = self.task(params).and_then(|task| task.tool.clone());
                 let (draft, _) = self.judge_output(text, (&["params", "result"], &params.object("result")), tool);

@@ -147,6 +147,18 @@ impl Guard {
         self.settings.network.clone_from(rules);
     }
 
+    /// Tells whether that is a change.
+    pub fn forbid_tools(&mut self, patterns: Vec<String>) -> bool {
+        std::mem::replace(&mut self.settings.forbidden_tools, patterns) != self.settings.forbidden_tools
+    }
+
+    /// Tells a client that has had a handshake. Any other keeps no list for longer than it was told to.
+    pub fn tools_have_changed(&mut self) {
+        if self.revision != protocol::STATELESS_REVISION {
+            self.effects.send_to_client(&write::notification(protocol::TOOLS_CHANGED, "{}"));
+        }
+    }
+
     pub fn set_outbound(&mut self, outbound: Outbound) {
         self.outbound = outbound;
     }

@@ -13,6 +13,8 @@ pub struct Settings {
     pub allow_tools: Option<Vec<String>>,
     /// Names or globs. They win over `allow_tools`.
     pub deny_tools: Vec<String>,
+    /// Likewise, by the policy, which may change while the server runs.
+    pub forbidden_tools: Vec<String>,
     pub refuse_sampling: bool,
     pub max_result: Option<ByteSize>,
     /// What the server may reach, and so what its MCP Apps may.
@@ -32,7 +34,9 @@ impl Settings {
 
     pub fn allows_tool(&self, name: &str) -> bool {
         let any_matches = |patterns: &[String]| patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name));
-        self.allow_tools.as_deref().is_none_or(any_matches) && !any_matches(&self.deny_tools)
+        self.allow_tools.as_deref().is_none_or(any_matches)
+            && !any_matches(&self.deny_tools)
+            && !any_matches(&self.forbidden_tools)
     }
 
     /// The patterns that match none of `names`: most likely slips.

@@ -1,6 +1,6 @@
 //! What is recorded. No event has a place for an argument, a result or the value of a variable.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use sealcask_access::Right;
 use sealcask_guard::{Changes, Event, Outcome};
@@ -17,8 +17,10 @@ const MAX_TEXT_BYTES: usize = 1000;
 #[non_exhaustive]
 pub enum AuditEvent {
     Launch {
-        digest: Sha256,
         signers: Vec<String>,
+        /// By the signer.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        labels: BTreeMap<String, String>,
         grants: Vec<String>,
         #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
         guard_off: BTreeSet<GuardSwitch>,
@@ -66,8 +68,28 @@ pub enum AuditEvent {
         decision: Decision,
     },
     Approval {
-        digest: Sha256,
         definitions: Vec<String>,
+    },
+    /// A name has come to stand for this bundle.
+    Install {
+        version: String,
+        origin: Option<String>,
+        replaced: Option<Sha256>,
+    },
+    Removal,
+    /// A fleet file has taken effect. Each install and removal is a record of its own.
+    Sync {
+        origin: String,
+        serial: u64,
+        sha256: Sha256,
+        signers: Vec<String>,
+    },
+    Policy {
+        file: String,
+        /// `None` if it is gone.
+        sha256: Option<Sha256>,
+        /// Empty unless sealcask made them.
+        changes: Vec<String>,
     },
     /// The user has given a right, or refused it, or taken it back.
     Grant {
@@ -104,7 +126,7 @@ pub enum Decision {
 
 impl AuditEvent {
     /// The values of a record's `kind`.
-    pub const KINDS: [&str; 13] = [
+    pub const KINDS: [&str; 17] = [
         "launch",
         "exit",
         "refusal",
@@ -115,6 +137,10 @@ impl AuditEvent {
         "route",
         "approval",
         "grant",
+        "install",
+        "removal",
+        "sync",
+        "policy",
         "rotation",
         "recovery",
         "gap",
@@ -123,7 +149,8 @@ impl AuditEvent {
     pub(crate) fn launch(plan: &Plan) -> Self {
         let signers = plan.trusted.signers().iter().map(ToString::to_string).collect();
         let guard_off = plan.options.guard_off.iter().copied().collect();
-        Self::Launch { digest: plan.trusted.digest(), signers, grants: plan.grants(), guard_off }
+        let labels = plan.trusted.labels().iter().map(|(signer, label)| (signer.to_string(), label.clone())).collect();
+        Self::Launch { signers, labels, grants: plan.grants(), guard_off }
     }
 
     pub fn grant(right: &Right, answer: &str) -> Self {

@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use sealcask_manifests::{Error, Result, Sha256, json};
 use serde::{Deserialize, Serialize};
 
-use super::AuditEvent;
+use super::subject::{HOST, Names, USER};
+use super::{AuditEvent, Subject};
 
 pub(super) const FORMAT: u32 = 1;
 /// The name under which the log records its own upkeep.
@@ -21,6 +22,14 @@ pub struct AuditRecord {
     pub time: Timestamp,
     /// The process that wrote it, which ties calls to their launch.
     pub(super) pid: u32,
+    /// This and the next four are absent from the records of release 0.1.0, but for some digests.
+    host: Option<String>,
+    user: Option<String>,
+    pub client: Option<String>,
+    /// Whose token opened the session, over HTTP.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caller: Option<String>,
+    pub digest: Option<Sha256>,
     pub server: String,
     #[serde(flatten)]
     pub event: AuditEvent,
@@ -40,9 +49,24 @@ impl Link {
 
 impl AuditRecord {
     /// What is happening now, not yet in the chain.
-    pub(super) fn new(server: &str, event: AuditEvent) -> Self {
+    pub(super) fn new<'a>(subject: impl Into<Subject<'a>>, event: AuditEvent) -> Self {
+        let subject: Subject<'_> = subject.into();
+        let (Names { client, holder: caller }, host, user) = (subject.names(), Some(HOST.clone()), Some(USER.clone()));
         let (time, pid, Link { seq, hash }) = (Timestamp::now(), std::process::id(), Link::START);
-        Self { format: FORMAT, seq, time, pid, server: server.to_owned(), event, prev: hash }
+        Self {
+            format: FORMAT,
+            seq,
+            time,
+            pid,
+            host,
+            user,
+            client,
+            caller,
+            digest: subject.digest,
+            server: subject.server.to_owned(),
+            event,
+            prev: hash,
+        }
     }
 
     /// The line that follows `last`, with its line feed.

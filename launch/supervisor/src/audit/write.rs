@@ -7,12 +7,12 @@ use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use sealcask_manifests::{Error, ErrorKind, IoContext, Result};
+use sealcask_manifests::{Error, ErrorKind, IoContext, Result, json};
 use sealcask_places::{ensure_private_folder, read_bounded};
 
 use super::files::{Head, lock_within, open};
 use super::record::{ITSELF, Link};
-use super::{Audit, AuditEvent, AuditRecord};
+use super::{Audit, AuditEvent, AuditRecord, Subject, system_log};
 
 /// A writer needs the lock for microseconds.
 const LOCK_PATIENCE: Duration = Duration::from_millis(100);
@@ -27,12 +27,22 @@ struct Tail {
 
 impl Audit {
     /// The record goes into the chain, or waits beside it. If this fails, it is counted as missing.
-    pub(super) fn append(&self, server: &str, event: &AuditEvent) -> Result<()> {
-        let record = AuditRecord::new(server, event.clone());
+    pub(super) fn append<'a>(&self, subject: impl Into<Subject<'a>>, event: &AuditEvent) -> Result<()> {
+        let record = AuditRecord::new(subject, event.clone());
+        let unchained = (!self.rules.copy_to.is_empty()).then(|| json::to_compact(&record)).transpose()?;
+        let line = self.append_here(record, event);
+        let Some(unchained) = unchained else { return line.map(drop) };
+        let copy = line.as_ref().ok().and_then(Option::as_deref).map_or(&*unchained, <[u8]>::trim_ascii_end);
+        let copied = self.rules.copy_to.iter().map(|log| system_log::send(*log, event, copy)).fold(Ok(()), Result::and);
+        line.and(copied)
+    }
+
+    /// Gives its line, unless it waits.
+    fn append_here(&self, record: AuditRecord, event: &AuditEvent) -> Result<Option<Vec<u8>>> {
         let turn = self.take_turn();
         let outcome = match &turn {
-            Ok(Some(head_file)) => self.append_in_turn(head_file, record),
-            Ok(None) if self.waiting.fetch_add(1, Relaxed) < MAX_WAITING => self.set_aside(&record),
+            Ok(Some(head_file)) => self.append_in_turn(head_file, record).map(Some),
+            Ok(None) if self.waiting.fetch_add(1, Relaxed) < MAX_WAITING => self.set_aside(&record).map(|()| None),
             Ok(None) => Err(Error::other(format!("a stopped process has held its lock for {MAX_WAITING} records"))),
             Err(error) => Err(error.clone()),
         };
@@ -71,7 +81,7 @@ impl Audit {
         Ok(lock_within(patience, || head_file.try_lock()).cannot("lock", &path)?.then_some(head_file))
     }
 
-    fn append_in_turn(&self, head_file: &File, record: AuditRecord) -> Result<()> {
+    fn append_in_turn(&self, head_file: &File, record: AuditRecord) -> Result<Vec<u8>> {
         self.waiting.store(0, Relaxed);
         self.save_count(|count| self.count_unwritten(count));
         let mut tail = self.find_tail(Head::read(head_file))?;
@@ -79,12 +89,12 @@ impl Audit {
             if tail.head.length >= self.rotate_bytes {
                 tail = self.rotate(&tail.head)?;
             }
-            self.write(&mut tail, record)?;
+            let line = self.write(&mut tail, record)?;
             // The next writer finds the end of the log without it.
             let _ = tail.head.write(head_file);
-            Ok(())
+            Ok(line)
         };
-        self.catch_up(&mut write)?;
+        self.catch_up(|record| write(record).map(drop))?;
         write(record)
     }
 
@@ -144,14 +154,14 @@ impl Audit {
         Ok(tail)
     }
 
-    fn write(&self, Tail { file, head }: &mut Tail, record: AuditRecord) -> Result<()> {
+    fn write(&self, Tail { file, head }: &mut Tail, record: AuditRecord) -> Result<Vec<u8>> {
         let (line, link) = record.line(head.last)?;
         // A full disk may take half of it.
         file.write_all_at(&line, head.length)
             .inspect_err(|_| drop(file.set_len(head.length)))
             .cannot("write", self.file_path(head.file))?;
         (head.last, head.length) = (link, head.length + line.len() as u64);
-        Ok(())
+        Ok(line)
     }
 }
 

@@ -3,20 +3,19 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sealcask_guard::LogStream;
 use sealcask_guard::wire::write::Code;
+use sealcask_guard::{LogStream, Settings};
 use sealcask_manifests::bounds::MAX_MESSAGE_BYTES;
-use sealcask_manifests::{GuardSwitch, Name, Profile, Result};
+use sealcask_manifests::{Error, GuardSwitch, Name, Profile, Result};
 use serde_json::{Value, json};
 
 use super::front::Front;
-use super::worker::Worker;
+use super::worker::{Request, Worker};
 use super::{SEPARATOR, revisions};
 use crate::mcp::Era;
 use crate::mcp::preview::Shown;
-use crate::mcp::questions::Call;
 use crate::mcp::session::Ending;
-use crate::{Launcher, Secret};
+use crate::{Caller, Launcher, Secret};
 
 /// Each jail holds its own copy of the bundle in memory.
 const MAX_JAILS: usize = 32;
@@ -25,6 +24,14 @@ type Prepare = Arc<dyn Fn() -> Result<Launcher> + Send + Sync>;
 
 pub struct Member {
     pub(super) name: Name,
+    /// As it was planned when the gateway started.
+    pub(super) listed: Launcher,
+    /// Why the policy of the moment refuses it.
+    pub(super) refusal: Option<Error>,
+    /// Which of its tools that policy denies.
+    settings: Settings,
+    pub(super) has_resources: bool,
+    pub(super) prompts: BTreeMap<String, Value>,
     is_fresh: bool,
     era: Era,
     has_pins: bool,
@@ -38,23 +45,29 @@ pub struct Member {
     prepare: Prepare,
     /// One, or one for each call and a spare if the member is fresh.
     pub(super) workers: Vec<Worker>,
-    log: String,
+    pub(super) log: String,
 }
 
 impl Member {
     /// `listed` gives the tools. `prepare` is called for each start, so that the policy of that moment applies.
-    pub fn new(
-        name: Name,
-        is_fresh: bool,
-        listed: &Launcher,
-        prepare: impl Fn() -> Result<Launcher> + Send + Sync + 'static,
-    ) -> Self {
-        let guarded = listed.guarded();
+    pub fn new(name: Name, listed: Launcher, prepare: impl Fn() -> Result<Launcher> + Send + Sync + 'static) -> Self {
+        Self::with(name, listed, Arc::new(prepare))
+    }
+
+    pub(super) fn another(&self) -> Self {
+        let (refusal, settings) = (self.refusal.clone(), self.settings.clone());
+        Self { refusal, settings, ..Self::with(self.name.clone(), self.listed.clone(), Arc::clone(&self.prepare)) }
+    }
+
+    fn with(name: Name, listed: Launcher, prepare: Prepare) -> Self {
+        let (guarded, options) = (Arc::clone(listed.guarded()), &listed.plan().options);
         let era = guarded.preview().era();
-        let Shown { mut tools, instructions, .. } = guarded.preview().shown(era, Profile::Bare);
-        tools.retain(|_, tool| tool["name"].is_string());
-        for tool in tools.values_mut() {
-            tool["name"] = json!(format!("{name}{SEPARATOR}{}", tool["name"].as_str().unwrap_or_default()));
+        let Shown { mut tools, mut prompts, instructions, greeting } = guarded.preview().shown(era, Profile::Bare);
+        for definitions in [&mut tools, &mut prompts] {
+            definitions.retain(|_, definition| definition["name"].is_string());
+            definitions
+                .iter_mut()
+                .for_each(|(own, definition)| definition["name"] = json!(format!("{name}{SEPARATOR}{own}")));
         }
         let instructions = instructions.map(|text| format!("For the tools named {name}{SEPARATOR}*:\n{text}"));
         let left_out: BTreeMap<String, _> =
@@ -67,32 +80,58 @@ impl Member {
                 .collect(),
             tools,
             left_out,
+            prompts,
             name,
-            is_fresh,
+            is_fresh: options.fresh,
+            // With no handshake on record, only asking it can tell.
+            has_resources: !options.no_resources
+                && greeting.is_none_or(|it| it["capabilities"]["resources"].is_object()),
+            refusal: None,
+            settings: guarded.settings().clone(),
             era,
             has_pins: guarded.settings().is_on(GuardSwitch::Pins),
             instructions,
             secrets: listed.plan().secrets.as_slice().into(),
-            prepare: Arc::new(prepare),
+            prepare,
             workers: Vec::new(),
+            listed,
         }
     }
 
-    pub(super) fn call(&mut self, call: &Call, tool: &str, revision: &'static str, front: &mut Front) {
+    pub(super) fn tools(&self) -> impl Iterator<Item = &Value> {
+        let is_offered = |(name, _): &(&String, &Value)| self.refusal.is_none() && self.settings.allows_tool(name);
+        self.tools.iter().filter(is_offered).map(|(_, tool)| tool)
+    }
+
+    /// Tells whether what it offers has changed. Its servers, spares too, stop by themselves.
+    pub(super) fn follow_policy(&mut self) -> bool {
+        let Some(verdict) = self.listed.verdict() else { return false };
+        let before = (self.refusal.is_some(), self.settings.forbidden_tools.clone());
+        match verdict {
+            Ok(denied) => (self.refusal, self.settings.forbidden_tools) = (None, denied),
+            Err(refusal) => {
+                self.log += &format!("error: {refusal}\n");
+                self.refusal = Some(refusal);
+            }
+        }
+        before != (self.refusal.is_some(), self.settings.forbidden_tools.clone())
+    }
+
+    pub(super) fn call(&mut self, request: Request<'_>, front: &mut Front) {
         let index = self.workers.iter().position(|worker| !(self.is_fresh && worker.is_used));
         let problem = match index {
             Some(index) if self.workers[index].session.backlog() >= MAX_MESSAGE_BYTES => {
                 "is not reading its calls".into()
             }
-            Some(index) => return self.workers[index].call(call, tool, revision),
+            Some(index) => return self.workers[index].call(request),
             None if self.workers.len() >= MAX_JAILS => format!("has reached the limit of {MAX_JAILS} jails at once"),
-            None => return self.workers.push_mut(Worker::new(self.era)).call(call, tool, revision),
+            None => return self.workers.push_mut(Worker::new(self.era)).call(request),
         };
-        front.error(&call.id, Code::Unavailable, format_args!("`{}` {problem}", self.name));
+        front.error(&request.call.id, Code::Unavailable, format_args!("`{}` {problem}", self.name));
     }
 
     /// Starts a server for the calls that have none, and ends the fresh ones whose call is over.
-    pub(super) fn tend(&mut self, ending: Option<Ending>, front: &mut Front) {
+    pub(super) fn tend(&mut self, ending: Option<Ending>, caller: &Caller, front: &mut Front) {
         if ending > Some(Ending::Drained) {
             return;
         }
@@ -104,12 +143,18 @@ impl Member {
             .filter(|worker| is_spent(worker))
             .for_each(|worker| worker.session.stop(Ending::Drained));
         self.workers.retain(|worker| !(is_spent(worker) && worker.session.is_stopped()));
-        let spare = (wants_spare && ending.is_none() && self.workers.len() < MAX_JAILS).then_some(self.workers.len());
+        let spare = (wants_spare && ending.is_none() && self.refusal.is_none() && self.workers.len() < MAX_JAILS)
+            .then_some(self.workers.len());
         self.workers.extend(spare.map(|_| Worker::new(self.era)));
         for (index, worker) in self.workers.iter_mut().enumerate() {
             if worker.session.is_stopped() && (worker.has_calls() || spare == Some(index)) {
-                let (prepare, secrets) = (Arc::clone(&self.prepare), Arc::clone(&self.secrets));
-                let prepare = move || prepare().inspect(|launcher| launcher.guarded().keep_out(secrets));
+                let (prepare, secrets, caller) = (Arc::clone(&self.prepare), Arc::clone(&self.secrets), caller.clone());
+                let prepare = move || {
+                    prepare().inspect(|launcher| {
+                        launcher.guarded().keep_out(secrets);
+                        launcher.guarded().serves(&caller);
+                    })
+                };
                 if let Err(error) = worker.session.start(move |rights| prepare()?.running(rights)) {
                     worker.fail(&self.name, &error, front);
                 }
@@ -117,8 +162,9 @@ impl Member {
         }
     }
 
-    pub(super) fn pass_on(&mut self, front: &mut Front) {
-        self.workers.iter_mut().for_each(|worker| worker.pass_on(&self.name, front));
+    /// Gives the addresses of the resources that its results have linked to.
+    pub(super) fn pass_on(&mut self, front: &mut Front) -> Vec<String> {
+        self.workers.iter_mut().flat_map(|worker| worker.pass_on(&self.name, front)).collect()
     }
 
     /// Records what has happened. Returns whether the client heard from the server, and the text for stderr.

@@ -1,4 +1,4 @@
-//! Putting a member's tools and results in the terms of the client's revision. Revisions are dates, and sort as text.
+//! Putting a member's tools, prompts, resources and results in the terms of the client's revision. Revisions are dates, and sort as text.
 
 use sealcask_guard::wire::{Object, elements, protocol, write};
 use serde_json::{Value, json};
@@ -48,7 +48,9 @@ pub(super) fn result(result: &Object<'_>, revision: &str) -> Option<String> {
     let content = if is_only_structured && (wrapped.is_some() || revision < LINKS_SINCE) {
         Some(json!([{"type": "text", "text": structured}]).to_string())
     } else {
-        (revision < LINKS_SINCE).then(|| blocks(content, revision)).flatten()
+        (revision < LINKS_SINCE)
+            .then(|| each_edited(result, "content", |it| block(&it.to_string(), revision)))
+            .flatten()
     };
     (wrapped.is_some() || content.is_some()).then(|| {
         result
@@ -59,22 +61,49 @@ pub(super) fn result(result: &Object<'_>, revision: &str) -> Option<String> {
     })
 }
 
-fn blocks(content: &str, revision: &str) -> Option<String> {
-    let translate = |json: &str| {
-        let block = Object::parse(json)?;
-        match &*block.string("type")? {
-            "resource_link" => Some(json!({"type": "text", "text": json}).to_string()),
-            "audio" if revision < AUDIO_SINCE => {
-                let [kind, data] = ["mimeType", "data"].map(|key| block.string(key));
-                let resource = json!({"uri": "sealcask:audio", "mimeType": kind, "blob": data});
-                Some(json!({"type": "resource", "resource": resource}).to_string())
-            }
-            _ => None,
+pub(super) fn prompt(result: &Object<'_>, revision: &str) -> String {
+    let messages = each_edited(result, "messages", |message| {
+        Some(message.clone().with("content", &block(message.get("content")?, revision)?).to_string())
+    });
+    let complete = (revision >= protocol::STATELESS_REVISION).then_some("\"complete\"");
+    result.clone().with_any("messages", messages.as_deref()).with_any("resultType", complete).to_string()
+}
+
+/// `prefix` goes before each address, as it did in the request.
+pub(super) fn resource(result: &Object<'_>, prefix: &str, revision: &str) -> String {
+    let contents = each_edited(result, "contents", |content| {
+        let uri = content.string("uri").filter(|_| !prefix.is_empty())?;
+        Some(content.clone().with("uri", &json!(format!("{prefix}{uri}")).to_string()).to_string())
+    });
+    let result = result.clone().with_any("contents", contents.as_deref());
+    if revision < protocol::STATELESS_REVISION {
+        return result.to_string();
+    }
+    // A copy from a cache would pass no route.
+    result.with("resultType", "\"complete\"").with("ttlMs", "0").with("cacheScope", "\"private\"").to_string()
+}
+
+/// The JSON of the list under `key`, if `edit` changes any of it.
+fn each_edited(holder: &Object<'_>, key: &str, edit: impl Fn(&Object<'_>) -> Option<String>) -> Option<String> {
+    let items = elements(holder.get(key)?)?;
+    let edited = Vec::from_iter(
+        items.iter().map(|json| Object::parse(json).and_then(|it| edit(&it)).unwrap_or_else(|| (*json).into())),
+    );
+    (edited != items).then(|| write::array(&edited))
+}
+
+/// A block of content, if that revision does not know its kind.
+fn block(json: &str, revision: &str) -> Option<String> {
+    let block = Object::parse(json)?;
+    match &*block.string("type")? {
+        "resource_link" if revision < LINKS_SINCE => Some(json!({"type": "text", "text": json}).to_string()),
+        "audio" if revision < AUDIO_SINCE => {
+            let [kind, data] = ["mimeType", "data"].map(|key| block.string(key));
+            let resource = json!({"uri": "sealcask:audio", "mimeType": kind, "blob": data});
+            Some(json!({"type": "resource", "resource": resource}).to_string())
         }
-    };
-    let blocks = elements(content)?;
-    let translated: Vec<String> = blocks.iter().map(|json| translate(json).unwrap_or_else(|| (*json).into())).collect();
-    (translated != blocks).then(|| write::array(&translated))
+        _ => None,
+    }
 }
 
 /// Whether `schema` has the shape that the revisions before 2026-07-28 demand, but for properties that are booleans.

@@ -12,13 +12,23 @@ use sealcask_manifests::{Error, Name, Profile, text};
 use serde_json::json;
 
 use super::front::Front;
-use super::revisions;
+use super::{resources, revisions};
 use crate::mcp::questions::Call;
 use crate::mcp::session::Session;
 use crate::mcp::{Era, MAX_ROUNDS, introduction};
 
 /// What is passed on of a call's `_meta`: the token for progress, and the W3C context of a trace.
 const PASSED_META: [&str; 4] = ["progressToken", "traceparent", "tracestate", "baggage"];
+
+/// What is asked of a server.
+pub(super) struct Request<'a> {
+    pub(super) call: &'a Call,
+    pub(super) method: &'static str,
+    /// The server's own name for the tool, the prompt or the resource. For a list, the cursor if there is one.
+    pub(super) target: Option<&'a str>,
+    /// That of the client.
+    pub(super) revision: &'static str,
+}
 
 pub(super) struct Worker {
     pub(super) session: Session,
@@ -28,10 +38,14 @@ pub(super) struct Worker {
     /// By the client's own ids.
     calls: BTreeMap<Id, Open>,
     has_spoken: bool,
+    links: Vec<String>,
     log: String,
 }
 
 struct Open {
+    method: &'static str,
+    /// What the client's address has before the server's own.
+    prefix: String,
     /// That of the client.
     revision: &'static str,
     /// As they went to the server, which may ask for the call again.
@@ -44,33 +58,49 @@ impl Worker {
     pub(super) fn new(era: Era) -> Self {
         let handshake = (era == Era::Handshake).then(|| introduction(era, Profile::Bare).to_string());
         let session = Session::with_handshake(handshake);
-        Self { session, is_used: false, era, calls: BTreeMap::new(), has_spoken: false, log: String::new() }
+        Self {
+            session,
+            is_used: false,
+            era,
+            calls: BTreeMap::new(),
+            has_spoken: false,
+            links: Vec::new(),
+            log: String::new(),
+        }
     }
 
     pub(super) fn has_calls(&self) -> bool {
         !self.calls.is_empty()
     }
 
-    /// `tool` is the server's own name for it.
-    pub(super) fn call(&mut self, call: &Call, tool: &str, revision: &'static str) {
+    pub(super) fn call(&mut self, Request { call, method, target, revision }: Request<'_>) {
         let theirs = call.params();
         let their_meta = theirs.object("_meta");
-        let name = json!(tool).to_string();
+        let name = target.map(|target| json!(target).to_string());
+        let key = match method {
+            protocol::CALL_TOOL | protocol::GET_PROMPT => "name",
+            protocol::READ_RESOURCE => "uri",
+            _ => "cursor",
+        };
+        let prefix = theirs.string("uri").zip(target).and_then(|(uri, own)| uri.strip_suffix(own).map(str::to_owned));
         let introduced =
             if self.era == Era::Stateless { introduction(self.era, Profile::Bare) } else { json!({}) }.to_string();
         let meta = Object::parse(&introduced).unwrap_or_default();
         let meta =
             PASSED_META.into_iter().fold(meta, |meta, key| meta.with_any(key, their_meta.present(key))).to_string();
         let params = Object::default()
-            .with("name", &name)
+            .with_any(key, name.as_deref())
             .with_any("arguments", theirs.present("arguments"))
             .with_any("requestState", theirs.present("requestState"))
             .with_any("_meta", Some(meta.as_str()).filter(|meta| *meta != "{}"));
         self.is_used = true;
-        self.session.send(&write::request(&call.id, protocol::CALL_TOOL, &params));
+        self.session.send(&write::request(&call.id, method, &params));
         let params = if self.era == Era::Stateless { params.to_string() } else { String::new() };
         let progress_token = their_meta.get("progressToken").and_then(Id::parse);
-        self.calls.insert(call.id.clone(), Open { revision, params, rounds: 1, progress_token });
+        self.calls.insert(
+            call.id.clone(),
+            Open { method, prefix: prefix.unwrap_or_default(), revision, params, rounds: 1, progress_token },
+        );
     }
 
     pub(super) fn cancel(&mut self, id: &Id) {
@@ -80,7 +110,7 @@ impl Worker {
         }
     }
 
-    pub(super) fn pass_on(&mut self, server: &Name, front: &mut Front) {
+    pub(super) fn pass_on(&mut self, server: &Name, front: &mut Front) -> Vec<String> {
         for text in self.session.take_messages().lines() {
             let line = Line::new(text.as_bytes());
             line.parts().into_iter().flat_map(Message::parse).for_each(|message| self.take(&message, front));
@@ -88,6 +118,7 @@ impl Worker {
         if let Some(error) = self.session.take_failure() {
             self.fail(server, &error, front);
         }
+        std::mem::take(&mut self.links)
     }
 
     /// Answers every open call with why the server did not start.
@@ -114,6 +145,13 @@ impl Worker {
     }
 
     fn take(&mut self, message: &Message<'_>, front: &mut Front) {
+        // The guard reports how a tool's call has ended, and no other request. A list is judged when it is whole.
+        if let Body::Result { id, .. } | Body::Error { id: Some(id), .. } = &message.body {
+            self.has_spoken |= self
+                .calls
+                .get(id)
+                .is_some_and(|open| matches!(open.method, protocol::GET_PROMPT | protocol::READ_RESOURCE));
+        }
         match &message.body {
             Body::Request { id, method, .. } if method == "ping" => self.session.send(&write::result(id, "{}")),
             Body::Request { id, .. } => {
@@ -134,17 +172,23 @@ impl Worker {
         let kind = result.string("resultType").filter(|kind| kind != "complete");
         let state = result.present("requestState").filter(|_| kind.as_deref() == Some("input_required"));
         if result.object("inputRequests").members().next().is_some() {
-            front.error(id, Code::Refused, "the tool asked for input, and the gateway passes on no requests");
+            front.error(id, Code::Refused, "the server asked for input, and the gateway passes on no requests");
         } else if let Some((state, params)) =
             state.zip(Object::parse(&open.params)).filter(|_| open.rounds < MAX_ROUNDS)
         {
-            self.session.send(&write::request(id, protocol::CALL_TOOL, params.with("requestState", state)));
+            self.session.send(&write::request(id, open.method, params.with("requestState", state)));
             self.calls.insert(id.clone(), Open { rounds: open.rounds + 1, ..open });
         } else if kind.is_some() && (state.is_none() || open.revision != protocol::STATELESS_REVISION) {
             let reason = "the tool has not finished, and the gateway cannot follow it further; its outcome is unknown";
             front.error(id, Code::Refused, reason);
         } else {
-            let translated = revisions::result(result, open.revision);
+            self.links.extend(resources::linked_in(result));
+            let translated = match open.method {
+                protocol::CALL_TOOL => revisions::result(result, open.revision),
+                protocol::GET_PROMPT => Some(revisions::prompt(result, open.revision)),
+                protocol::READ_RESOURCE => Some(revisions::resource(result, &open.prefix, open.revision)),
+                _ => None,
+            };
             front.close(id, Some(translated.map_or_else(|| text.to_owned(), |result| write::result(id, result))));
         }
     }
@@ -152,9 +196,7 @@ impl Worker {
     fn notified(&mut self, method: &str, params: &Object<'_>, front: &mut Front) {
         let token = params.get("progressToken").and_then(Id::parse);
         match method {
-            "notifications/progress"
-                if token.is_some() && self.calls.values().any(|open| open.progress_token == token) =>
-            {
+            protocol::PROGRESS if token.is_some() && self.calls.values().any(|open| open.progress_token == token) => {
                 // Made anew, so that words can be in no other place than `message`.
                 let number = |key| params.get(key).filter(|json| json.parse::<f64>().is_ok());
                 let message = params.present("message");

@@ -26,6 +26,8 @@ use crate::state::KeptHome;
 pub struct Plan {
     pub(crate) trusted: TrustedManifest,
     pub(crate) jail: JailPlan,
+    /// What the host gives, by real paths.
+    pub(super) given: Grants,
     pub(crate) sought_in_home: Option<SoughtPaths>,
     /// The grants that a granted folder shows, and that have no mount.
     pub(super) unmounted: Vec<PathGrant>,
@@ -86,6 +88,7 @@ impl Plan {
     ) -> Result<Self> {
         let launch = &options;
         let (mut jail, secrets, bindings) = decide(trusted.manifest(), trusted.ceiling(), launch, &host)?;
+        let given = given_by(launch, &host);
         jail.protection = protection(&jail.grants, launch, &host);
         if let Some(rules) = &mut jail.protection {
             rules.porches = jail.porches.iter().map(Into::into).collect();
@@ -111,6 +114,7 @@ impl Plan {
         let read_only = |(inside, host)| PathGrant { host, inside, writable: false, connectable: false };
         Ok(Self {
             trusted: trusted.clone(),
+            given,
             sought_in_home: options.context.sought_in_home.clone(),
             jail,
             unmounted: unmounted.collect(),
@@ -126,6 +130,33 @@ impl Plan {
             rights: Rights::new(),
             left_out: Vec::new(),
         })
+    }
+
+    /// Checks it against another ceiling than its own. It does not look at the machine again.
+    pub(crate) fn check_under(&self, ceiling: &Ceiling) -> Result<()> {
+        ceiling.check_limits(&self.jail.program.limits)?;
+        check_given(ceiling, &self.options, &self.given)?;
+        self.options.guard_off.iter().try_for_each(|part| ceiling.check_guard_off(*part))?;
+        self.bindings.check_rest(&self.secrets, ceiling)
+    }
+
+    /// Whether the server is granted the file with this real path.
+    pub fn shows(&self, file: &Path) -> bool {
+        self.given.read.iter().chain(&self.given.write).any(|granted| file.starts_with(granted))
+    }
+
+    /// The real paths that it may change.
+    pub fn writable(&self) -> &[PathBuf] {
+        &self.given.write
+    }
+
+    /// Whether the server can read anything but its own bundle and home.
+    pub(crate) fn reaches_out(&self) -> bool {
+        !(self.given.read.is_empty()
+            && self.given.write.is_empty()
+            && self.jail.network.is_empty()
+            && self.jail.listen.is_empty())
+            || self.options.ask
     }
 
     pub(crate) fn quotas(&self) -> Quotas {
@@ -204,7 +235,10 @@ fn decide(
 ) -> Result<(JailPlan, Vec<Secret>, Bindings)> {
     let limits = launch.limits_over(manifest.limits);
     ceiling.check_limits(&limits)?;
-    check_grants(ceiling, launch, host)?;
+    check_given(ceiling, launch, &given_by(launch, host))?;
+    if !launch.allow_sensitive {
+        host.granted.iter().try_for_each(|grant| host.sensitive.check(&grant.path, grant.writable))?;
+    }
     let grants = mounts::arrange(manifest, host)?;
     let mut mounted = host.granted.iter().filter(|grant| !mounts::needs_no_mount(grant, &host.granted));
     if let Some(error) = mounted.find_map(|grant| grant.unusable.clone()) {
@@ -265,18 +299,19 @@ pub(crate) fn size_node_heap(env: &mut BTreeMap<OsString, OsString>, memory: Byt
     env.insert("NODE_OPTIONS".into(), options);
 }
 
-fn check_grants(ceiling: &Ceiling, launch: &LaunchOptions, host: &Host) -> Result<()> {
+fn given_by(launch: &LaunchOptions, host: &Host) -> Grants {
     let real_paths = |writable: bool| {
         host.granted.iter().filter(|grant| grant.writable == writable).map(|grant| grant.path.real.clone()).collect()
     };
-    ceiling.check_grants(&Grants { read: real_paths(false), write: real_paths(true), ..launch.grants() })?;
+    Grants { read: real_paths(false), write: real_paths(true), ..launch.grants() }
+}
+
+fn check_given(ceiling: &Ceiling, launch: &LaunchOptions, given: &Grants) -> Result<()> {
+    ceiling.check_grants(given)?;
     if !launch.login.is_empty() {
         ceiling.check_sensitive().map_err(|error| error.context("cannot grant a `--login`"))?;
     }
-    if launch.allow_sensitive {
-        return ceiling.check_sensitive();
-    }
-    host.granted.iter().try_for_each(|grant| host.sensitive.check(&grant.path, grant.writable))
+    if launch.allow_sensitive { ceiling.check_sensitive() } else { Ok(()) }
 }
 
 fn network_rules(manifest: &Manifest, launch: &LaunchOptions) -> Result<BTreeSet<NetRule>> {

@@ -210,7 +210,7 @@ fn app_domains(client: &mut Client, tools: &[Value]) -> Result<Vec<Value>> {
     for uri in (!uris.is_empty()).then_some(None).into_iter().chain(uris.into_iter().map(Some)) {
         let json = match uri.map(|uri| Value::from(uri).to_string()) {
             None => pages(client, Kind::Domain, PATIENCE).map(|listed| Value::from(listed).to_string()),
-            Some(uri) => client.request("resources/read", Object::default().with("uri", &uri), PATIENCE),
+            Some(uri) => client.request(protocol::READ_RESOURCE, Object::default().with("uri", &uri), PATIENCE),
         };
         match json {
             Ok(json) => domains.extend(apps::domains(&json)),

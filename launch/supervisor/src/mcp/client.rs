@@ -230,6 +230,9 @@ impl Client {
             let line = Line::new(text.as_bytes());
             line.parts().into_iter().flat_map(Message::parse).for_each(|message| self.take(&message, &report.outcomes));
         }
+        if let Some(refusal) = self.session.take_failure().filter(|error| error.kind() == ErrorKind::Refused) {
+            self.reply = Some(Err(refusal));
+        }
         // Where messages are left as they are, so are the lines that the guard found to be none.
         let log = self.cleaner.text(&report.log);
         if self.shows_log {

@@ -1,4 +1,4 @@
-//! Our own standard streams and signals: the side that faces the client.
+//! The side that faces the client: our own standard streams and signals, or a socket.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -12,13 +12,15 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::pipes::{BACKLOG_BYTES, Ready, Room, Sink, Source, Wait};
 use super::session::Ending;
+use crate::Caller;
 
 /// Some clients never read stderr. After this long without progress, the log is dropped rather than waited for.
 const LOG_PATIENCE: Duration = Duration::from_secs(1);
 /// How long after a signal the last replies are still offered to the client.
 const LAST_REPLIES_PATIENCE: Duration = Duration::from_secs(4);
 
-pub(crate) struct Console {
+pub struct Console {
+    caller: Caller,
     input: Source,
     framer: Framer,
     output: Sink,
@@ -26,23 +28,38 @@ pub(crate) struct Console {
     /// When the log was last empty or written to.
     log_moved: Instant,
     is_dropping_log: bool,
-    signals: UnixStream,
+    signals: Option<UnixStream>,
     interrupted: Option<Instant>,
 }
 
 impl Console {
-    pub(crate) fn open() -> Result<Self> {
-        let copy = |fd: BorrowedFd<'_>| fd.try_clone_to_owned().cannot("use", "the standard streams");
+    pub fn standard() -> Result<Self> {
+        let signals = catch_signals().cannot("catch", "signals")?;
+        Self::new(io::stdin().as_fd(), io::stdout().as_fd(), Some(signals), Caller::default())
+    }
+
+    /// For one of many clients of this process. It leaves by closing the socket's other end.
+    pub fn over(socket: UnixStream, caller: Caller) -> Result<Self> {
+        Self::new(socket.as_fd(), socket.as_fd(), None, caller)
+    }
+
+    fn new(input: BorrowedFd<'_>, output: BorrowedFd<'_>, signals: Option<UnixStream>, caller: Caller) -> Result<Self> {
+        let copy = |fd: BorrowedFd<'_>| fd.try_clone_to_owned().cannot("use", "the client's streams");
         Ok(Self {
-            input: Source::new(copy(io::stdin().as_fd())?),
+            caller,
+            input: Source::new(copy(input)?),
             framer: Framer::default(),
-            output: Sink::inherited(copy(io::stdout().as_fd())?),
+            output: Sink::inherited(copy(output)?),
             log: Sink::inherited(copy(io::stderr().as_fd())?),
             log_moved: Instant::now(),
             is_dropping_log: false,
-            signals: catch_signals().cannot("catch", "signals")?,
+            signals,
             interrupted: None,
         })
+    }
+
+    pub(crate) fn caller(&self) -> &Caller {
+        &self.caller
     }
 
     /// `None` while the client is there.
@@ -70,8 +87,8 @@ impl Console {
         } else if self.ending().is_none() {
             self.input.watch_for_end(wait);
         }
-        if self.interrupted.is_none() {
-            wait.for_input(self.signals.as_fd());
+        if let Some(signals) = self.signals.as_ref().filter(|_| self.interrupted.is_none()) {
+            wait.for_input(signals.as_fd());
         }
         self.output.watch(wait);
         if self.log.backlog() > 0 {
@@ -81,7 +98,7 @@ impl Console {
     }
 
     pub(crate) fn advance(&mut self, ready: &Ready, mut each: impl FnMut(Frame<'_>)) {
-        if ready.has(&self.signals) {
+        if self.signals.as_ref().is_some_and(|signals| ready.has(signals)) {
             self.interrupted = Some(Instant::now());
         }
         self.output.advance(ready);
@@ -91,6 +108,12 @@ impl Console {
             self.log_moved = Instant::now();
         }
         if self.input.is_ready(ready) {
+            let mut each = |frame: Frame<'_>| {
+                if let Frame::Line(line) = frame {
+                    self.caller.sent(line);
+                }
+                each(frame);
+            };
             self.framer.push(self.input.read(), &mut each);
             if !self.input.is_open() {
                 self.framer.finish(each);

@@ -1,17 +1,17 @@
 //! All that the guard of one launch is given: the pins, the host's settings, and where it reports.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use sealcask_activity::Activity;
 use sealcask_guard::{Kind, Pins, Settings, in_zone};
-use sealcask_manifests::{Definitions, GuardSwitch, Result};
+use sealcask_manifests::{AuditRules, Definitions, Error, GuardSwitch, Result, Sha256};
 use sealcask_places::Places;
 use sealcask_verifier::TrustedManifest;
 use serde_json::Value;
 
 use super::TrustedBundle;
 use super::preview::Preview;
-use crate::{Audit, AuditEvent, Secret};
+use crate::{Audit, AuditEvent, Caller, Secret, Subject};
 
 pub(crate) struct Guarded {
     settings: Settings,
@@ -38,7 +38,9 @@ pub trait ApprovalStore: Send + Sync {
 
 struct Reports {
     server: String,
-    audit: Audit,
+    digest: Sha256,
+    caller: OnceLock<Caller>,
+    audit: RwLock<Audit>,
     activity: Activity,
     /// `None` if the policy allows no approvals.
     approvals: Option<Box<dyn ApprovalStore>>,
@@ -96,7 +98,9 @@ impl Guarded {
             others_secrets: OnceLock::new(),
             reports: Some(Reports {
                 server: name.to_string(),
-                audit: Audit::new(places),
+                digest: trusted.digest(),
+                caller: OnceLock::new(),
+                audit: RwLock::new(bundle.audit.clone()),
                 activity: Activity::of(places, name),
                 approvals,
             }),
@@ -157,10 +161,36 @@ impl Guarded {
         Preview { expected: &self.expected, settings: &self.settings }
     }
 
-    pub(crate) fn record(&self, event: &AuditEvent) {
-        if let Some(Reports { server, audit, .. }) = &self.reports {
-            audit.record(server, event);
+    pub(crate) fn serves(&self, caller: &Caller) {
+        self.reports.iter().for_each(|reports| drop(reports.caller.set(caller.clone())));
+    }
+
+    pub(super) fn audit_under(&self, rules: AuditRules) {
+        if let Some(reports) = &self.reports {
+            let mut audit = reports.audit.write().unwrap_or_else(PoisonError::into_inner);
+            *audit = audit.under(rules);
         }
+    }
+
+    pub(crate) fn record(&self, event: &AuditEvent) {
+        self.with_audit(|audit, subject| audit.record(subject, event));
+    }
+
+    /// Tells whether the policy wants `event` on record before it happens, which it then is.
+    pub(super) fn record_ahead(&self, event: &AuditEvent) -> Result<bool> {
+        let recorded = self.with_audit(|audit, subject| audit.is_required().then(|| audit.insist(subject, event)));
+        recorded.flatten().transpose().map(|done| done.is_some())
+    }
+
+    pub(super) fn refused(&self, error: &Error) {
+        self.record(&AuditEvent::refused_launch(error));
+        self.keep_log(&format!("error: {error}\n"));
+    }
+
+    fn with_audit<T>(&self, write: impl FnOnce(&Audit, Subject<'_>) -> T) -> Option<T> {
+        let Reports { server, digest, caller, audit, .. } = self.reports.as_ref()?;
+        let subject = Subject { server, digest: Some(*digest), caller: caller.get() };
+        Some(write(&audit.read().unwrap_or_else(PoisonError::into_inner), subject))
     }
 
     pub(super) fn activity(&self) -> Option<&Activity> {

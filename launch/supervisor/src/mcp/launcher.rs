@@ -7,12 +7,12 @@ use sealcask_guard::{Cleaner, Settings};
 use sealcask_manifests::{Definitions, Profile, Result};
 use sealcask_options::LaunchOptions;
 use sealcask_places::Places;
-use sealcask_verifier::{BlobSource, Policies, TrustedManifest};
+use sealcask_verifier::{BlobSource, TrustedManifest};
 use serde_json::Value;
 
 use super::session::{Running, Understudy};
-use super::{ApprovalStore, Guarded, check, client, compiling, serve};
-use crate::{AuditEvent, GrantStore, Plan, Server};
+use super::{ApprovalStore, Console, Era, Guarded, Oversight, PolicySource, check, client, compiling, serve};
+use crate::{Audit, AuditEvent, GrantStore, Plan, Server};
 
 /// A bundle whose signatures and policy hold.
 pub struct TrustedBundle {
@@ -20,13 +20,17 @@ pub struct TrustedBundle {
     pub source: Arc<dyn BlobSource>,
     /// How the user named it, for advice that they can paste.
     pub reference: String,
+    pub policies: Arc<dyn PolicySource>,
+    pub audit: Audit,
 }
 
 /// Each start, and each refusal of one, goes into the audit log.
+#[derive(Clone)]
 pub struct Launcher {
     plan: Plan,
     source: Arc<dyn BlobSource>,
     guarded: Arc<Guarded>,
+    oversight: Oversight,
 }
 
 impl Launcher {
@@ -47,6 +51,7 @@ impl Launcher {
             off: launch.guard_off.iter().copied().collect(),
             allow_tools: launch.allow_tools.clone(),
             deny_tools: launch.deny_tools.clone(),
+            forbidden_tools: bundle.trusted.ceiling().denied_tools(),
             refuse_sampling: launch.no_sampling,
             max_result: launch.max_result,
             network: plan.jail.network.clone(),
@@ -54,41 +59,49 @@ impl Launcher {
             asker: launch.ask.then(|| bundle.trusted.manifest().name.to_string()),
             paths: Vec::new(),
         };
-        Ok(Self {
-            source: Arc::clone(&bundle.source),
-            guarded: Arc::new(Guarded::new(places, bundle, settings, approvals, plan.zone())?),
-            plan,
-        })
+        let guarded = Arc::new(Guarded::new(places, bundle, settings, approvals, plan.zone())?);
+        let oversight = Oversight::new(Arc::clone(&bundle.policies), Arc::clone(&bundle.source), Arc::clone(&guarded));
+        Ok(Self { source: Arc::clone(&bundle.source), guarded, plan, oversight })
     }
 
     pub fn plan(&self) -> &Plan {
         &self.plan
     }
 
-    /// Relays between our standard streams and the server until it is gone, and returns its exit status.
+    /// Relays between `console` and the server until it is gone, and returns its exit status.
     ///
-    /// When stdin ends, the replies that are owed come first; then the server gets the end of its input, TERM and
+    /// When its input ends, the replies that are owed come first; then the server gets the end of its input, TERM and
     /// KILL. On TERM, INT or HUP it gets TERM at once.
     ///
-    /// A start that comes later than this call is judged by what `policies` gives then.
-    pub fn serve(self, policies: impl Fn() -> Result<Policies> + Clone + Send + 'static) -> Result<u8> {
-        // Held, the bundle is spared by `gc`, so that a client can start this server again.
-        let _in_use = Arc::clone(&self.source);
+    /// It fails as soon as the policy comes to refuse the server.
+    pub fn serve(self, console: impl FnOnce() -> Result<Console>) -> Result<u8> {
         let is_lazy = self.plan.options.lazy && self.guarded.preview().obstacle().is_none();
-        let (understudy, launcher) = (is_lazy.then(|| Understudy::new(Arc::clone(&self.guarded))), Arc::new(self));
-        serve::serve(understudy, move |rights, is_later| {
+        let (understudy, launcher) =
+            (is_lazy.then(|| Understudy::new(Arc::clone(&self.guarded))), Arc::new(self.clone()));
+        serve::serve(self, console, understudy, move |rights, is_later| {
             if !is_later {
                 return launcher.running(rights);
             }
-            let Self { plan, source, guarded } = &*launcher;
-            let trusted =
-                policies().and_then(|now| TrustedManifest::check(plan.trusted.image().clone(), &**source, &now));
-            let plan = trusted.and_then(|trusted| {
-                guarded.check_approvals(&trusted)?;
-                plan.renewed(trusted, plan.rights_now(rights)?)
-            });
-            launcher.run(plan.inspect_err(|error| guarded.record(&AuditEvent::refused_launch(error)))?)
+            let (Self { plan, guarded, .. }, mut oversight) = (&*launcher, launcher.oversight.clone());
+            let plan = oversight.afresh(plan).and_then(|trusted| plan.renewed(trusted, plan.rights_now(rights)?));
+            launcher.run(plan.inspect_err(|error| guarded.refused(error))?, oversight)
         })
+    }
+
+    /// If the policy has changed since the last call, the tools that it now denies, or why it refuses the server.
+    ///
+    /// It is for a launch that has no server just now. A server looks after itself.
+    pub fn verdict(&mut self) -> Option<Result<Vec<String>>> {
+        Some(self.oversight.verdict(&self.plan)?.map(|trusted| trusted.ceiling().denied_tools()))
+    }
+
+    pub(crate) fn next_verdict(&self) -> std::time::Instant {
+        self.oversight.next_look()
+    }
+
+    /// Whether it is known to need `initialize`.
+    pub fn lacks_stateless_revision(&self) -> bool {
+        self.guarded.preview().speaks(Era::Handshake) && !self.guarded.preview().speaks(Era::Stateless)
     }
 
     /// What the user should be told at this launch.
@@ -130,21 +143,25 @@ impl Launcher {
     pub(crate) fn running(&self, passing: Vec<Right>) -> Result<Running> {
         let rights = self.plan.rights_now(passing)?;
         let plan = if rights == *self.plan.rights() { self.plan.clone() } else { self.plan.with_rights(rights)? };
-        self.run(plan)
+        self.run(plan, self.oversight.clone())
     }
 
-    fn run(&self, plan: Plan) -> Result<Running> {
+    fn run(&self, plan: Plan, oversight: Oversight) -> Result<Running> {
         let server = self.start(&plan)?;
         compiling::make_later_if_missing(plan.places(), &plan.trusted, &self.source);
-        Running::new(server, Arc::clone(&self.guarded), Some(plan)).inspect(|_| sealcask_jail::release_free_memory())
+        Running::new(server, Arc::clone(&self.guarded), Some((plan, oversight)))
+            .inspect(|_| sealcask_jail::release_free_memory())
     }
 
     fn start(&self, plan: &Plan) -> Result<Server> {
-        Server::start(plan, self.source.as_ref())
-            .inspect(|_| self.guarded.record(&AuditEvent::launch(plan)))
-            .inspect_err(|error| {
-                self.guarded.record(&AuditEvent::refused_launch(error));
-                self.guarded.keep_log(&format!("error: {error}\n"));
-            })
+        let launch = AuditEvent::launch(plan);
+        let started = self.guarded.record_ahead(&launch).and_then(|is_recorded| {
+            let server = Server::start(plan, self.source.as_ref())?;
+            if !is_recorded {
+                self.guarded.record(&launch);
+            }
+            Ok(server)
+        });
+        started.inspect_err(|error| self.guarded.refused(error))
     }
 }

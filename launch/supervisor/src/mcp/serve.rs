@@ -1,15 +1,17 @@
-//! Serving one server on our own standard streams.
+//! Serving one server to one client.
 
 use sealcask_access::Right;
 use sealcask_manifests::Result;
 use signal_hook::consts::SIGTERM;
 
-use super::console::Console;
 use super::pipes::Wait;
 use super::session::{Ending, Running, Session, Understudy};
+use super::{Console, Launcher};
 
 /// `start` is told whether the server starts later than this launch did.
 pub(super) fn serve(
+    mut launcher: Launcher,
+    console: impl FnOnce() -> Result<Console>,
     understudy: Option<Understudy>,
     start: impl Fn(Vec<Right>, bool) -> Result<Running> + Clone + Send + 'static,
 ) -> Result<u8> {
@@ -22,8 +24,12 @@ pub(super) fn serve(
         Some(understudy) => session = Session::lazy(understudy),
         None => session.start(starting(false))?,
     }
-    let mut console = Console::open()?;
+    let mut console = console()?;
+    launcher.guarded().serves(console.caller());
     loop {
+        if let Some(Err(refusal)) = session.is_stopped().then(|| launcher.verdict()).flatten() {
+            session.fail(refusal);
+        }
         console.send(session.take_messages());
         let report = session.settle();
         console.log(report.log);
@@ -37,6 +43,7 @@ pub(super) fn serve(
         let mut wait = Wait::default();
         console.watch(&mut wait, session.has_room());
         session.watch(&mut wait, console.room());
+        wait.until(session.is_stopped().then(|| launcher.next_verdict()));
         let ready = wait.run()?;
         console.advance(&ready, |frame| session.client_sent(frame));
         if session.needs_server() && console.ending() <= Some(Ending::Drained) {

@@ -2,13 +2,14 @@
 
 use sealcask_clients::Entry;
 use sealcask_host::{BundleRef, GatewayFile, Host, LaunchOptions};
-use sealcask_manifests::{Lock, Permissions};
+use sealcask_manifests::{Lock, Name, Permissions};
 use sealcask_sealer::read_lock;
 
 use crate::config_file::ConfigFile;
 use crate::sealed_entry::SealedEntry;
 
 pub(super) struct Served {
+    pub(super) name: Option<Name>,
     pub(super) options: LaunchOptions,
     pub(super) has_shell: bool,
     pub(super) asked: Permissions,
@@ -31,13 +32,13 @@ pub(super) fn served_by(file: &ConfigFile, entry: &Entry) -> Vec<Served> {
         _ => Vec::new(),
     };
     let served = |(bundle, options): (BundleRef, LaunchOptions)| {
-        let name = if let BundleRef::Installed { name, .. } = &bundle { Some(name) } else { None };
+        let name = bundle.name();
         let lock = name.and_then(|name| read_lock(&file.spec_folder(name).join(Lock::FILE_NAME)).ok());
         let installed = name.and_then(|_| Host::of_this_user().and_then(|host| host.open(&bundle)).ok());
         let manifest = installed.as_ref().map(|it| it.image.manifest());
         let has_shell = lock.as_ref().is_some_and(Lock::has_shell) || manifest.is_some_and(|it| it.has_shell());
         let asked = manifest.map(|it| it.permissions.clone()).or(lock.map(|it| it.permissions)).unwrap_or_default();
-        Served { options, has_shell, asked }
+        Served { name: name.cloned(), options, has_shell, asked }
     };
     all.into_iter().map(served).collect()
 }

@@ -16,11 +16,12 @@ pub(crate) enum Rule {
     GuardOff,
     Ceiling,
     Revoked,
+    Remote,
     /// No fault by itself.
     Shell,
 }
 
-const RULES: [(Rule, &str); 9] = [
+const RULES: [(Rule, &str); 10] = [
     (Rule::Unreadable, "A config, or a file that it names, cannot be read"),
     (Rule::Unsealed, "A local server runs outside sealcask and is not on the allowlist"),
     (Rule::Unpinned, "A sealcask entry does not name its bundle by digest"),
@@ -29,6 +30,7 @@ const RULES: [(Rule, &str); 9] = [
     (Rule::GuardOff, "An entry switches a part of the guard off"),
     (Rule::Ceiling, "An entry is granted more than the policy allows"),
     (Rule::Revoked, "An entry pins a revoked bundle"),
+    (Rule::Remote, "A remote server is not one that the policy allows"),
     (Rule::Shell, "An entry's bundle holds a shell"),
 ];
 

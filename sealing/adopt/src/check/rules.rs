@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::path::{Component, Path, PathBuf};
 
 use sealcask_clients::{AllowRule, Dialect, Entry, EntryKind, Local, PackageLaunch, Surroundings};
-use sealcask_host::{BundleRef, GatewayFile};
+use sealcask_host::{BundleRef, GatewayFile, Host};
 use sealcask_manifests::{ByteSize, Error, Grants, Limits, Result, secret_host};
 use sealcask_options::{Access, CA_VARIABLES, LaunchOptions};
 use sealcask_verifier::Policies;
@@ -40,8 +40,13 @@ impl Gate {
         faults
     }
 
-    fn of_bundle(&self, file: &ConfigFile, entry: &Entry, Served { options, has_shell, asked }: &Served) -> Vec<Fault> {
-        let (ceiling, grants) = (self.policies.ceiling(), options.grants());
+    fn of_bundle(
+        &self,
+        file: &ConfigFile,
+        entry: &Entry,
+        Served { name, options, has_shell, asked }: &Served,
+    ) -> Vec<Fault> {
+        let (ceiling, grants) = (self.policies.ceiling(name.as_ref()), options.grants());
         let bound = secret_host::in_force(&asked.secret_hosts, &options.secret_host);
         let secrets = grants.secret.iter().chain(&grants.secret_env).map(|grant| &grant.name);
         let unbound =
@@ -68,7 +73,10 @@ impl Gate {
 
     fn faults_in(&self, file: &ConfigFile, entry: &Entry, surroundings: &Surroundings) -> Vec<Fault> {
         let mut faults = match &entry.kind {
-            EntryKind::Remote => Vec::new(),
+            EntryKind::Remote(addresses) => {
+                let checked = addresses.iter().try_for_each(|address| self.policies.check_remote_server(address));
+                Vec::from_iter(checked.err().map(|error| (Rule::Remote, error.summary())))
+            }
             EntryKind::Unclear(why) => vec![(Rule::Unsealed, why.clone())],
             EntryKind::Local(local) => {
                 [self.of_command(local, surroundings), of_variables(file, local, surroundings)].concat()
@@ -126,7 +134,9 @@ impl Gate {
 
     fn of_served(&self, bundle: &BundleRef, launch: &LaunchOptions, surroundings: &Surroundings) -> Vec<Fault> {
         let mut faults = Vec::new();
-        match bundle.pin().map(|pin| self.policies.check_not_revoked(&pin.digest)) {
+        // The fleet pins its own names.
+        let fleets = || Host::of_this_user().ok()?.fleet().ok()??.pins().find(|pin| Some(&pin.name) == bundle.name());
+        match bundle.pin().or_else(fleets).map(|pin| self.policies.check_not_revoked(&pin.digest)) {
             None => faults.push((Rule::Unpinned, "its bundle is not pinned as NAME@sha256:DIGEST".to_owned())),
             Some(Err(error)) => faults.push((Rule::Revoked, error.summary())),
             Some(Ok(())) => {}
@@ -141,14 +151,16 @@ impl Gate {
             launch.env.iter().map(|grant| &grant.name).chain(launch.secret_env.iter().map(|grant| &grant.name));
         let loaders = granted.filter(|name| steers_us_or_the_loader(name.as_str()));
         faults.extend(loaders.map(|name| (Rule::Environment, format!("it sets {name} for the server"))));
-        faults.extend(self.check_ceiling(launch, surroundings).err().map(|error| (Rule::Ceiling, error.summary())));
+        faults.extend(
+            self.check_ceiling(bundle, launch, surroundings).err().map(|error| (Rule::Ceiling, error.summary())),
+        );
         faults
     }
 
-    fn check_ceiling(&self, launch: &LaunchOptions, surroundings: &Surroundings) -> Result<()> {
+    fn check_ceiling(&self, bundle: &BundleRef, launch: &LaunchOptions, surroundings: &Surroundings) -> Result<()> {
         let resolve =
             |paths: &[PathBuf]| -> Vec<PathBuf> { paths.iter().map(|path| as_at_launch(path, surroundings)).collect() };
-        let ceiling = self.policies.ceiling();
+        let ceiling = self.policies.ceiling(bundle.name());
         let mut grants = Grants { read: resolve(&launch.read), write: resolve(&launch.write), ..launch.grants() };
         // Where the config does not say which the project is, only the launch can tell.
         if let Some(access) = launch.project.filter(|_| surroundings.cwd.is_some()) {

@@ -1,5 +1,6 @@
 //! `adopt`: plan each entry, seal, show and ask, try each server, and only then write.
 
+mod approved;
 mod binding;
 mod earlier_state;
 mod grants;

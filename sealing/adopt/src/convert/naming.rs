@@ -43,6 +43,13 @@ impl<'a> Namer<'a> {
         Ok((spec, None))
     }
 
+    /// For an entry called `own` that is given the fleet's `spec`: a home of its own, if an earlier entry has that too.
+    pub(super) fn instance(&mut self, file: &ConfigFile, spec: &Spec, own: Name) -> Option<Name> {
+        let is_taken = self.named.iter().any(|(config, other)| *config == file.path && other.name == spec.name);
+        self.named.push((file.path.clone(), spec.clone()));
+        is_taken.then_some(own)
+    }
+
     fn is_free_for(&self, file: &ConfigFile, spec: &Spec) -> Result<bool> {
         let holds_the_same = |folder: &Path| Project::open(folder).is_ok_and(|kept| seals_the_same(&kept.spec, spec));
         let beside = file.spec_folder(&spec.name);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use sealcask_clients::{
     Disk, Entry, EntryKind, Evidence, GrantChange, Local, PackageLaunch, RunWords, Surroundings, names_a_registry,
 };
-use sealcask_host::{BundleRef, Host, Pin};
+use sealcask_host::{BundleRef, Fleet, Host, Pin};
 use sealcask_manifests::catalog::{self, PathUse};
 use sealcask_manifests::{Error, Name, Permissions, Source, Spec, shell};
 use sealcask_options::Flag;
@@ -14,6 +14,7 @@ use sealcask_places::{list_folder, read_if_present};
 use sealcask_sealer::{KeptSpecs, Locked, spec_for};
 use sealcask_supervisor::SensitivePaths;
 
+use super::approved::{self, Approved};
 use super::earlier_state::{self, StateFile};
 use super::naming::Namer;
 use super::summary::Outcome;
@@ -28,6 +29,8 @@ use crate::sealed_entry::SealedEntry;
 pub(super) struct Change {
     pub index: usize,
     pub bundle: Bundle,
+    /// The fleet's bundle, which takes the place of one that is yet to be resolved.
+    pub approved: Option<Approved>,
     pub command: String,
     pub words: RunWords,
     pub notes: Vec<String>,
@@ -39,6 +42,8 @@ pub(super) struct Change {
     pub works_in: Option<String>,
     /// Whether the client starts it in or above the folder of its own code, whose files it may open by relative names.
     pub starts_by_its_code: bool,
+    /// Whether it names its bundle with no digest, so that each sync reaches it.
+    pub follows_fleet: bool,
 }
 
 pub(super) enum Bundle {
@@ -52,6 +57,7 @@ pub(super) struct Planner<'a> {
     pub host: &'a Host,
     pub file: &'a ConfigFile,
     pub adopted: Adopted,
+    pub fleet: Option<Fleet>,
     /// How the config is to name this program.
     pub command: &'a str,
     pub grant_changes: &'a [(String, GrantChange)],
@@ -68,7 +74,7 @@ impl Planner<'_> {
         let entry = &self.file.config.entries()[index];
         let local = match &entry.kind {
             EntryKind::Local(local) => local,
-            EntryKind::Remote => return Err(Outcome::Remote),
+            EntryKind::Remote(_) => return Err(Outcome::Remote),
             EntryKind::Unclear(why) => return Err(Outcome::Unprotected(why.clone())),
         };
         match SealedEntry::parse(&local.command_line) {
@@ -129,7 +135,13 @@ impl Planner<'_> {
             notes.push(format!("it runs a copy of {}; after an edit, run `sealcask update`", found.source.display()));
             found.add_to(&mut wanted);
         }
-        let (spec, instance) = namer.name(self.file, wanted).map_err(|error| error.summary())?;
+        let approved =
+            self.fleet.as_ref().map(|fleet| approved::find(self.host, fleet, &wanted)).transpose()?.flatten();
+        let (spec, instance) = match &approved {
+            Some(Approved { spec, .. }) => (spec.clone(), namer.instance(self.file, spec, wanted.name)),
+            None => namer.name(self.file, wanted).map_err(|error| error.summary())?,
+        };
+        notes.extend(approved.iter().map(|_| format!("the fleet's bundle takes the place of {}", launch.source)));
         words.grant(Flag::ASK, "");
         words.grant(Flag::LAZY, "");
         if let Some(instance) = instance {
@@ -143,10 +155,12 @@ impl Planner<'_> {
         }
         let value_of = |name: &str| surroundings.expand(&variables.iter().find(|(set, _)| set == name)?.1);
         binding::bind(&mut words, &inferred.hosts, &spec.permissions.secret_hosts, value_of);
+        let follows_fleet = approved.is_some() && !is_shared;
         let names: Vec<&str> = variables.iter().map(|(name, _)| name.as_str()).collect();
         Ok(Change {
             index,
             bundle: Bundle::Unresolved(Box::new(spec)),
+            approved,
             command: self.command.to_owned(),
             words,
             notes,
@@ -154,6 +168,7 @@ impl Planner<'_> {
             registry: launch.registry.clone(),
             works_in,
             starts_by_its_code,
+            follows_fleet,
             earlier_state: known
                 .map(|known| earlier_state::find(&known, &names, &surroundings.home))
                 .unwrap_or_default(),
@@ -181,13 +196,15 @@ impl Planner<'_> {
             checkout::requests(&asked).any(|(flag, value)| *change == GrantChange::Add(flag, value))
         };
         self.changes_for(entry).filter(|change| !is_asked(change)).for_each(|change| words.apply(change));
-        if matches!(bundle, Bundle::Installed(_)) && digest.is_some() && words.to_words() == local.command_line.args {
+        let is_pinned = digest.is_some() || self.host.is_fleets(name);
+        if matches!(bundle, Bundle::Installed(_)) && is_pinned && words.to_words() == local.command_line.args {
             return Err(outcome_of_sealed(self.file, entry, pin.short()));
         }
         self.check_reach(entry, &words, &asked).map_err(|why| Outcome::Unavailable(Error::refused(why)))?;
         Ok(Change {
             index,
             bundle,
+            approved: None,
             command: local.command_line.command.clone(),
             words,
             notes: Vec::new(),
@@ -195,6 +212,7 @@ impl Planner<'_> {
             registry: None,
             works_in: None,
             starts_by_its_code: false,
+            follows_fleet: digest.is_none() && is_pinned,
             earlier_state: Vec::new(),
         })
     }

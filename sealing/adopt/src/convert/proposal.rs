@@ -12,7 +12,7 @@ use crate::Additions;
 
 pub(super) struct Proposal {
     pub change: Change,
-    /// Absent if the bundle is installed and needs nothing, or under `--dry-run`.
+    /// Absent if the bundle is installed and needs nothing, or is the fleet's, or under `--dry-run`.
     pub sealed: Option<Sealed>,
 }
 
@@ -28,13 +28,16 @@ impl Proposal {
     pub(super) fn pin(&self) -> Option<&Pin> {
         match &self.change.bundle {
             Bundle::Locked(_, pin) | Bundle::Installed(pin) => Some(pin),
-            Bundle::Unresolved(_) => self.sealed.as_ref().map(|sealed| &sealed.pin),
+            Bundle::Unresolved(_) => {
+                self.sealed.as_ref().map(|it| &it.pin).or(self.change.approved.as_ref().map(|it| &it.pin))
+            }
         }
     }
 
     pub(super) fn command_line(&self) -> CommandLine {
         let reference = match (&self.change.bundle, self.pin()) {
             (Bundle::Unresolved(spec), None) => format!("{}@sha256:…", spec.name),
+            (_, Some(pin)) if self.change.follows_fleet => pin.name.to_string(),
             (_, pin) => pin.map(Pin::to_string).unwrap_or_default(),
         };
         let mut words = self.change.words.clone();
@@ -44,6 +47,9 @@ impl Proposal {
 
     /// What it runs, in a few words.
     pub(super) fn headline(&self) -> String {
+        if let Some(approved) = &self.change.approved {
+            return format!("{} as the fleet's {}", approved.label, approved.pin.name);
+        }
         match (&self.sealed, &self.change.bundle) {
             (Some(Sealed { locked, pin, .. }), _) => format!("{} as {}", locked.lock.server.label(), pin.short()),
             (None, Bundle::Locked(locked, pin)) => format!("{} as {}", locked.lock.server.label(), pin.short()),

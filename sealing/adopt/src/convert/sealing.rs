@@ -72,7 +72,7 @@ impl<'a> Sealing<'a> {
     }
 
     fn seal_anew(&self, spec: Spec, file: &ConfigFile, change: &Change) -> Result<Sealed> {
-        let ceiling = self.sealer.host().policies()?.ceiling();
+        let ceiling = self.sealer.host().policies()?.ceiling(Some(&spec.name));
         ceiling.check_shell(spec.shell)?;
         let sealed = self.lock_and_build(spec.clone(), file, change, None)?;
         let mut needs = Needs::of(&self.open(&sealed)?, false)?;

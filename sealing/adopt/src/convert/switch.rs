@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use sealcask_clients::{Config, Entry, GrantChange, RunWords};
-use sealcask_host::{Host, Opened};
+use sealcask_host::{Host, Opened, Pin};
 use sealcask_manifests::programs::{Provider, provider_of};
 use sealcask_manifests::{Error, Name, Result, Sha256, catalog};
 use sealcask_options::{Access, Flag};
@@ -130,6 +130,7 @@ impl<'a> Adoption<'a> {
             host: self.host,
             file,
             adopted: Record::read(self.host)?.about(file),
+            fleet: self.host.fleet()?,
             command: if file.is_shared { PROGRAM } else { &self.own_path },
             grant_changes: &self.grants,
             is_unattended: self.dialogue.always_agrees(),
@@ -166,7 +167,7 @@ impl<'a> Adoption<'a> {
         let mut proposals = Vec::new();
         for mut change in changes {
             let sealed = match &change.bundle {
-                _ if self.options.dry_run => Ok(None),
+                _ if self.options.dry_run || change.approved.is_some() => Ok(None),
                 Bundle::Installed(_) => Ok(None),
                 Bundle::Locked(locked, pin) => {
                     self.sealer.check_possible()?;
@@ -189,10 +190,13 @@ impl<'a> Adoption<'a> {
 
     /// Grants a new entry its project and its roots where it needs them. Tells why it cannot work sealed, if so.
     fn fit(&self, file: &ConfigFile, change: &mut Change, sealed: Option<&Sealed>) -> Result<Option<String>> {
-        let (Bundle::Unresolved(spec), Some(sealed)) = (&change.bundle, sealed) else { return Ok(None) };
-        let bundle = self.sealing.open(sealed)?;
-        if let Some(obstacle) = sealed.locked.spec.browser.and_then(|_| use_packed_browser(&bundle, &mut change.words))
-        {
+        let (spec, bundle) = match (&change.bundle, sealed, &change.approved) {
+            (Bundle::Unresolved(spec), Some(sealed), _) => (spec, self.sealing.open(sealed)?),
+            (Bundle::Unresolved(spec), _, Some(approved)) => (spec, self.host.open(&approved.pin.bundle())?),
+            _ => return Ok(None),
+        };
+        let browser = sealed.map_or(spec.browser, |sealed| sealed.locked.spec.browser);
+        if let Some(obstacle) = browser.and_then(|_| use_packed_browser(&bundle, &mut change.words)) {
             return Ok(Some(obstacle));
         }
         let has = |flags: &[Flag]| change.words.grants().any(|(flag, _)| flags.contains(&flag));
@@ -203,7 +207,8 @@ impl<'a> Adoption<'a> {
         let entry = &file.config.entries()[change.index];
         let stays_inside = file.checkout().is_none() || entry.local().is_some_and(|local| local.cwd.is_none());
         // One that does not start in an empty folder may need a file of the project's.
-        let to_start = Some(Access::Read).filter(|_| sealed.failed_check.is_some() || change.starts_by_its_code);
+        let to_start = Some(Access::Read)
+            .filter(|_| sealed.is_some_and(|it| it.failed_check.is_some()) || change.starts_by_its_code);
         let project = needs.project.or(to_start).filter(|_| !has_paths && !has_project && stays_inside);
         let roots = needs.roots.filter(|_| !(has_roots || has_paths && file.is_shared));
         for (flag, access) in [(Flag::PROJECT, project), (Flag::ROOTS, roots)] {
@@ -255,8 +260,8 @@ impl<'a> Adoption<'a> {
         for (proposal, bundle) in proven {
             if let Some((sealed, bundle)) = proposal.sealed.as_ref().zip(bundle.as_ref()) {
                 self.keep(record, file, proposal, sealed, bundle)?;
-                self.copy_earlier_state(proposal, sealed)?;
             }
+            proposal.pin().map_or(Ok(()), |pin| self.copy_earlier_state(proposal, pin))?;
         }
         record_trials(record, file, proven, failed)?;
         let mut after = file.clone();
@@ -287,12 +292,12 @@ impl<'a> Adoption<'a> {
         self.sealer.commit(&bundle.image, Some(&sealed.locked), None, is_free)
     }
 
-    fn copy_earlier_state(&self, proposal: &Proposal, sealed: &Sealed) -> Result<()> {
+    fn copy_earlier_state(&self, proposal: &Proposal, pin: &Pin) -> Result<()> {
         let mut grants = proposal.change.words.grants();
         let instance: Option<Name> = grants.find(|(kind, _)| *kind == Flag::INSTANCE).and_then(|it| it.1.parse().ok());
         for file in &proposal.change.earlier_state {
-            let state = State::new(self.host.places(), &sealed.pin.name, instance.as_ref());
-            let home = state.ensure_home(&self.host.trusted(&sealed.pin)?)?;
+            let state = State::new(self.host.places(), &pin.name, instance.as_ref());
+            let home = state.ensure_home(&self.host.trusted(pin)?)?;
             let original = file.path.display();
             match file.copy_to(&home).map_err(|error| error.context(format!("cannot copy {original}")))? {
                 Some(copy) => self.dialogue.note(&format!("copied {original} to {}", copy.display())),

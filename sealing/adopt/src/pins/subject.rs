@@ -40,6 +40,13 @@ pub(super) fn find(sealer: &Sealer, name: Option<&Name>) -> Result<Vec<Subject>>
         let pin = Pin { name, digest: binding.digest };
         subjects.push(Subject { pin, binding: Some(binding), beside: Vec::new(), kept, configs: Vec::new() });
     }
+    if let Some(fleet) = host.fleet()? {
+        subjects.retain(|subject| fleet.pins().all(|pin| pin != subject.pin));
+        if let Some(pin) = fleet.pins().find(|pin| Some(&pin.name) == name) {
+            return Err(Error::refused(format!("the fleet decides which `{}` this machine has", pin.name))
+                .help(format!("`sealcask sync` brings the approved one; for another, ask {}", fleet.whom_to_ask())));
+        }
+    }
     let record = Record::read(host)?;
     for known in record.with_discovered().into_iter().filter(|known| known.path.exists()) {
         let is_adopted = record.find(&known.path).is_some();

@@ -203,7 +203,7 @@ impl Updater<'_> {
         let (folder, earlier) = (project.base_folder(), project.read_lock()?);
         let mut spec = hold::lifted(&project.spec).filter(|_| self.options.latest).unwrap_or(project.spec);
         self.options.additions.add_to(&mut spec);
-        self.host.policies()?.ceiling().check_shell(spec.shell)?;
+        self.host.policies()?.ceiling(Some(&spec.name)).check_shell(spec.shell)?;
         // An edit or an addition is taken up by itself, so that it brings no other change along.
         let keeps_pins = matches!(change, SourceChange::Code | SourceChange::Any) || !self.options.additions.is_empty();
         let lock = match earlier.as_ref().filter(|_| keeps_pins && !self.options.latest) {

@@ -12,7 +12,7 @@ use std::time::Instant;
 use sealcask_access::Right;
 use sealcask_guard::wire::{Body, Frame, Id, Line, Message, protocol, write};
 use sealcask_manifests::bounds::MAX_MESSAGE_BYTES;
-use sealcask_manifests::{Error, IoContext, Result};
+use sealcask_manifests::{Error, ErrorKind, IoContext, Result};
 
 use super::PATIENCE;
 use super::pipes::{Ready, Room, Wait};
@@ -195,6 +195,9 @@ impl Session {
         if let Some(server) = &mut self.server {
             server.advance(ready)?;
         }
+        if let Some(refusal) = self.server.as_mut().and_then(Running::take_refusal) {
+            self.fail(refusal);
+        }
         if let Some((_, thread)) = self.starting.take_if(|(done, _)| ready.has(&*done)) {
             match thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
                 Ok(server) => self.greet(server),
@@ -237,7 +240,7 @@ impl Session {
         let Some(understudy) = self.understudy.as_mut().filter(|it| it.is_unchecked()) else { return };
         let offered = self.server.as_ref().and_then(|server| server.guard().offered_tools());
         if offered.is_some_and(|offered| understudy.was_wrong_about(&offered)) {
-            self.to_client.extend([&write::notification("notifications/tools/list_changed", "{}"), "\n"]);
+            self.to_client.extend([&write::notification(protocol::TOOLS_CHANGED, "{}"), "\n"]);
         }
     }
 
@@ -248,7 +251,7 @@ impl Session {
         report
     }
 
-    /// Why the last start failed. The requests that waited for it have a reply only in a lazy session.
+    /// Why the last start failed. The requests that waited for it have a reply only in a lazy session, or if it was refused.
     pub(crate) fn take_failure(&mut self) -> Option<Error> {
         self.failure.take()
     }
@@ -291,10 +294,11 @@ impl Session {
         self.ending.into_iter().for_each(|ending| self.stop(ending));
     }
 
-    fn fail(&mut self, error: Error) {
+    pub(crate) fn fail(&mut self, error: Error) {
+        // This client has had its handshake, so it would not look at stderr.
+        let is_greeted = self.understudy.is_some() || error.kind() == ErrorKind::Refused;
         for line in std::mem::take(&mut self.waiting).into_iter().flatten().chain(self.usher.take_held()) {
-            // This client has had its handshake, so it would not look at stderr.
-            for (id, ..) in Line::new(line.as_bytes()).requests().iter().filter(|_| self.understudy.is_some()) {
+            for (id, ..) in Line::new(line.as_bytes()).requests().iter().filter(|_| is_greeted) {
                 let reason = format!("the server cannot be started: {}", error.summary());
                 self.to_client.extend([&write::error(Some(id), write::Code::Unavailable, reason), "\n"]);
             }

@@ -11,8 +11,8 @@ use sealcask_activity::{Presence, RunningServer};
 use sealcask_guard::Guard;
 use sealcask_guard::wire::Id;
 use sealcask_jail::Home;
-use sealcask_manifests::NetRule;
 use sealcask_manifests::layout::HOME;
+use sealcask_manifests::{Error, NetRule};
 
 use super::{Ending, Running};
 use crate::mcp::Guarded;
@@ -68,6 +68,30 @@ impl Running {
             let _ = presence.set_grants(plan.grants());
         }
         self.plan = Some(plan);
+    }
+
+    /// A server that is refused may be a hostile one, so it gets no time to act on that.
+    pub(super) fn follow_policy(&mut self) {
+        let Some((oversight, plan)) = self.oversight.as_mut().zip(self.plan.as_mut()) else { return };
+        match oversight.verdict(plan) {
+            Some(Ok(trusted)) => {
+                if self.guard.forbid_tools(trusted.ceiling().denied_tools()) && self.has_spoken {
+                    self.guard.tools_have_changed();
+                }
+                plan.trusted = trusted;
+            }
+            Some(Err(refusal)) => {
+                self.server.kill();
+                (self.oversight, self.refusal, self.is_outdated) = (None, Some(refusal), false);
+                self.end(Ending::Interrupted);
+            }
+            None => {}
+        }
+    }
+
+    /// Why the policy has stopped it, once it is gone.
+    pub(in crate::mcp::session) fn take_refusal(&mut self) -> Option<Error> {
+        self.refusal.take_if(|_| self.status.is_some())
     }
 
     /// Ends an idle server as a client would, so that it can save its state. Its successor has the new grants.

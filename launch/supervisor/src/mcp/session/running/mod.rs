@@ -23,7 +23,7 @@ use self::grants::announce;
 use self::openings::Openings;
 use crate::launch::GrantChange;
 use crate::mcp::pipes::{BACKLOG_BYTES, Ready, Room, Sink, Source, Wait};
-use crate::mcp::{Guarded, PATIENCE};
+use crate::mcp::{Guarded, Oversight, PATIENCE};
 use crate::{AuditEvent, Plan, Server};
 
 /// From the end of its input, a server has this long to exit by itself.
@@ -72,6 +72,9 @@ pub(crate) struct Running {
     error_stream: LogStream,
     /// `None` while the server is only being observed.
     plan: Option<Plan>,
+    oversight: Option<Oversight>,
+    /// Why the policy has had it killed.
+    refusal: Option<Error>,
     presence: Option<Presence>,
     denials: Denials,
     openings: Openings,
@@ -92,7 +95,8 @@ pub(crate) struct Running {
 }
 
 impl Running {
-    pub(crate) fn new(mut server: Server, guarded: Arc<Guarded>, plan: Option<Plan>) -> Result<Self> {
+    pub(crate) fn new(mut server: Server, guarded: Arc<Guarded>, launch: Option<(Plan, Oversight)>) -> Result<Self> {
+        let (plan, oversight) = launch.unzip();
         let pipes = server.take_pipes().ok_or_else(|| Error::other("the server's pipes are already in use"))?;
         let non_blocking =
             |fd: OwnedFd| rustix::io::ioctl_fionbio(&fd, true).map(|()| fd).cannot("set up", "the server's pipes");
@@ -102,7 +106,10 @@ impl Running {
         let settings =
             Settings { paths: plan.iter().flat_map(Plan::shown_paths).collect(), ..guarded.settings().clone() };
         let mut guard = Guard::new(settings, guarded.pins(), message_cleaner, server.limits().call_timeout);
-        plan.iter().for_each(|plan| tell_of_secrets(&mut guard, plan, &guarded));
+        if let Some(plan) = &plan {
+            tell_of_secrets(&mut guard, plan, &guarded);
+            guard.forbid_tools(plan.trusted.ceiling().denied_tools());
+        }
         for warning in guarded.warnings().iter().chain(plan.iter().flat_map(Plan::left_out)) {
             guard.warn(warning);
         }
@@ -119,6 +126,8 @@ impl Running {
             error_stream: LogStream::new(cleaner.clone()),
             presence: plan.as_ref().and_then(|plan| announce(&guarded, &server, plan)),
             plan,
+            oversight,
+            refusal: None,
             denials: Denials::default(),
             openings: Openings::default(),
             wanted: BTreeSet::new(),
@@ -235,13 +244,21 @@ impl Running {
             self.input.watch(wait);
         }
         let next_kill = self.kill_at.filter(|at| *at > Instant::now());
-        [self.call_deadline(), self.open_until, self.term_at, next_kill, self.give_up_at()]
-            .into_iter()
-            .for_each(|at| wait.until(at));
+        [
+            self.oversight.as_ref().map(Oversight::next_look),
+            self.call_deadline(),
+            self.open_until,
+            self.term_at,
+            next_kill,
+            self.give_up_at(),
+        ]
+        .into_iter()
+        .for_each(|at| wait.until(at));
     }
 
     pub(super) fn advance(&mut self, ready: &Ready) -> Result<()> {
         let now = Instant::now();
+        self.follow_policy();
         if ready.has(self.server.events()) {
             self.server.events().silence();
         }
@@ -321,7 +338,9 @@ impl Running {
     fn read_output(&mut self, now: Instant) -> bool {
         self.check_grants();
         let bytes = self.output.read();
-        self.framer.push(bytes, |frame| self.guard.server_sent(frame, now));
+        if self.refusal.is_none() {
+            self.framer.push(bytes, |frame| self.guard.server_sent(frame, now));
+        }
         if !self.has_spoken && !self.guard.effects().to_client.is_empty() {
             (self.has_spoken, self.stuck_from) = (true, now);
         }
@@ -376,7 +395,11 @@ impl Running {
         let status = self.server.wait()?;
         self.take_server_events();
         let cause = self.limit_passed.take().map(|limit| format!(": {limit}")).unwrap_or_default();
-        self.guard.server_left(&format!("the server exited with status {status}{cause}"), now);
+        let reason = self
+            .refusal
+            .as_ref()
+            .map_or_else(|| format!("the server exited with status {status}{cause}"), Error::summary);
+        self.guard.server_left(&reason, now);
         self.guarded.record(&AuditEvent::Exit { status });
         self.input.close();
         self.status = Some(status);

@@ -26,7 +26,7 @@ use crate::Plan;
 use crate::launch::{Lack, ToolUse};
 use crate::mcp::questions::{Call, Questions};
 
-const CALLS: [&str; 3] = [protocol::CALL_TOOL, "resources/read", "prompts/get"];
+const CALLS: [&str; 3] = [protocol::CALL_TOOL, protocol::READ_RESOURCE, protocol::GET_PROMPT];
 const QUESTIONS: &str = "sealcask-access";
 const MAX_NOTED_PATHS: usize = 5;
 

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use sealcask_guard::wire::protocol::LISTEN;
 use sealcask_guard::wire::{Id, Object, write};
 
 pub(super) const REPLAY_ID: &str = "sealcask-replay-";
 const MAX_REQUESTS: usize = 1024;
 const MAX_REQUEST_BYTES: usize = 16 << 10;
-const LISTEN: &str = "subscriptions/listen";
 
 /// By the method and what it is about, with the client's id and the parameters.
 #[derive(Default)]

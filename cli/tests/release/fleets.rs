@@ -1,0 +1,100 @@
+//! A fleet file in a registry, and `adopt` under a fleet.
+
+use sealcask_manifests::Purl;
+use sealcask_testkit::{Fixture, Run, User};
+use serde_json::{Value, json};
+
+use crate::support::registry::Registry;
+use crate::support::{isolated, key_pair, program, publish, sealcask};
+
+/// Gives the reference by digest.
+fn push_fleet(user: &User, url: &str, text: &str) -> String {
+    user.write("fleet.toml", format!("version = 1\n{text}"));
+    sealcask(user, &format!("push fleet.toml {url}")).succeeds().stdout.trim().to_owned()
+}
+
+#[test]
+fn a_fleet_file_from_a_registry_needs_a_signer_who_is_named_for_that() {
+    isolated(|user| {
+        let registry = Registry::start();
+        let (url, digest) = (registry.url("fleet:stable"), publish(user, &registry.url("demo:1")));
+        let demo = format!("[servers.demo]\nbundle = '{}@{digest}'\n", registry.url("demo"));
+        let sync = |url: &str| sealcask(user, &format!("sync {url}"));
+        let sign = |key: &str| sealcask(user, &format!("sign {url} --key {key}.key")).succeeds();
+        key_pair(user, "ops");
+        sealcask(user, "trust add release.pub").succeeds();
+        let first = push_fleet(user, &url, &format!("serial = 1\n{demo}"));
+        sync(&url).exits(110);
+        sign("release");
+        sync(&url).exits(111).says("--fleet");
+        sealcask(user, "trust add ops.pub --fleet --label Operations").succeeds();
+        sync(&url).exits(111);
+        sign("ops");
+        sync(&url).succeeds().prints("install  demo").prints("signed by Operations");
+        sync(&registry.url("demo:1")).exits(114).says("not a fleet file");
+
+        push_fleet(user, &url, "serial = 1");
+        sign("ops");
+        sync(&url).exits(113).says("its serial has not");
+        let second = push_fleet(user, &url, &format!("serial = 2\n{demo}")).replace("oci://", "");
+        sealcask(user, "keygen theirs --algorithm ecdsa-p256").succeeds();
+        sealcask(user, "trust add theirs.pub --fleet").succeeds();
+        program(user, &format!("cosign sign {} --key theirs.key {second}", crate::interop::cosign_alone(user)))
+            .run()
+            .succeeds();
+        sync(&url).succeeds();
+        sync(&first).exits(113).says("lower serial");
+        sealcask(user, "trust remove theirs.pub").succeeds();
+        sync(&url).exits(111);
+
+        for bundle in ["demo.cask".to_owned(), registry.url("demo:1")] {
+            user.write("fleet.toml", format!("version = 1\nserial = 3\n[servers.demo]\nbundle = '{bundle}'"));
+            sealcask(user, &format!("push fleet.toml {url}")).exits(114).says("not pinned");
+        }
+    });
+}
+
+#[test]
+fn adopt_points_an_entry_at_the_approved_bundle_and_says_whom_to_ask_about_the_rest() {
+    isolated(|user| {
+        key_pair(user, "release");
+        let sync = |serial: u32| {
+            let version = format!("{serial}.0.0");
+            let tool = Fixture::new("approved").program(&crate::every_write::server());
+            tool.edit(|it| it.server = Purl::new("npm", "@acme/tool", &version)).write(&user.path("tool.cask"));
+            sealcask(user, "sign tool.cask --key release.key").succeeds();
+            user.write(
+                "fleet.toml",
+                format!(
+                    "version = 1\nserial = {serial}\ncontact = '#mcp-help'\n[servers.approved]\nbundle = 'tool.cask'"
+                ),
+            );
+            sealcask(user, "sync fleet.toml").succeeds();
+        };
+        sealcask(user, "trust add release.pub").succeeds();
+        let policy = user.sealcask_home().join("config/policy.toml");
+        std::fs::write(&policy, format!("allow_local_keys = false\n{}", std::fs::read_to_string(&policy).unwrap()))
+            .unwrap();
+        sync(1);
+        let npx = |args: Value| json!({"command": "npx", "args": args});
+        let servers = json!({
+            "mine": npx(json!(["-y", "@acme/tool@0.9", "--fast"])),
+            "other command": npx(json!(["-y", "-p", "@acme/tool", "admin"])),
+            "unlisted": npx(json!(["-y", "@acme/tools"])),
+        });
+        user.write("client.json", json!({"mcpServers": servers}).to_string());
+        sealcask(user, "adopt --yes client.json")
+            .succeeds()
+            .prints("no approved bundle of npm:@acme/tools; ask #mcp-help");
+        let after: Value = serde_json::from_str(&user.read("client.json")).unwrap();
+        let args = after["mcpServers"]["mine"]["args"].as_array().unwrap();
+        assert_eq!([&args[0], &args[1], &args[args.len() - 1]], ["run", "approved", "--fast"]);
+        assert!(["other command", "unlisted"].iter().all(|name| after["mcpServers"][name] == servers[name]));
+
+        sync(2);
+        let before = user.read("client.json");
+        sealcask(user, "adopt --yes client.json").succeeds();
+        assert_eq!(user.read("client.json"), before);
+        sealcask(user, "check client.json").exits(113).prints("findings: 2").never_shows("`mine`");
+    });
+}

@@ -1,0 +1,71 @@
+//! Holding a launch to the policy of the moment, for as long as it lasts.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use sealcask_manifests::{Error, ErrorKind, Result};
+use sealcask_verifier::{BlobSource, Policies, TrustedManifest};
+
+use super::Guarded;
+use crate::Plan;
+
+const PERIOD: Duration = Duration::from_secs(1);
+
+/// The policies under which one bundle was trusted, and their successors.
+pub trait PolicySource: Send + Sync {
+    /// Read afresh. One that is not whole is an error.
+    fn now(&self) -> Result<Policies>;
+    /// The last whole version of each, in a new `Arc` after each change. `None` until the first.
+    fn settled(&self) -> Option<Arc<Policies>>;
+}
+
+#[derive(Clone)]
+pub(crate) struct Oversight {
+    policies: Arc<dyn PolicySource>,
+    source: Arc<dyn BlobSource>,
+    guarded: Arc<Guarded>,
+    seen: Option<Arc<Policies>>,
+    next_look: Instant,
+}
+
+impl Oversight {
+    pub(super) fn new(policies: Arc<dyn PolicySource>, source: Arc<dyn BlobSource>, guarded: Arc<Guarded>) -> Self {
+        Self { policies, source, guarded, seen: None, next_look: Instant::now() + PERIOD }
+    }
+
+    pub(crate) fn next_look(&self) -> Instant {
+        self.next_look
+    }
+
+    /// If the policy has changed, what it now says of `plan`. A refusal is recorded.
+    pub(crate) fn verdict(&mut self, plan: &Plan) -> Option<Result<TrustedManifest>> {
+        let now = Some(Instant::now()).filter(|now| *now >= self.next_look)?;
+        self.next_look = now + PERIOD;
+        let policies =
+            self.policies.settled().filter(|new| self.seen.as_ref().is_none_or(|old| !Arc::ptr_eq(old, new)))?;
+        let verdict = self.check(plan, &policies);
+        // The store could not be read just now, which says nothing of the policy.
+        if verdict.as_ref().is_err_and(|error| error.kind() == ErrorKind::Other) {
+            return None;
+        }
+        self.seen = Some(policies);
+        let verdict = verdict.and_then(|trusted| plan.check_under(trusted.ceiling()).map(|()| trusted));
+        let refusal = |error: Error| {
+            error.context("the policy has changed, and the server is stopped").with_kind(ErrorKind::Refused)
+        };
+        Some(verdict.map_err(refusal).inspect_err(|error| self.guarded.refused(error)))
+    }
+
+    /// What the policy says of a start that comes later than the launch.
+    pub(super) fn afresh(&mut self, plan: &Plan) -> Result<TrustedManifest> {
+        self.seen = self.policies.settled();
+        self.check(plan, &self.policies.now()?)
+    }
+
+    fn check(&self, plan: &Plan, policies: &Policies) -> Result<TrustedManifest> {
+        self.guarded.audit_under(policies.audit_rules());
+        policies.check_not_revoked(&plan.trusted.digest())?;
+        let trusted = TrustedManifest::check(plan.trusted.image().clone(), &*self.source, policies)?;
+        self.guarded.check_approvals(&trusted).map(|()| trusted)
+    }
+}
