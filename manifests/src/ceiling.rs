@@ -58,6 +58,10 @@ fn climbs(path: &Path) -> bool {
 }
 
 impl Ceiling {
+    pub fn denying(tools: Vec<String>) -> Self {
+        Self(vec![Bounds { deny_tools: Some(tools), ..Bounds::default() }])
+    }
+
     /// Ties the ceiling to the file that it came from, and lets `resolve` turn its paths into this host's.
     pub fn locate(&mut self, policy: &Path, resolve: impl Fn(&Path) -> Result<PathBuf>) -> Result<()> {
         for bounds in &mut self.0 {

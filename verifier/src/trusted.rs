@@ -1,18 +1,20 @@
 //! The proof that a manifest may be used. Only this crate can make it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use sealcask_manifests::{Ceiling, Entry, EntryKind, Error, ErrorKind, Layer, Manifest, Result, Sha256, Signer};
 
 #[cfg(target_os = "linux")]
 use crate::fill;
-use crate::{BlobSource, Image, Policies};
+use crate::{BlobSource, Image, Policies, Signature};
 
 /// A manifest whose signatures and policy hold. The files that it lists have not been read yet.
 #[derive(Clone, Debug)]
 pub struct TrustedManifest {
     image: Image,
+    signatures: Arc<[Signature]>,
     signers: BTreeSet<Signer>,
     labels: BTreeMap<Signer, String>,
     is_own_seal: bool,
@@ -29,6 +31,16 @@ impl TrustedManifest {
                 .with("digest", image.digest())
                 .help("sign it with `sealcask sign BUNDLE --key KEY`, or get a signed copy from its publisher"));
         }
+        Self::admit(image, signatures.into(), policies)
+    }
+
+    /// The same bundle under other policies. If `source` no longer gives its signatures, those that it had count.
+    pub fn under(&self, policies: &Policies, source: &dyn BlobSource) -> Result<Self> {
+        let stored = self.image.signatures(source).ok().filter(|signatures| !signatures.is_empty());
+        Self::admit(self.image.clone(), stored.map_or_else(|| Arc::clone(&self.signatures), Arc::from), policies)
+    }
+
+    fn admit(image: Image, signatures: Arc<[Signature]>, policies: &Policies) -> Result<Self> {
         let signers = policies.apply(&image, &signatures, Timestamp::now())?;
         let own_key = policies.own_seals.get(&image.digest());
         let is_own_seal = own_key.is_some_and(|key| signers.contains(&Signer::Key(key.id())));
@@ -38,7 +50,7 @@ impl TrustedManifest {
         };
         let (labels, ceiling) =
             (signers.iter().filter_map(label_of).collect(), policies.ceiling(Some(&image.manifest().name)));
-        Ok(Self { image, signers, labels, is_own_seal, ceiling })
+        Ok(Self { image, signatures, signers, labels, is_own_seal, ceiling })
     }
 
     pub fn image(&self) -> &Image {

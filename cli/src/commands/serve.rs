@@ -63,9 +63,9 @@ impl ServeArgs {
                     return Err(Error::usage("a gateway takes no grants or arguments on the command line")
                         .help("put them in its file"));
                 }
-                host.share_gateway(path, warn)?
+                host.share_gateway(path, settings.token_file.as_deref(), warn)?
             }
-            None => host.share_bundle(&bundle, options, warn)?,
+            None => host.share_bundle(&bundle, options, settings.token_file.as_deref(), warn)?,
         };
         let service = Service::bind(shared, settings)?;
         let url = format!("http://{}/mcp", service.address());

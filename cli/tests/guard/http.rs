@@ -28,9 +28,12 @@ fn only_a_token_and_a_known_origin_get_in() {
     assert!(records(&user, "launch").is_empty());
 
     let ann = served.visitor(ANN).greeted();
+    let bob = served.visitor(BOB).greeted();
     user.write("tokens", format!("bob {BOB}\n"));
     eventually(|| records(&user, "exit").len() == 1);
-    assert_eq!((status(ann.calling("weather", json!({}))), status(ping(BOB))), (401, 400));
+    assert_eq!([ann, bob].map(|it| status(it.calling("weather", json!({})))), [401, 200]);
+    user.write("tokens", "# nobody");
+    eventually(|| records(&user, "exit").len() == 2);
 
     let open = Served::start(&user, "moody --warm 0");
     assert_eq!(status(open.visitor("").greeting().header("host", "rebound.test")), 403);
@@ -41,9 +44,11 @@ fn no_caller_can_widen_a_grant_or_read_the_tokens() {
     let user = rig::user();
     user.write("private/tokens", ANN);
     user.write("gateway.toml", "[servers.moody]\ninstance = 'kept'");
+    user.write("asking.toml", "[servers.moody]\nask = true");
     for (words, code, why) in [
         ("moody --ask", 2, "would let a caller choose"),
         ("moody --roots read", 2, "would let a caller choose"),
+        ("asking.toml", 2, "what you allowed for yourself"),
         ("gateway.toml", 2, "its own empty home"),
         ("gateway.toml --read private", 2, "in its file"),
         ("moody --token-file private/tokens --read private", 113, "shows the server the token file"),
@@ -196,10 +201,42 @@ fn a_server_that_cannot_start_is_an_error_that_says_why() {
 fn each_session_of_a_gateway_has_its_own_servers_and_routes() {
     let user = rig::user();
     crate::gateway::write_file(&user, "");
-    let served = Served::with_tokens(&user, "gateway.toml");
+    let served = Served::with_tokens(&user, "gateway.toml --idle 2s");
     let (ann, bob) = (served.visitor(ANN).greeted(), served.visitor(BOB));
     ann.call("files__remember", json!({}));
     assert!(error(&ann.call("moody__weather", json!({}))).contains("no route"));
     assert!(text(&bob.call("files__state", json!({}))).contains(r#""home":[]"#));
     assert_eq!(rig::recorded(&user, "launch", "caller"), ["ann", "bob"]);
+    eventually(|| records(&user, "exit").len() == 2);
+    assert!(
+        error(&bob.call("moody__weather", json!({}))).contains("no route"),
+        "Bob's client has noticed no new session"
+    );
+}
+
+#[test]
+fn one_token_cannot_keep_the_others_out() {
+    let user = rig::user();
+    user.write("gateway.toml", "[servers.moody]");
+    let served = Served::with_tokens(&user, "gateway.toml --max-sessions 2");
+    let anns = [(); 2].map(|()| served.visitor(ANN).greeted());
+    assert_eq!([ANN, BOB, BOB].map(|token| status(served.visitor(token).greeting())), [503, 200, 503]);
+    assert_eq!(anns.map(|ann| status(ann.post(request("ping", json!({}))))), [404, 200]);
+}
+
+#[test]
+fn a_later_sync_neither_lifts_the_fleets_bans_nor_shows_the_tokens() {
+    let user = rig::user();
+    let digest = user.sealcask(&["inspect", "moody", "--json"]).succeeds().json()["digest"].take();
+    let sync = |serial: u32, keys: Option<&str>| {
+        let table = keys.map(|keys| format!("[servers.moody]\nbundle = 'moody@{}'\n{keys}", digest.as_str().unwrap()));
+        user.write("fleet.toml", format!("version = 1\nserial = {serial}\n{}", table.unwrap_or_default()));
+        user.sealcask(&["sync", "fleet.toml"]).succeeds();
+    };
+    sync(1, Some("deny_tools = ['weather']"));
+    let served = Served::with_tokens(&user, "moody");
+    sync(2, Some("read = ['.']"));
+    assert!(error(&served.visitor(ANN).call("weather", json!({}))).contains("the token file"));
+    sync(3, None);
+    assert!(error(&served.visitor(ANN).call("weather", json!({}))).contains("denied"));
 }

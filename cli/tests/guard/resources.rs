@@ -45,7 +45,7 @@ fn every_page_is_listed_and_each_address_leads_to_its_own_server() {
 #[test]
 fn prompts_and_resources_need_routes_and_count_as_results() {
     let user = rig::user();
-    let mut session = start(&user, "routes = ['a::b::note://*']", "");
+    let mut session = start(&user, "routes = ['a::b::note://*', 'a::b::*-day']", "");
     session.request("initialize", json!({"protocolVersion": "2025-03-26", "capabilities": {}}));
     assert_eq!(
         each(&session.request("prompts/list", json!({}))["result"]["prompts"], "name"),

@@ -34,6 +34,7 @@ fn a_half_written_policy_stops_nothing_and_allows_nothing() {
     let user = rig::user();
     let path = user.sealcask_home().join("config/policy.toml");
     let (whole, mut session) = (fs::read_to_string(&path).unwrap(), connect(&user, &[]));
+
     let mut outlasts = |ms: u32| assert_eq!(text(&session.call("slow", json!({"ms": ms}))), "late");
     fs::write(&path, &whole[..whole.len() / 2]).unwrap();
     user.sealcask(&["run", "moody"]).exits(114);
@@ -45,6 +46,8 @@ fn a_half_written_policy_stops_nothing_and_allows_nothing() {
     outlasts(3000);
     writer.write_all(rest.as_bytes()).unwrap();
     user.sealcask(&["run", "moody"]).exits(1).says("is being written");
+    // It is judged by the signatures that it had.
+    fs::remove_file(user.sealcask_home().join("store")).unwrap();
     writer.write_all(b"[servers.moody]\nmemory = '1MiB'\n").unwrap();
     drop(writer);
     session.wait().exits(113).says("above the policy's ceiling");
@@ -77,7 +80,10 @@ fn a_tool_that_the_policy_comes_to_deny_is_taken_from_a_running_server() {
     let mut session = connect(&user, &["--allow-tool", "*"]);
     assert!(error(&session.call("crash", json!({}))).contains("denied"));
     assert_eq!(text(&session.call("weather", json!({}))), "sunny");
+    let mut lazy = connect(&user, &["--lazy"]);
     add_to_policy(&user, "[ceiling]\ndeny_tools = ['weather']");
+    lazy.receive(|message| message["method"] == "notifications/tools/list_changed");
+    assert_eq!((lazy.tool_names().len(), records(&user, "launch").len()), (TOOL_COUNT - 2, 1));
     session.receive(|message| message["method"] == "notifications/tools/list_changed");
     assert!(error(&session.call("weather", json!({}))).contains("denied"));
     assert_eq!(session.tool_names().len(), TOOL_COUNT - 2);

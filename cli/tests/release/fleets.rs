@@ -47,6 +47,18 @@ fn a_fleet_file_from_a_registry_needs_a_signer_who_is_named_for_that() {
         sealcask(user, "trust remove theirs.pub").succeeds();
         sync(&url).exits(111);
 
+        // A thief of the key cannot lock its successor out.
+        key_pair(user, "next");
+        let new_key = sealcask(user, "trust add next.pub --fleet --json").succeeds().json()["signer"].take();
+        push_fleet(user, &url, &format!("serial = 999\n{demo}net = ['public']\n[revoked]\nkeys = [{new_key}]"));
+        sign("ops");
+        sync(&url).succeeds();
+        sealcask(user, "trust revoke ops.pub").succeeds();
+        sealcask(user, "run demo --explain").exits(113).says("whose signer is revoked");
+        push_fleet(user, &url, &format!("serial = 3\n{demo}"));
+        sign("next");
+        sync(&url).succeeds().prints("serial 3");
+
         for bundle in ["demo.cask".to_owned(), registry.url("demo:1")] {
             user.write("fleet.toml", format!("version = 1\nserial = 3\n[servers.demo]\nbundle = '{bundle}'"));
             sealcask(user, &format!("push fleet.toml {url}")).exits(114).says("not pinned");

@@ -81,6 +81,10 @@ fn one_bad_server_changes_nothing() {
         sync(&user, 9, &servers, more).exits(code).says(why);
         assert_eq!(installed(&user), ["a 1.0.0", "mine 0.1"]);
     }
+    let mut writer = std::fs::File::create(user.path("ops/fleet.toml")).unwrap();
+    std::io::Write::write_all(&mut writer, b"version = 1\nserial = 9\n").unwrap();
+    sh(&user, "sync ops/fleet.toml").exits(1).says("is being written");
+    drop(writer);
     sync(&user, 9, &[], "expires = 2020-01-01").exits(113).says("expired");
     user.write("ops/fleet.toml", "version = 2\nnew = true");
     sh(&user, "sync ops/fleet.toml").exits(114).says("upgrade");

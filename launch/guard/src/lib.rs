@@ -10,4 +10,4 @@ pub mod wire;
 
 pub use clean::{Changes, Cleaner, LogStream, Outbound, images};
 pub use relay::{Effects, Event, Guard, Outcome};
-pub use rules::{Kind, Pins, Route, Router, Settings, apps, in_zone};
+pub use rules::{Kind, Pins, Route, Settings, apps, in_zone, missing_routes};

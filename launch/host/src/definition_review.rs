@@ -76,7 +76,7 @@ impl DefinitionReview {
         let observed = launcher.observe();
         let (mut shown, cleaner) =
             observed.map_err(|error| error.context(format!("`{}` did not list its tools", self.name())))?;
-        let launch = self.host.with_fleet_grants(&self.bundle.trusted, launch)?;
+        let launch = self.host.options_for(&self.bundle, launch)?;
         let approvals = Approvals::of(self.host.places(), &self.bundle.trusted, &launch);
         self.unapproved = approvals.compare(&self.bundle.trusted.manifest().definitions, &mut shown, &cleaner)?;
         self.is_steady = launcher.is_steady(Some(&shown));

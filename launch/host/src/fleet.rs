@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use sealcask_manifests::{Name, Result, Sha256, json};
+use sealcask_manifests::{Error, Name, Result, Sha256, Signer, json};
 use sealcask_options::LaunchOptions;
 use sealcask_places::{Access, Places, read_if_present, write_atomically};
-use sealcask_verifier::TrustedManifest;
+use sealcask_verifier::{Policies, TrustedManifest};
 use serde::{Deserialize, Serialize};
 
 use crate::bundle_ref::Pin;
@@ -27,6 +27,8 @@ pub struct Fleet {
     /// Where the file's relative paths start.
     pub folder: Option<PathBuf>,
     pub text: String,
+    /// Those who counted. A local file has none.
+    pub signers: BTreeSet<Signer>,
     #[serde(skip)]
     pub file: FleetFile,
     pub approved: BTreeMap<Name, Sha256>,
@@ -40,8 +42,8 @@ impl Fleet {
     /// One that approves nothing yet.
     pub fn new(origin: String, folder: Option<PathBuf>, bytes: &[u8]) -> Result<Self> {
         let (file, text) = (FleetFile::parse(bytes, folder.as_deref())?, sealcask_manifests::text::decode(bytes)?.text);
-        let (approved, bindings, withdrawn) = Default::default();
-        Ok(Self { format: FORMAT, origin, folder, text, file, approved, bindings, withdrawn })
+        let (signers, approved, bindings, withdrawn) = Default::default();
+        Ok(Self { format: FORMAT, origin, folder, text, signers, file, approved, bindings, withdrawn })
     }
 
     pub(crate) fn read(places: &Places) -> Result<Option<Self>> {
@@ -63,6 +65,12 @@ impl Fleet {
         let installed =
             self.bindings.iter().filter(|(name, binding)| self.approved.get(*name) == Some(&binding.digest));
         installed.map(|(name, binding)| Pin { name: name.clone(), digest: binding.digest })
+    }
+
+    /// Whether `policies` revoke everyone who signed it.
+    pub fn is_disowned_by(&self, policies: &Policies) -> bool {
+        let is_revoked = |signer| policies.files().any(|file| file.policy.revoked.has_signer(signer));
+        !self.signers.is_empty() && self.signers.iter().all(is_revoked)
     }
 
     pub fn whom_to_ask(&self) -> String {
@@ -90,10 +98,28 @@ impl Host {
         self.collect(|| Ok(&self.store().digests()? - &withdrawn)).map(drop)
     }
 
-    /// The grants are for the approved bundle, and for no other of its name.
-    pub(crate) fn with_fleet_grants(&self, trusted: &TrustedManifest, launch: &LaunchOptions) -> Result<LaunchOptions> {
+    /// `policies` less the fleet's own word.
+    pub fn without_fleet(&self, mut policies: Policies) -> Policies {
+        policies.narrowing.retain(|file| file.path != Some(self.places().fleet()));
+        policies
+    }
+
+    /// `launch` with the fleet's grants. `None` unless this very bundle is approved.
+    pub(crate) fn with_fleet_grants(
+        &self,
+        trusted: &TrustedManifest,
+        launch: &LaunchOptions,
+    ) -> Result<Option<LaunchOptions>> {
         let name = &trusted.manifest().name;
-        let fleet = self.fleet()?.filter(|fleet| fleet.approved.get(name) == Some(&trusted.digest()));
-        Ok(fleet.map_or_else(|| launch.clone(), |fleet| fleet.file.granting(name, launch)))
+        let Some(fleet) = self.fleet()?.filter(|fleet| fleet.approved.get(name) == Some(&trusted.digest())) else {
+            return Ok(None);
+        };
+        if fleet.file.has_settings_for(name) && fleet.is_disowned_by(&self.without_fleet(self.policies()?)) {
+            return Err(Error::refused(format!(
+                "the grants of `{name}` come from a fleet file whose signer is revoked"
+            ))
+            .help("run `sealcask sync` on one that a trusted key has signed"));
+        }
+        Ok(Some(fleet.file.granting(name, launch)))
     }
 }

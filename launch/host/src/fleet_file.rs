@@ -102,12 +102,20 @@ impl FleetFile {
         ceiling.check_grants(&Grants { read: real(&grants.read)?, write: real(&grants.write)?, ..grants })
     }
 
-    pub fn as_policy(&self, path: &Path) -> PolicyFile {
-        PolicyFile {
-            path: Some(path.to_owned()),
-            policy: Policy { revoked: self.revoked.clone(), ..Policy::default() },
-            trusted_root: None,
-        }
+    /// What of it reaches running servers.
+    pub(crate) fn as_policy(&self, path: &Path) -> PolicyFile {
+        let denying = self.servers.iter().filter(|(_, options)| !options.deny_tools.is_empty());
+        let servers =
+            denying.map(|(name, options)| (name.to_string(), Ceiling::denying(options.deny_tools.clone()))).collect();
+        let policy = Policy { revoked: self.revoked.clone(), servers, ..Policy::default() };
+        PolicyFile { path: Some(path.to_owned()), policy, trusted_root: None }
+    }
+
+    pub(crate) fn has_settings_for(&self, name: &Name) -> bool {
+        self.servers.get(name).is_some_and(|it| {
+            it.grants() != Grants::default()
+                || !(it.args.is_empty() && it.secret_host.is_empty() && it.ca_files.is_empty() && it.limits.is_empty())
+        })
     }
 
     /// `launch` with the grants of `name`. Where both set a variable, a limit or the arguments, `launch` counts.

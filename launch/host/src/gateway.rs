@@ -12,6 +12,7 @@ use sealcask_supervisor::{Gateway, Member};
 use crate::bundle_ref::BundleRef;
 use crate::gateway_file::GatewayFile;
 use crate::host::Host;
+use crate::recipe::Recipe;
 
 impl Host {
     /// Checks each bundle once, however many servers use it, and on all cores. It starts nothing.
@@ -40,11 +41,10 @@ impl Host {
         let reference = locate(bundle, folder).map_err(|error| about(entries[0].0, error))?;
         let bundle = self.open_trusted(&reference).map_err(|error| about(entries[0].0, error))?;
         let member = |&(name, options): &(&Name, &LaunchOptions)| {
-            let listed = self.launcher_of(&bundle, options).map_err(|error| about(name, error))?;
+            let (recipe, listed) =
+                Recipe::new(self, &reference, &bundle, options).map_err(|error| about(name, error))?;
             listed.plan().warnings().iter().for_each(|warning| warn(warning));
-            let (host, reference, options) = (self.clone(), reference.clone(), options.clone());
-            let digest = bundle.trusted.digest();
-            Ok(Member::new(name.clone(), listed, move || host.launcher_of(&host.reopen(&reference, digest)?, &options)))
+            Ok(Member::new(name.clone(), listed, move || recipe.launcher()))
         };
         entries.iter().map(member).collect()
     }

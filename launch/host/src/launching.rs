@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sealcask_activity::Activity;
-use sealcask_manifests::{Error, ErrorKind, Result, Sha256, shell};
+use sealcask_manifests::{ErrorKind, Result, shell};
 use sealcask_options::LaunchOptions;
 use sealcask_supervisor::{AuditEvent, Launcher, Subject, TrustedBundle};
 use serde_json::Value;
@@ -45,21 +45,18 @@ impl Host {
         Ok(TrustedBundle { trusted, source: opened.source, reference: shell::file(bundle), policies, audit })
     }
 
-    /// An update meanwhile must not put another bundle behind the tools that were listed.
-    pub(crate) fn reopen(&self, reference: &BundleRef, digest: Sha256) -> Result<TrustedBundle> {
-        let bundle = self.open_trusted(&match reference.clone() {
-            BundleRef::Installed { name, .. } => BundleRef::Installed { name, digest: Some(digest) },
-            other => other,
-        })?;
-        if bundle.trusted.digest() != digest {
-            return Err(Error::mismatch(format!("{reference} was replaced after sealcask started"))
-                .help("start sealcask again"));
-        }
-        Ok(bundle)
+    pub(crate) fn launcher_of(&self, bundle: &TrustedBundle, options: &LaunchOptions) -> Result<Launcher> {
+        self.launcher_with(bundle, &self.options_for(bundle, options)?)
     }
 
-    pub(crate) fn launcher_of(&self, bundle: &TrustedBundle, options: &LaunchOptions) -> Result<Launcher> {
-        let (name, options) = (&bundle.trusted.manifest().name, &self.with_fleet_grants(&bundle.trusted, options)?);
+    /// Those that are `stated`, and any of the fleet's.
+    pub(crate) fn options_for(&self, bundle: &TrustedBundle, stated: &LaunchOptions) -> Result<LaunchOptions> {
+        let subject = Subject::bundle(bundle.trusted.manifest().name.as_str(), bundle.trusted.digest());
+        Ok(self.audited(subject, self.with_fleet_grants(&bundle.trusted, stated))?.unwrap_or_else(|| stated.clone()))
+    }
+
+    pub(crate) fn launcher_with(&self, bundle: &TrustedBundle, options: &LaunchOptions) -> Result<Launcher> {
+        let name = &bundle.trusted.manifest().name;
         if !options.ephemeral {
             self.names().settle_homes(name, None)?;
         }

@@ -17,6 +17,7 @@
 
 mod allowances;
 mod approvals;
+mod at_rest;
 mod bundle_ref;
 mod definition_review;
 mod fleet;
@@ -33,10 +34,12 @@ mod own_seals;
 mod policies;
 mod policy_edit;
 mod policy_watch;
+mod recipe;
 mod revocations;
 mod shared;
 
 pub use allowances::{Allowances, Offer};
+pub use at_rest::read_at_rest;
 pub use bundle_ref::{BundleRef, Pin};
 pub use definition_review::DefinitionReview;
 pub use fleet::Fleet;

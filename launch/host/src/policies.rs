@@ -1,10 +1,9 @@
 //! Reading the policies that hold on this host.
 
-use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use sealcask_jail::{is_open_for_writing, passwd_home};
+use sealcask_jail::passwd_home;
 use sealcask_manifests::{Error, IdentityPattern, Policy, PublicKey, Result};
 use sealcask_places::{Places, expand_tilde, list_folder, read_bounded, read_if_present};
 use sealcask_verifier::{Policies, PolicyFile};
@@ -14,8 +13,6 @@ use crate::other_writers;
 
 pub(crate) const MAX_POLICY_BYTES: u64 = 16 << 20;
 const MAX_PUBLIC_KEY_BYTES: u64 = 64 << 10;
-
-const MAX_DROP_INS: usize = 256;
 
 /// A file that may hold one of this host's policies.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,9 +24,6 @@ pub(crate) enum Place {
     User,
 }
 
-/// It differs after any change to a file. `None` if there is none.
-pub(crate) type Stamp = Option<(u64, u64, i64, i64)>;
-
 impl Place {
     pub(crate) const FIXED: [Self; 3] = [Self::System, Self::Fleet, Self::User];
 
@@ -39,15 +33,7 @@ impl Place {
             path.extension().is_some_and(|it| it == "toml")
                 && path.file_name().is_some_and(|it| !it.as_encoded_bytes().starts_with(b"."))
         };
-        let found =
-            Vec::from_iter(list_folder(Places::SYSTEM_POLICIES.as_ref())?.into_iter().filter(counts).map(Self::DropIn));
-        if found.len() > MAX_DROP_INS {
-            return Err(Error::malformed(format!(
-                "{} is past the limit of {MAX_DROP_INS} files",
-                Places::SYSTEM_POLICIES
-            )));
-        }
-        Ok(found)
+        Ok(list_folder(Places::SYSTEM_POLICIES.as_ref())?.into_iter().filter(counts).map(Self::DropIn).collect())
     }
 
     pub(crate) fn path(&self, places: &Places) -> PathBuf {
@@ -57,18 +43,6 @@ impl Place {
             Self::Fleet => places.fleet(),
             Self::User => places.user_policy(),
         }
-    }
-
-    pub(crate) fn stamp(&self, places: &Places) -> Stamp {
-        self.path(places).metadata().ok().map(|it| (it.ino(), it.size(), it.ctime(), it.ctime_nsec()))
-    }
-
-    /// Whether what was read after `before` was taken is all that its writer had to say. The start of a policy can be a
-    /// valid one, with no revocations.
-    pub(crate) fn was_at_rest(&self, places: &Places, before: Stamp) -> bool {
-        let path = self.path(places);
-        let has_writer = || path.is_file() && File::open(&path).is_ok_and(|file| is_open_for_writing(&file));
-        (before.is_none() || !has_writer()) && self.stamp(places) == before
     }
 
     pub(crate) fn read(&self, places: &Places) -> Result<Option<PolicyFile>> {

@@ -2,19 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use sealcask_manifests::{Error, PublicKey, Result, Sha256};
+use sealcask_places::Places;
 use sealcask_supervisor::{Audit, PolicyDigests, PolicySource};
 use sealcask_verifier::{Policies, PolicyFile};
 
+use crate::at_rest::{SETTLING, Stamp, read_at_rest, stamp, was_at_rest};
 use crate::host::Host;
-use crate::policies::{Place, Stamp};
+use crate::policies::Place;
 
-/// How long a launch waits for a policy's writer.
-const WRITER_PATIENCE: Duration = Duration::from_secs(1);
-/// How long a new version must stay as it is before it stops a server.
-const SETTLING: Duration = Duration::from_millis(900);
+const MAX_DROP_INS: usize = 256;
 
 #[derive(Clone)]
 pub(crate) struct Snapshot {
@@ -36,19 +35,18 @@ struct State {
 
 impl Snapshot {
     pub(crate) fn take(host: &Host) -> Result<Self> {
-        let (places, deadline) = (host.places(), Instant::now() + WRITER_PATIENCE);
-        let read = |place: Place| loop {
-            let (stamp, file) = (place.stamp(places), place.read(places));
-            if place.was_at_rest(places, stamp) {
-                return Ok((place, (stamp, file?)));
-            }
-            if Instant::now() > deadline {
-                return Err(Error::other(format!("{} is being written", place.path(places).display()))
-                    .help("try again when the program that has it open is done"));
-            }
-            std::thread::sleep(Duration::from_millis(10));
+        let (places, drop_ins) = (host.places(), Place::drop_ins()?);
+        if drop_ins.len() > MAX_DROP_INS {
+            return Err(Error::malformed(format!(
+                "{} is past the limit of {MAX_DROP_INS} files",
+                Places::SYSTEM_POLICIES
+            )));
+        }
+        let read = |place: Place| {
+            let path = place.path(places);
+            read_at_rest(&path, || Ok((stamp(&path), place.read(places)?))).map(|version| (place, version))
         };
-        let files = Place::FIXED.into_iter().chain(Place::drop_ins()?).map(read).collect::<Result<_>>()?;
+        let files = Place::FIXED.into_iter().chain(drop_ins).map(read).collect::<Result<_>>()?;
         Ok(Self { files, own_seals: host.own_seals().all()? })
     }
 
@@ -79,7 +77,8 @@ impl PolicySource for PolicyWatch {
         let all: BTreeSet<Place> = whole.files.keys().cloned().chain(Place::drop_ins().unwrap_or_default()).collect();
         let mut has_changed = false;
         for place in all {
-            let stamp = place.stamp(places);
+            let path = place.path(places);
+            let stamp = stamp(&path);
             if whole.files.get(&place).is_some_and(|(known, _)| *known == stamp) {
                 continue;
             }
@@ -87,7 +86,7 @@ impl PolicySource for PolicyWatch {
                 None => drop(changing.insert(place, (stamp, Instant::now()))),
                 Some((_, since)) if since.elapsed() < SETTLING => {}
                 Some(_) => {
-                    if let Some(file) = place.read(places).ok().filter(|_| place.was_at_rest(places, stamp)) {
+                    if let Some(file) = place.read(places).ok().filter(|_| was_at_rest(&path, stamp)) {
                         changing.remove(&place);
                         whole.files.insert(place, (stamp, file));
                         has_changed = true;

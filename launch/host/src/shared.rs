@@ -1,9 +1,9 @@
 //! One bundle or gateway for many callers, none of whom is this machine's user.
 
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use sealcask_manifests::{Error, Result, Sha256};
+use sealcask_manifests::{Error, Result};
 use sealcask_options::LaunchOptions;
 use sealcask_supervisor::{Console, Gateway, Launcher, Plan};
 use serde_json::Value;
@@ -11,61 +11,59 @@ use serde_json::Value;
 use crate::bundle_ref::BundleRef;
 use crate::gateway_file::GatewayFile;
 use crate::host::Host;
+use crate::recipe::Recipe;
 
 /// Each session gets jails of its own, with empty homes.
 pub struct Shared(Mutex<Offer>);
 
 enum Offer {
     /// The launcher starts nothing. It only follows the policy.
-    Bundle(Box<Launcher>, Box<Recipe>),
+    Bundle(Box<Launcher>, Arc<Recipe>),
     Gateway(Box<Gateway>),
 }
 
-#[derive(Clone)]
-struct Recipe {
-    host: Host,
-    reference: BundleRef,
-    digest: Sha256,
-    options: LaunchOptions,
-}
-
 impl Host {
-    pub fn share_bundle(&self, reference: &BundleRef, mut options: LaunchOptions, warn: fn(&str)) -> Result<Shared> {
-        if options.ask || options.roots.is_some() {
-            return Err(Error::usage(
-                "`--ask` and `--roots` would let a caller choose what the server reaches on this machine",
-            )
-            .help("grant it with `--read`, `--write` and `--net`"));
-        }
-        keep_callers_apart(&mut options)?;
-        let bundle = self.open_trusted(reference)?;
-        let launcher = self.launcher_of(&bundle, &options)?;
+    /// No grant may show a server `tokens`, the file that tells the callers apart.
+    pub fn share_bundle(
+        &self,
+        reference: &BundleRef,
+        mut options: LaunchOptions,
+        tokens: Option<&Path>,
+        warn: fn(&str),
+    ) -> Result<Shared> {
+        keep_callers_apart(&mut options, tokens)?;
+        let (recipe, launcher) = Recipe::new(self, reference, &self.open_trusted(reference)?, &options)?;
         launcher.warnings().iter().for_each(|warning| warn(warning));
-        let recipe = Recipe {
-            host: self.clone(),
-            reference: self.resolve(reference)?,
-            digest: bundle.trusted.digest(),
-            options,
-        };
-        Ok(Shared(Mutex::new(Offer::Bundle(Box::new(launcher), Box::new(recipe)))))
+        warn_of_shared_paths(launcher.plan(), warn);
+        Ok(Shared(Mutex::new(Offer::Bundle(Box::new(launcher), Arc::new(recipe)))))
     }
 
-    pub fn share_gateway(&self, path: &Path, warn: fn(&str)) -> Result<Shared> {
+    pub fn share_gateway(&self, path: &Path, tokens: Option<&Path>, warn: fn(&str)) -> Result<Shared> {
         let mut file = GatewayFile::read_any(path)?;
         for (name, options) in &mut file.servers {
-            keep_callers_apart(options).map_err(|error| error.with("server", name).in_file(path))?;
+            keep_callers_apart(options, tokens).map_err(|error| error.with("server", name).in_file(path))?;
         }
-        Ok(Shared(Mutex::new(Offer::Gateway(Box::new(self.gateway_of(file, path, warn)?)))))
+        let gateway = self.gateway_of(file, path, warn)?;
+        gateway.plans().for_each(|plan| warn_of_shared_paths(plan, warn));
+        Ok(Shared(Mutex::new(Offer::Gateway(Box::new(gateway)))))
     }
 }
 
-fn keep_callers_apart(options: &mut LaunchOptions) -> Result<()> {
+fn keep_callers_apart(options: &mut LaunchOptions, tokens: Option<&Path>) -> Result<()> {
+    if options.ask || options.roots.is_some() {
+        return Err(Error::usage("`ask` and `roots` would let a caller choose what the server reaches, or have what you allowed for yourself")
+            .help("grant it with `read`, `write` and `net`"));
+    }
     if options.instance.is_some() || options.inherit_state || !options.listen.is_empty() {
         return Err(Error::usage("each session has its own empty home, and no port of this machine")
             .help("leave out `instance`, `inherit-state` and `listen`"));
     }
-    options.ephemeral = true;
+    (options.ephemeral, options.context.token_file) = (true, tokens.map(Path::to_owned));
     Ok(())
+}
+
+fn warn_of_shared_paths(plan: &Plan, warn: fn(&str)) {
+    plan.writable().iter().for_each(|path| warn(&format!("every caller can read and change {}", path.display())));
 }
 
 impl Shared {
@@ -74,9 +72,9 @@ impl Shared {
         let offer = self.offer();
         match &*offer {
             Offer::Bundle(_, recipe) => {
-                let Recipe { host, reference, digest, options } = (**recipe).clone();
+                let recipe = Arc::clone(recipe);
                 drop(offer);
-                host.launcher_of(&host.reopen(&reference, digest)?, &options)?.serve(|| Ok(console))
+                recipe.launcher()?.serve(|| Ok(console))
             }
             Offer::Gateway(gateway) => {
                 let gateway = gateway.another();
@@ -106,14 +104,6 @@ impl Shared {
 
     pub fn lacks_stateless_revision(&self) -> bool {
         matches!(&*self.offer(), Offer::Bundle(launcher, _) if launcher.lacks_stateless_revision())
-    }
-
-    /// One for each server.
-    pub fn plans(&self) -> Vec<Plan> {
-        match &*self.offer() {
-            Offer::Bundle(launcher, _) => vec![launcher.plan().clone()],
-            Offer::Gateway(gateway) => gateway.plans().cloned().collect(),
-        }
     }
 
     fn offer(&self) -> MutexGuard<'_, Offer> {

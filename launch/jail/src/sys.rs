@@ -146,19 +146,16 @@ pub(crate) fn landlock_version() -> u32 {
 }
 
 /// Whether any process has `file` open for writing. The kernel tells only its owner and root, and only of a local file.
-pub fn is_open_for_writing(file: &std::fs::File) -> bool {
+pub fn is_open_for_writing(file: &std::fs::File) -> Option<bool> {
     const F_SETSIG: libc::c_int = 10;
     let fd = std::os::fd::AsRawFd::as_raw_fd(file);
     // SAFETY: these take integers alone, and `file` outlives them. A writer who comes during the lease causes a signal,
     // so that is first made one that is ignored unless it is caught.
     unsafe {
-        if libc::fcntl(fd, F_SETSIG, libc::SIGURG) != 0 {
-            return false;
-        }
-        let is_refused = libc::fcntl(fd, libc::F_SETLEASE, libc::F_RDLCK) != 0;
-        let has_writer = is_refused && io::Error::last_os_error().raw_os_error() == Some(libc::EAGAIN);
+        checked(libc::fcntl(fd, F_SETSIG, libc::SIGURG)).ok()?;
+        let lease = checked(libc::fcntl(fd, libc::F_SETLEASE, libc::F_RDLCK));
         libc::fcntl(fd, libc::F_SETLEASE, libc::F_UNLCK);
-        has_writer
+        lease.map_or_else(|cause| (cause.raw_os_error() == Some(libc::EAGAIN)).then_some(true), |_| Some(false))
     }
 }
 

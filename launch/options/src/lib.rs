@@ -168,6 +168,8 @@ pub struct LaunchContext {
     pub client_folder: Option<PathBuf>,
     /// The file that states them, by its absolute path. It stays read-only in a write grant.
     pub stated_in: Option<PathBuf>,
+    /// The file with the tokens of all who call over HTTP. No grant may show it.
+    pub token_file: Option<PathBuf>,
     /// Host variables to use ahead of this process's own.
     pub variables: BTreeMap<String, String>,
     /// For a trial, which may be slower: it is given each path that the server looks for below its home.

@@ -16,7 +16,7 @@ pub struct Throttles {
 
 /// A share of processor time.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(try_from = "f64")]
+#[serde(try_from = "serde_json::Value")]
 pub struct Cores(f64);
 
 /// Bytes in each second.
@@ -42,6 +42,15 @@ impl TryFrom<f64> for Cores {
     fn try_from(cores: f64) -> Result<Self> {
         let refusal = || Error::usage("`cpu` is a number of cores from 0.01 to 4096, as in `cpu=0.5` or `cpu=50%`");
         (0.01..=4096.0).contains(&cores).then_some(Self(cores)).ok_or_else(refusal)
+    }
+}
+
+/// A file has a number, or the flag's text.
+impl TryFrom<serde_json::Value> for Cores {
+    type Error = Error;
+
+    fn try_from(written: serde_json::Value) -> Result<Self> {
+        written.as_str().map_or_else(|| written.as_f64().unwrap_or(0.0).try_into(), str::parse)
     }
 }
 

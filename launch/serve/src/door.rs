@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -29,8 +30,9 @@ pub(crate) struct Door {
     cost: Duration,
     min_token_bytes: usize,
     token_file: Option<PathBuf>,
-    /// `None` while the file cannot be read.
-    holders: Mutex<Option<BTreeMap<Sha256, Arc<Holder>>>>,
+    holders: Mutex<BTreeMap<Sha256, Arc<Holder>>>,
+    /// How many reads in a row have given no token.
+    empty_reads: AtomicU32,
 }
 
 /// Whoever has one token.
@@ -67,16 +69,11 @@ impl Door {
             cost: Duration::from_secs(1) / settings.rate.get(),
             min_token_bytes: if is_local { 0 } else { MIN_TOKEN_BYTES },
             token_file: settings.token_file.clone(),
-            holders: Mutex::new(Some([(ANYONE, Holder::new(ANYONE, None))].into())),
+            holders: Mutex::new([(ANYONE, Holder::new(ANYONE, None))].into()),
+            empty_reads: AtomicU32::new(0),
         };
         if let Some(file) = &door.token_file {
-            let tokens = tokens::read(file, door.min_token_bytes)?;
-            if tokens.is_empty() {
-                return Err(Error::malformed("the token file has no token")
-                    .in_file(file)
-                    .help("`openssl rand -hex 32` makes one"));
-            }
-            door.let_in(tokens);
+            door.let_in(tokens::read(file, door.min_token_bytes)?);
         }
         Ok(door)
     }
@@ -86,16 +83,17 @@ impl Door {
         let Some(file) = self.token_file.as_ref().filter(|file| file.is_file() || !file.exists()) else {
             return Ok(());
         };
-        match tokens::read(file, self.min_token_bytes) {
-            Ok(tokens) => self.let_in(tokens),
-            Err(error) if lock(&self.holders).take().is_some() => return Err(error),
-            Err(_) => {}
-        }
-        Ok(())
+        let tokens = tokens::read(file, self.min_token_bytes);
+        self.let_in(tokens.clone().unwrap_or_default());
+        let before = self
+            .empty_reads
+            .swap(tokens.as_ref().map_or(self.empty_reads.load(Relaxed).saturating_add(1), |_| 0), Relaxed);
+        tokens.map(drop).or_else(|error| if before == 0 { Err(error) } else { Ok(()) })
     }
 
+    /// A file that is being saved has no token for a moment, and that ends no session.
     pub(crate) fn has_withdrawn(&self, holder: &Sha256) -> bool {
-        lock(&self.holders).as_ref().is_some_and(|holders| !holders.is_empty() && !holders.contains_key(holder))
+        !lock(&self.holders).contains_key(holder) && !(1..3).contains(&self.empty_reads.load(Relaxed))
     }
 
     pub(crate) fn admit(&self, headers: &HeaderMap) -> Result<Arc<Holder>, Refusal> {
@@ -118,7 +116,7 @@ impl Door {
             // A page whose name now leads here sends no `Origin` with a GET.
             return Err(Refusal::new(StatusCode::FORBIDDEN, "with no token file, only a loopback name is served"));
         };
-        let holder = id.and_then(|id| lock(&self.holders).as_ref()?.get(&id).cloned());
+        let holder = id.and_then(|id| lock(&self.holders).get(&id).cloned());
         let holder = holder.ok_or_else(|| {
             Refusal::new(StatusCode::UNAUTHORIZED, "send `Authorization: Bearer TOKEN` with a valid token")
         })?;
@@ -141,12 +139,12 @@ impl Door {
 
     fn let_in(&self, tokens: Tokens) {
         let mut holders = lock(&self.holders);
-        let known = holders.take().unwrap_or_default();
+        let known = std::mem::take(&mut *holders);
         let holder = |(id, name): (Sha256, String)| {
             let same = known.get(&id).filter(|known| known.name.as_ref() == Some(&name)).cloned();
             (id, same.unwrap_or_else(|| Holder::new(id, Some(name))))
         };
-        *holders = Some(tokens.into_iter().map(holder).collect());
+        *holders = tokens.into_iter().map(holder).collect();
     }
 }
 

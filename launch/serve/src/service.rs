@@ -46,7 +46,6 @@ impl Service {
     /// It starts no server yet.
     pub fn bind(shared: Shared, settings: Settings) -> Result<Self> {
         let wanted = resolve(&settings)?;
-        check_grants(&shared, &settings)?;
         if settings.max_body.0 > MAX_MESSAGE_BYTES as u64 {
             return Err(Error::usage(format!(
                 "`--max-body` is past the limit of {} for a message",
@@ -141,23 +140,6 @@ fn resolve(Settings { address, token_file, .. }: &Settings) -> Result<SocketAddr
             .help("pass `--token-file FILE`"));
     }
     Ok(found)
-}
-
-fn check_grants(shared: &Shared, settings: &Settings) -> Result<()> {
-    let tokens = settings.token_file.as_ref().and_then(|file| file.canonicalize().ok());
-    for plan in shared.plans() {
-        if let Some(file) = tokens.as_ref().filter(|file| plan.shows(file)) {
-            return Err(Error::refused(
-                "a grant shows the server the token file, and so one caller the others' tokens",
-            )
-            .in_file(file)
-            .help("move it out of the granted folders"));
-        }
-        plan.writable()
-            .iter()
-            .for_each(|path| (settings.warn)(&format!("every caller can read and change {}", path.display())));
-    }
-    Ok(())
 }
 
 async fn accept(listener: TcpListener, endpoint: Arc<Endpoint>, closing: watch::Sender<()>) {

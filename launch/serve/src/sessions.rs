@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use hyper::StatusCode;
 use sealcask_host::Shared;
 use sealcask_manifests::{Error, Result, Sha256};
+use sealcask_supervisor::Memory;
 use tokio::sync::Semaphore;
 
 use crate::answer::Refusal;
@@ -35,12 +36,19 @@ struct Table {
     taken: BTreeMap<Key, Arc<Session>>,
     spares: VecDeque<Arc<Session>>,
     refill_at: Instant,
+    /// By the holder. Without sessions a client does not learn that its jails were ended, so its routes must not either.
+    memories: BTreeMap<Sha256, Memory>,
 }
 
 impl Sessions {
     pub(crate) fn new(shared: Arc<Shared>, settings: Arc<Settings>) -> Self {
         let capacity = (2 * settings.max_sessions.get().min(1 << 20) + usize::from(settings.warm)) as u32;
-        let table = Table { taken: BTreeMap::new(), spares: VecDeque::new(), refill_at: Instant::now() };
+        let table = Table {
+            taken: BTreeMap::new(),
+            spares: VecDeque::new(),
+            refill_at: Instant::now(),
+            memories: BTreeMap::new(),
+        };
         Self {
             shared,
             settings,
@@ -62,7 +70,7 @@ impl Sessions {
         }
         table.taken.retain(|_, session| is_alive(session));
         let unavailable = |reason: String| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, reason);
-        if table.taken.len() >= self.settings.max_sessions.get() {
+        if table.taken.len() >= self.settings.max_sessions.get() && !table.make_room_for(&key.0) {
             return Err(unavailable(format!(
                 "the server has reached its limit of {} sessions",
                 self.settings.max_sessions
@@ -71,6 +79,9 @@ impl Sessions {
         let spare = std::iter::from_fn(|| table.spares.pop_front()).find(|spare| is_alive(spare));
         let session = spare.map_or_else(|| self.start(), Ok).map_err(|error| unavailable(error.summary()))?;
         holder.name.iter().for_each(|name| session.caller.is_held_by(name));
+        if key.1.is_none() {
+            session.caller.goes_on_with(table.memories.entry(key.0).or_default().clone());
+        }
         let mut streams = session.streams();
         (streams.is_stateless, streams.last_used) = (key.1.is_none(), Instant::now());
         drop(streams);
@@ -125,6 +136,19 @@ impl Sessions {
             .try_acquire_owned()
             .map_err(|_| Error::other("too many sessions are still ending"))?;
         Session::start(&self.shared, running, self.settings.warn)
+    }
+}
+
+impl Table {
+    /// Ends the longest unused session of whoever has the most, if they would still have as many as `holder`.
+    fn make_room_for(&mut self, holder: &Sha256) -> bool {
+        let mut counts = BTreeMap::from([(*holder, 0)]);
+        self.taken.keys().for_each(|(other, _)| *counts.entry(*other).or_default() += 1);
+        let spare =
+            self.taken.iter().filter(|((other, _), it)| counts[other] > counts[holder] + 1 && !it.streams().is_busy());
+        let chosen = spare.min_by_key(|((other, _), it)| (std::cmp::Reverse(counts[other]), it.streams().last_used));
+        let ended = chosen.map(|(key, _)| key.clone()).and_then(|key| self.taken.remove(&key));
+        ended.inspect(|session| session.close("it has made room for another caller")).is_some()
     }
 }
 

@@ -51,6 +51,9 @@ fn parse(bytes: &[u8], min_bytes: usize) -> Result<Tokens> {
             return Err(flaw("a token is there twice, so its holders would share a jail"));
         }
     }
+    if tokens.is_empty() {
+        return Err(Error::malformed("the token file has no token").help("`openssl rand -hex 32` makes one"));
+    }
     Ok(tokens)
 }
 

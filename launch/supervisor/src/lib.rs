@@ -1,6 +1,7 @@
 //! Tend a running server: stdio, network relay, limits, audit log, gateway.
 
 mod audit;
+mod caller;
 mod events;
 mod gateway;
 mod launch;
@@ -12,7 +13,8 @@ mod server;
 mod starting;
 mod state;
 
-pub use audit::{Audit, AuditEvent, AuditRecord, AuditSummary, Caller, Decision, PolicyDigests, Subject};
+pub use audit::{Audit, AuditEvent, AuditRecord, AuditSummary, Decision, PolicyDigests, Subject};
+pub use caller::{Caller, Memory};
 pub use gateway::{Gateway, Member};
 pub use launch::{Explanation, GrantStore, Plan, Secret, SensitivePaths};
 pub use mcp::{ApprovalStore, Console, Launcher, PolicySource, TrustedBundle, check_startup, make_compile_cache};

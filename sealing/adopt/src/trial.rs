@@ -47,6 +47,7 @@ impl Trial {
             client_folder: base_folder.clone().or(surroundings.workspace),
             base_folder,
             stated_in: None,
+            token_file: None,
             variables,
             sought_in_home,
         };

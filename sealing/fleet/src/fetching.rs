@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use sealcask_host::{BundleRef, Fleet, FleetFile, check_mode_alone};
+use sealcask_host::{BundleRef, Fleet, FleetFile, check_mode_alone, read_at_rest};
 use sealcask_manifests::{Error, IoContext, Result, Sha256};
 use sealcask_places::{path_as_text, read_bounded};
 use sealcask_registry::{Access, Reference};
@@ -18,23 +18,25 @@ pub fn push(path: &Path, destination: &Reference, dialogue: &Arc<dyn Dialogue>) 
     anywhere::connect(destination, Access::Write, dialogue)?.push_fleet_file(&artifact).map(|()| artifact.digest())
 }
 
-/// The file, and those who vouch for it. One from a registry is not parsed until they do.
-pub(crate) fn fetch(origin: &str, policies: &Policies, dialogue: &Arc<dyn Dialogue>) -> Result<(Fleet, Vec<String>)> {
+/// A file from a registry is not parsed until its signers are known to count.
+pub(crate) fn fetch(origin: &str, policies: &Policies, dialogue: &Arc<dyn Dialogue>) -> Result<Fleet> {
     let read = |fleet: Result<Fleet>| fleet.and_then(|fleet| check_is_sound(&fleet.file).map(|()| fleet));
     if !matches!(origin.parse(), Ok(BundleRef::Registry(_))) {
         let path = std::path::absolute(origin).cannot("find", origin)?;
-        let bytes = check_mode_alone(&path).and_then(|()| read_bounded(&path, FleetFile::MAX_BYTES))?;
+        let bytes =
+            check_mode_alone(&path).and_then(|()| read_at_rest(&path, || read_bounded(&path, FleetFile::MAX_BYTES)))?;
         let fleet = Fleet::new(path_as_text(&path)?, path.parent().map(Path::to_owned), &bytes);
-        return Ok((read(fleet).map_err(|error| error.in_file(&path))?, Vec::new()));
+        return read(fleet).map_err(|error| error.in_file(&path));
     }
     let repository = anywhere::connect(&origin.parse()?, Access::Read, dialogue)?;
     let artifact = repository.fleet_file()?.ok_or_else(|| {
         Error::malformed(format!("{origin} is not a fleet file"))
             .help("push one with `sealcask push FILE.toml REFERENCE`")
     })?;
-    let signers =
-        artifact.check(&repository, policies)?.iter().map(|signer| policies.labelled(&signer.to_string())).collect();
-    Ok((read(Fleet::new(origin.to_owned(), None, artifact.content()))?, signers))
+    let signers = artifact.check(&repository, policies)?;
+    let mut fleet = read(Fleet::new(origin.to_owned(), None, artifact.content()))?;
+    fleet.signers = signers;
+    Ok(fleet)
 }
 
 fn check_is_sound(file: &FleetFile) -> Result<()> {

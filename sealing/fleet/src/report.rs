@@ -9,7 +9,7 @@ pub struct Report {
     pub serial: u64,
     /// That of the file that was in force.
     pub previous_serial: Option<u64>,
-    /// Whether the file says anything else than that one.
+    /// Whether the file has another text or other signers than that one.
     pub file_changed: bool,
     /// Empty for a local file.
     pub signers: Vec<String>,

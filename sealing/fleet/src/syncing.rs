@@ -40,11 +40,13 @@ pub fn sync(sealer: &Sealer, origin: &str) -> Result<Report> {
 }
 
 fn compare(sealer: &Sealer, origin: &str) -> Result<Comparison> {
-    let (host, mut policies) = (sealer.host(), sealer.host().policies()?);
-    let ((fleet, signers), last) = (fetch(origin, &policies, sealer.dialogue())?, host.fleet()?);
-    last.iter().try_for_each(|last| check_follows(&fleet, last))?;
+    let (host, in_force) = (sealer.host(), sealer.host().policies()?);
     // A file must be able to revoke what it still lists, and to take a revocation back.
-    policies.narrowing.retain(|file| file.path != Some(host.places().fleet()));
+    let (policies, last) = (host.without_fleet(in_force.clone()), host.fleet()?);
+    // Whoever has stolen a key must not lock its successor out, by a high serial or by revoking it.
+    let heeded = last.as_ref().filter(|last| !last.is_disowned_by(&policies));
+    let fleet = fetch(origin, if heeded.is_some() { &in_force } else { &policies }, sealer.dialogue())?;
+    heeded.map_or(Ok(()), |last| check_follows(&fleet, last))?;
     let (mut listed, mut changes) = (Vec::new(), Vec::new());
     for name in fleet.file.bundles.keys() {
         let server =
@@ -70,8 +72,8 @@ fn compare(sealer: &Sealer, origin: &str) -> Result<Comparison> {
         origin: fleet.origin.clone(),
         serial: fleet.file.serial,
         previous_serial: last.as_ref().map(|last| last.file.serial),
-        file_changed: last.is_none_or(|last| last.text != fleet.text),
-        signers,
+        file_changed: last.is_none_or(|last| (&last.text, &last.signers) != (&fleet.text, &fleet.signers)),
+        signers: fleet.signers.iter().map(|signer| policies.labelled(&signer.to_string())).collect(),
         changes,
     };
     Ok(Comparison { fleet, listed, report })

@@ -13,6 +13,6 @@ mod unsteady;
 mod zone;
 
 pub use pins::{Kind, Pins};
-pub use routes::{Route, Router};
+pub use routes::{Route, missing_routes};
 pub use settings::Settings;
 pub use zone::in_zone;

@@ -1,6 +1,5 @@
 //! Which server's results may lead to a call of which other server's tools.
 
-use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use derive_more::Display;
@@ -48,34 +47,18 @@ impl FromStr for Route {
     }
 }
 
-/// Remembers whose words have reached the client. They stay in the model's context, so nothing is ever forgotten.
-#[derive(Debug)]
-pub struct Router {
-    routes: Vec<Route>,
-    heard: BTreeSet<Name>,
-}
-
-impl Router {
-    pub fn new(routes: Vec<Route>) -> Self {
-        Self { routes, heard: BTreeSet::new() }
-    }
-
-    pub fn heard_from(&mut self, server: &Name) {
-        self.heard.insert(server.clone());
-    }
-
-    /// The servers whose words could be behind a call to `target`.
-    pub fn sources(&self, target: &Name) -> impl Iterator<Item = &Name> {
-        self.heard.iter().filter(move |source| *source != target)
-    }
-
-    /// The routes that the call needs and does not have.
-    pub fn missing(&self, target: &Name, tool: &str) -> Vec<Route> {
-        self.sources(target)
-            .map(|source| Route { source: source.to_string(), target: target.to_string(), tool: tool.to_owned() })
-            .filter(|wanted| !self.routes.iter().any(|route| route.covers(wanted)))
-            .collect()
-    }
+/// The routes that a call of `tool` lacks, when the client has heard from `sources`.
+///
+/// If `is_address`, it is a resource's. The model writes that, and could make it fit a glob that is meant for tools.
+pub fn missing_routes(routes: &[Route], sources: &[Name], target: &Name, tool: &str, is_address: bool) -> Vec<Route> {
+    let has_scheme = |pattern: &str| pattern.split(['*', '?']).next().is_some_and(|start| start.contains(':'));
+    let usable = || routes.iter().filter(|route| !is_address || route.tool == "*" || has_scheme(&route.tool));
+    let wanted = sources.iter().map(|source| Route {
+        source: source.to_string(),
+        target: target.to_string(),
+        tool: tool.to_owned(),
+    });
+    wanted.filter(|wanted| !usable().any(|route| route.covers(wanted))).collect()
 }
 
 #[cfg(test)]
@@ -85,16 +68,15 @@ mod tests {
     #[test]
     fn a_call_needs_a_route_from_every_other_server_that_was_heard() {
         let name = |text: &str| text.parse::<Name>().unwrap();
-        let mut router =
-            Router::new(["files::parser::extract", "parser::*::*"].map(|route| route.parse().unwrap()).into());
-        let missing = |router: &Router, target, tool| {
-            router.missing(&name(target), tool).iter().map(Route::to_string).collect::<Vec<_>>()
+        let routes =
+            ["files::parser::ex*", "files::parser::note://*", "parser::*::*"].map(|route| route.parse().unwrap());
+        let missing = |target, tool, is_address| {
+            let missing = missing_routes(&routes, &[name("files"), name("parser")], &name(target), tool, is_address);
+            Vec::from_iter(missing.iter().map(Route::to_string))
         };
-        assert!(missing(&router, "mail", "send").is_empty());
-        router.heard_from(&name("files"));
-        router.heard_from(&name("parser"));
-        assert!(missing(&router, "files", "write").is_empty() && missing(&router, "parser", "extract").is_empty());
-        assert_eq!(missing(&router, "parser", "other"), ["files::parser::other"]);
-        assert_eq!(missing(&router, "mail", "send"), ["files::mail::send"]);
+        assert!(missing("parser", "extract", false).is_empty() && missing("parser", "note://a", true).is_empty());
+        assert_eq!(missing("parser", "other", false), ["files::parser::other"]);
+        assert_eq!(missing("parser", "extract://secret", true), ["files::parser::extract://secret"]);
+        assert_eq!(missing("mail", "send", false), ["files::mail::send"]);
     }
 }

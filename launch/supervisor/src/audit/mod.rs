@@ -24,7 +24,7 @@ pub(crate) use left_out::LeftOut;
 pub use policies::PolicyDigests;
 pub use read::AuditSummary;
 pub use record::AuditRecord;
-pub use subject::{Caller, Subject};
+pub use subject::Subject;
 
 /// A file that has grown past this is followed by a new one.
 const ROTATE_BYTES: u64 = 4 << 20;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use sealcask_manifests::{Error, Result, Sha256, json};
 use serde::{Deserialize, Serialize};
 
-use super::subject::{HOST, Names, USER};
+use super::subject::{HOST, USER};
 use super::{AuditEvent, Subject};
 
 pub(super) const FORMAT: u32 = 1;
@@ -51,7 +51,7 @@ impl AuditRecord {
     /// What is happening now, not yet in the chain.
     pub(super) fn new<'a>(subject: impl Into<Subject<'a>>, event: AuditEvent) -> Self {
         let subject: Subject<'_> = subject.into();
-        let (Names { client, holder: caller }, host, user) = (subject.names(), Some(HOST.clone()), Some(USER.clone()));
+        let ((client, caller), host, user) = (subject.names(), Some(HOST.clone()), Some(USER.clone()));
         let (time, pid, Link { seq, hash }) = (Timestamp::now(), std::process::id(), Link::START);
         Self {
             format: FORMAT,

@@ -1,8 +1,8 @@
 //! Deciding whether a call may go to its server. The model is not the router.
 
-use sealcask_guard::Route;
 use sealcask_guard::wire::write::Code;
 use sealcask_guard::wire::{Id, Object, protocol};
+use sealcask_guard::{Route, missing_routes};
 use sealcask_manifests::text::one_line;
 
 use super::worker::Request;
@@ -100,7 +100,10 @@ impl Gateway {
             let reason = format!("the gateway has reached its limit of max_calls = {limit} for this session");
             return self.turn_down(Some(member), &call.id, Code::Refused, reason);
         }
-        let missing = self.router.missing(&server, tool);
+        // What was heard stays in the model's context, so nothing is ever forgotten.
+        let sources = Vec::from_iter(self.caller.memory().all().into_iter().filter(|source| *source != server));
+        let is_read = method == protocol::READ_RESOURCE;
+        let missing = missing_routes(&self.routes, &sources, &server, tool, is_read);
         let decision = match consent {
             _ if missing.is_empty() => Decision::Allowed,
             Consent::Given(routes) if missing.iter().all(|route| routes.contains(route)) => Decision::Approved,
@@ -108,9 +111,8 @@ impl Gateway {
             _ => Decision::Refused,
         };
         let routes: Vec<String> = missing.iter().map(Route::to_string).collect();
-        let sources = self.router.sources(&server).map(ToString::to_string).collect();
+        let sources = sources.iter().map(ToString::to_string).collect();
         // An address is the model's own words, which the log does not keep.
-        let is_read = method == protocol::READ_RESOURCE;
         let unsaid = |text: &str| {
             if is_read { text.strip_suffix(tool).unwrap_or(text).to_owned() + method } else { text.to_owned() }
         };

@@ -1,6 +1,7 @@
 //! Gathering the members' lists of resources, which are not signed, into one.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use sealcask_guard::wire::write::Code;
@@ -116,8 +117,8 @@ impl Gateway {
         for Part { member, items, .. } in parts {
             let member = &self.members[member];
             // Names from a folder or a host may be anyone's words.
-            if !items.is_empty() && member.listed.plan().reaches_out() {
-                self.router.heard_from(&member.name);
+            if !items.is_empty() && member.has_reached_out.load(Ordering::SeqCst) {
+                self.caller.memory().add(&member.name);
             }
             all.extend(items.into_iter().map(|mut item| {
                 let address = item[list.address].as_str().unwrap_or_default();

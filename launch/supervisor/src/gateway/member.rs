@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use sealcask_guard::wire::write::Code;
 use sealcask_guard::{LogStream, Settings};
@@ -31,6 +32,8 @@ pub struct Member {
     /// Which of its tools that policy denies.
     settings: Settings,
     pub(super) has_resources: bool,
+    /// Whether any of its servers could read more than its own bundle and home.
+    pub(super) has_reached_out: Arc<AtomicBool>,
     pub(super) prompts: BTreeMap<String, Value>,
     is_fresh: bool,
     era: Era,
@@ -86,6 +89,7 @@ impl Member {
             // With no handshake on record, only asking it can tell.
             has_resources: !options.no_resources
                 && greeting.is_none_or(|it| it["capabilities"]["resources"].is_object()),
+            has_reached_out: Arc::default(),
             refusal: None,
             settings: guarded.settings().clone(),
             era,
@@ -149,10 +153,12 @@ impl Member {
         for (index, worker) in self.workers.iter_mut().enumerate() {
             if worker.session.is_stopped() && (worker.has_calls() || spare == Some(index)) {
                 let (prepare, secrets, caller) = (Arc::clone(&self.prepare), Arc::clone(&self.secrets), caller.clone());
+                let has_reached_out = Arc::clone(&self.has_reached_out);
                 let prepare = move || {
                     prepare().inspect(|launcher| {
                         launcher.guarded().keep_out(secrets);
                         launcher.guarded().serves(&caller);
+                        has_reached_out.fetch_or(launcher.plan().reaches_out(), Ordering::SeqCst);
                     })
                 };
                 if let Err(error) = worker.session.start(move |rights| prepare()?.running(rights)) {

@@ -11,8 +11,8 @@ mod worker;
 use std::sync::Arc;
 use std::time::Instant;
 
+use sealcask_guard::Route;
 use sealcask_guard::wire::{Id, protocol};
-use sealcask_guard::{Route, Router};
 use sealcask_manifests::Result;
 use serde_json::Value;
 
@@ -37,7 +37,6 @@ const ITSELF: &str = "gateway";
 pub struct Gateway {
     members: Vec<Member>,
     routes: Vec<Route>,
-    router: Router,
     max_calls: Option<u64>,
     calls: u64,
     /// What `initialize` agreed on.
@@ -66,7 +65,6 @@ impl Gateway {
         }
         Self {
             members,
-            router: Router::new(routes.clone()),
             routes,
             max_calls,
             calls: 0,
@@ -156,7 +154,7 @@ impl Gateway {
         for member in &mut self.members {
             let (was_heard, log) = member.settle();
             if was_heard {
-                self.router.heard_from(&member.name);
+                self.caller.memory().add(&member.name);
             }
             console.log(log);
         }

@@ -89,6 +89,19 @@ impl Plan {
         let launch = &options;
         let (mut jail, secrets, bindings) = decide(trusted.manifest(), trusted.ceiling(), launch, &host)?;
         let given = given_by(launch, &host);
+        if let Some(file) = launch
+            .context
+            .token_file
+            .as_ref()
+            .map(|file| HostPath::resolve(&std::path::absolute(file).unwrap_or_default()).real)
+            && given.read.iter().chain(&given.write).any(|granted| file.starts_with(granted))
+        {
+            return Err(Error::refused(
+                "a grant shows the server the token file, and so one caller the others' tokens",
+            )
+            .in_file(&file)
+            .help("move it out of the granted folders"));
+        }
         jail.protection = protection(&jail.grants, launch, &host);
         if let Some(rules) = &mut jail.protection {
             rules.porches = jail.porches.iter().map(Into::into).collect();
@@ -138,11 +151,6 @@ impl Plan {
         check_given(ceiling, &self.options, &self.given)?;
         self.options.guard_off.iter().try_for_each(|part| ceiling.check_guard_off(*part))?;
         self.bindings.check_rest(&self.secrets, ceiling)
-    }
-
-    /// Whether the server is granted the file with this real path.
-    pub fn shows(&self, file: &Path) -> bool {
-        self.given.read.iter().chain(&self.given.write).any(|granted| file.starts_with(granted))
     }
 
     /// The real paths that it may change.

@@ -44,10 +44,6 @@ impl Oversight {
         let policies =
             self.policies.settled().filter(|new| self.seen.as_ref().is_none_or(|old| !Arc::ptr_eq(old, new)))?;
         let verdict = self.check(plan, &policies);
-        // The store could not be read just now, which says nothing of the policy.
-        if verdict.as_ref().is_err_and(|error| error.kind() == ErrorKind::Other) {
-            return None;
-        }
         self.seen = Some(policies);
         let verdict = verdict.and_then(|trusted| plan.check_under(trusted.ceiling()).map(|()| trusted));
         let refusal = |error: Error| {
@@ -64,8 +60,7 @@ impl Oversight {
 
     fn check(&self, plan: &Plan, policies: &Policies) -> Result<TrustedManifest> {
         self.guarded.audit_under(policies.audit_rules());
-        policies.check_not_revoked(&plan.trusted.digest())?;
-        let trusted = TrustedManifest::check(plan.trusted.image().clone(), &*self.source, policies)?;
+        let trusted = plan.trusted.under(policies, &*self.source)?;
         self.guarded.check_approvals(&trusted).map(|()| trusted)
     }
 }

@@ -27,8 +27,10 @@ pub(super) fn serve(
     let mut console = console()?;
     launcher.guarded().serves(console.caller());
     loop {
-        if let Some(Err(refusal)) = session.is_stopped().then(|| launcher.verdict()).flatten() {
-            session.fail(refusal);
+        match session.is_stopped().then(|| launcher.verdict()).flatten() {
+            Some(Ok(denied)) => session.forbid_tools(denied),
+            Some(Err(refusal)) => session.fail(refusal),
+            None => {}
         }
         console.send(session.take_messages());
         let report = session.settle();

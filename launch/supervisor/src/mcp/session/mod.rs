@@ -244,6 +244,13 @@ impl Session {
         }
     }
 
+    /// For a session that has no server to do so.
+    pub(crate) fn forbid_tools(&mut self, patterns: Vec<String>) {
+        if self.understudy.as_mut().is_some_and(|understudy| understudy.forbid_tools(patterns)) {
+            self.to_client.extend([&write::notification(protocol::TOOLS_CHANGED, "{}"), "\n"]);
+        }
+    }
+
     /// Records what has happened, and lets go of a server that is gone. It comes after the replies are sent.
     pub(crate) fn settle(&mut self) -> Report {
         let report = self.server.as_mut().map(Running::settle).unwrap_or_default();

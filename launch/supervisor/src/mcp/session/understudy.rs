@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use sealcask_guard::Settings;
 use sealcask_guard::wire::write::{self, Code};
 use sealcask_guard::wire::{Id, Object, protocol};
 use sealcask_manifests::Profile;
@@ -18,11 +19,13 @@ pub(crate) struct Understudy {
     /// The parameters of `initialize` that the server is to get.
     pub(super) handshake: Option<String>,
     has_listed_tools: bool,
+    /// It denies what the policy has come to since the launch.
+    policy: Settings,
 }
 
 impl Understudy {
     pub(crate) fn new(guarded: Arc<Guarded>) -> Self {
-        Self { guarded, shown: None, handshake: None, has_listed_tools: false }
+        Self { guarded, shown: None, handshake: None, has_listed_tools: false, policy: Settings::default() }
     }
 
     /// `None` if only the server can answer.
@@ -48,6 +51,13 @@ impl Understudy {
     pub(super) fn was_wrong_about(&mut self, offered: &BTreeSet<&str>) -> bool {
         let is_other = |shown: &Shown| !shown.tools.keys().eq(offered.iter().copied());
         std::mem::take(&mut self.has_listed_tools) && self.shown.as_ref().is_some_and(is_other)
+    }
+
+    /// Tells whether that takes a tool from a client that it has greeted.
+    pub(super) fn forbid_tools(&mut self, patterns: Vec<String>) -> bool {
+        self.policy.forbidden_tools = patterns;
+        let is_denied = |name: &String, _: &mut Value| !self.policy.allows_tool(name);
+        self.shown.as_mut().is_some_and(|shown| shown.tools.extract_if(.., is_denied).count() > 0)
     }
 
     pub(super) fn is_unchecked(&self) -> bool {
@@ -82,8 +92,9 @@ impl Understudy {
     /// Two kinds of client are on record. One between them can be served only if both were shown the same.
     fn shown_to(&self, era: Era, capabilities: &Object<'_>) -> Option<Shown> {
         let preview = self.guarded.preview();
-        let shown = preview.shown(era, Profile::Bare);
+        let mut shown = preview.shown(era, Profile::Bare);
         let is_right = capabilities.members().next().is_none() || shown == preview.shown(era, Profile::Capable);
+        shown.tools.retain(|name, _| self.policy.allows_tool(name));
         (is_right && shown.greeting.as_ref().is_some_and(Value::is_object)).then_some(shown)
     }
 }
