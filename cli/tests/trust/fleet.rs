@@ -134,4 +134,10 @@ fn its_grants_and_revocations_hold_for_as_long_as_it_states_them() {
     let policy = user.sealcask_home().join("config/policy.toml");
     std::fs::write(&policy, std::fs::read_to_string(&policy).unwrap() + "[servers.a]\nnetwork = []").unwrap();
     sync(&user, 4, &["a"], "net = ['public']").exits(113).says("ceiling");
+
+    publish(&user, &small("b"), "b.cask");
+    sh(&user, "trust revoke generic:a").succeeds();
+    sync(&user, 4, &["a", "b"], "").succeeds().prints("install  b").says("`a` is listed, and cannot run");
+    std::fs::rename(user.path("other.cask"), user.path("a-2.cask")).unwrap();
+    sync(&user, 5, &["a-2"], "").exits(113).says("revoked");
 }

@@ -18,9 +18,10 @@ struct Comparison {
 
 struct Listed {
     bundle: Opened,
-    trusted: TrustedManifest,
+    pin: Pin,
     origin: Option<String>,
-    is_stored: bool,
+    /// `None` if the store's copy stays as it is.
+    to_store: Option<TrustedManifest>,
 }
 
 /// What [`sync`] would change. It writes nothing.
@@ -51,12 +52,14 @@ fn compare(sealer: &Sealer, origin: &str) -> Result<Comparison> {
     for name in fleet.file.bundles.keys() {
         let server =
             open(sealer, name, &fleet, last.as_ref(), &policies).map_err(|error| error.with("server", name))?;
-        let (from, to) = (host.names().get(name)?.map(|binding| binding.digest), server.trusted.digest());
+        let (from, to) = (host.names().get(name)?.map(|binding| binding.digest), server.pin.digest);
         check_is_not_the_users(host, name, to, last.as_ref())?;
         let action = match from {
             None => Some(Action::Install),
             Some(from) if from != to => Some(Action::Replace),
-            Some(_) => (!server.is_stored && stored(host, name, to, &policies).is_none()).then_some(Action::Repair),
+            Some(_) => {
+                (server.to_store.is_some() && stored(host, name, to, &policies).is_none()).then_some(Action::Repair)
+            }
         };
         changes.extend(action.map(|action| Change { name: name.clone(), action, from, to: Some(to) }));
         listed.push(server);
@@ -119,13 +122,19 @@ fn open(sealer: &Sealer, name: &Name, fleet: &Fleet, last: Option<&Fleet>, polic
     let kept = known.and_then(|digest| stored(sealer.host(), name, *digest, policies));
     let is_stored = kept.is_some();
     let bundle = kept.map_or_else(|| anywhere::open(reference, None, sealer.dialogue()), Ok)?;
-    let trusted = bundle.trust(policies)?;
-    if trusted.manifest().name != *name {
-        return Err(Error::refused(format!("its bundle is `{}`, not `{name}`", trusted.manifest().name))
+    let pin = Pin::of(&bundle.image);
+    let is_in_place = last.is_some_and(|last| last.pins().any(|it| it == pin));
+    let trusted = match bundle.trust(policies) {
+        // It cannot run either way, and an incident must not hold up the other servers or the next revocation.
+        Err(error) if error.kind() == ErrorKind::Refused && is_in_place => None,
+        outcome => Some(outcome?),
+    };
+    if pin.name != *name {
+        return Err(Error::refused(format!("its bundle is `{}`, not `{name}`", pin.name))
             .help("list each server under its bundle's own name"));
     }
-    fleet.file.check_grants(name, trusted.ceiling())?;
-    Ok(Listed { bundle, trusted, origin, is_stored })
+    fleet.file.check_grants(name, &policies.ceiling(Some(name)))?;
+    Ok(Listed { bundle, pin, origin, to_store: trusted.filter(|_| !is_stored) })
 }
 
 /// The store's copy, if it is trusted and whole.
@@ -137,15 +146,12 @@ fn stored(host: &Host, name: &Name, digest: Sha256, policies: &Policies) -> Opti
 fn apply(sealer: &Sealer, Comparison { fleet, listed, report }: Comparison) -> Result<Report> {
     let host = sealer.host();
     if report.has_drift() {
-        let fetched = listed.iter().filter(|server| !server.is_stored);
-        let _spared_by_gc =
-            fetched.map(|it| host.store().install(&it.trusted, &*it.bundle.source)).collect::<Result<Vec<_>>>()?;
+        let store = |it: &Listed| it.to_store.as_ref().map(|trusted| host.store().install(trusted, &*it.bundle.source));
+        let _spared_by_gc = listed.iter().filter_map(store).collect::<Result<Vec<_>>>()?;
         let (names, sha256) = (host.names(), Sha256::of(fleet.text.as_bytes()));
         let (turn, last) = (names.turn()?, host.fleet()?);
         // The user may have installed something while the bundles were on their way.
-        listed.iter().try_for_each(|it| {
-            check_is_not_the_users(host, &it.trusted.manifest().name, it.trusted.digest(), last.as_ref())
-        })?;
+        listed.iter().try_for_each(|it| check_is_not_the_users(host, &it.pin.name, it.pin.digest, last.as_ref()))?;
         turn.adopt_fleet(fleet, &Vec::from_iter(listed.iter().map(|it| (it.bundle.image.clone(), it.origin.clone()))))?;
         let Report { origin, serial, signers, .. } = &report;
         host.audit().record(
@@ -157,8 +163,8 @@ fn apply(sealer: &Sealer, Comparison { fleet, listed, report }: Comparison) -> R
         sealer.dialogue().warning(&format!("withdrawn bundles are still in the store: {}", error.summary()));
     }
     let is_new = |name: &Name| report.changes.iter().any(|change| change.name == *name);
-    for pin in listed.iter().map(|server| Pin::of(&server.bundle.image)) {
-        match host.trusted(&pin).and_then(|trusted| Ok((trusted, host.store().open(&pin.digest)?))) {
+    for Listed { pin, .. } in &listed {
+        match host.trusted(pin).and_then(|trusted| Ok((trusted, host.store().open(&pin.digest)?))) {
             Ok((trusted, stored)) if is_new(&pin.name) => sealer.warm_up(&trusted, &stored),
             Ok(_) => {}
             Err(error) => {

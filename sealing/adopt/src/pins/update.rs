@@ -50,7 +50,7 @@ pub fn update(sealer: &Sealer, options: &UpdateOptions) -> Result<Outcomes<Move>
     let updater = Updater { sealer, host: sealer.host(), dialogue: &**sealer.dialogue(), options };
     let subjects = subject::find(sealer, options.name.as_ref())?;
     if subjects.is_empty() {
-        updater.dialogue.note("nothing is installed");
+        updater.dialogue.note("nothing is installed that `update` could move");
     }
     let update = |subject: &Subject| updater.update(subject).map_err(|it| it.with("updating", &subject.pin.name));
     Ok(carry_on(updater.dialogue, subjects.iter().map(update)))
