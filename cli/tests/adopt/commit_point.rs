@@ -75,7 +75,8 @@ fn a_purge_leaves_no_spec_and_no_own_seal() {
     desk.sealcask(&["remove", "notes", "--purge"]).succeeds();
     assert!(!desk.path("sealcask/config/specs/notes").exists());
     assert_eq!(desk.sealcask(&["trust", "list", "--json"]).succeeds().json()["own_seals"], json!([]));
-    assert_eq!(desk.files_holding(&first), []);
+    let holding = Vec::from_iter(desk.files_holding(&first).into_iter().map(|(file, _)| file));
+    assert_eq!(holding, ["sealcask/audit/000001.jsonl"]);
 }
 
 #[test]

@@ -189,6 +189,21 @@ fn term_lets_open_calls_finish_and_a_revocation_does_not() {
 }
 
 #[test]
+fn a_kill_leaves_no_jail_and_a_whole_log() {
+    let user = rig::user();
+    let served = Served::with_tokens(&user, "moody --warm 1");
+    let _open = served.visitor(ANN).greeted().calling("slow", json!({"ms": 600_000})).send().unwrap();
+    let running = || user.sealcask(&["status", "--json"]).succeeds().json()["running"].as_array().unwrap().clone();
+    eventually(|| running().len() == 2);
+    let jails = Vec::from_iter(running().iter().map(|server| format!("/proc/{}/status", server["jail_pid"])));
+    let lives = |jail: &String| std::fs::read_to_string(jail).is_ok_and(|status| !status.contains("zombie"));
+    assert!(jails.iter().all(lives));
+    drop(served);
+    eventually(|| !jails.iter().any(lives));
+    user.sealcask(&["audit", "verify"]).succeeds();
+}
+
+#[test]
 fn a_server_that_cannot_start_is_an_error_that_says_why() {
     let user = rig::user();
     let served = Served::with_tokens(&user, "moody -- fails");

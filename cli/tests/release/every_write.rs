@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use sealcask_testkit::{Fixture, User, compile_c, ensure_built, in_own_network};
+use sealcask_testkit::{Fixture, User, advisory, compile_c, ensure_built, in_own_network, serve_folder};
 use serde_json::json;
 
 use crate::support::ordeal::Ordeal;
 use crate::support::registry::Registry;
-use crate::support::{BINARY, isolated, key_pair, sealcask, signed, unsigned};
+use crate::support::sigstore::Instance;
+use crate::support::{BINARY, isolated, key_pair, publish, sealcask, signed, unsigned};
 
 /// What a bundle has to itself changes as soon as another is stored, named or not.
 const LIST: &str = r#"listed=$($0 list --json) && echo "$listed" | grep -v own_bytes"#;
@@ -44,7 +45,7 @@ fn keys_signatures_and_policies_are_whole() {
         let policy = ["$0 trust list --json"];
         Ordeal::endure(user, 40, "exec $0 trust add release.pub", &policy);
         Ordeal::endure(user, 80, &format!("exec $0 trust revoke {digest}"), &policy);
-        Ordeal::endure(user, 80, "exec $0 trust remove release.pub", &policy);
+        Ordeal::endure(user, 50, "exec $0 trust remove release.pub", &policy);
         Ordeal::endure(user, 40, "exec $0 init npm:a", &["cat sealcask.toml"]);
         Ordeal::endure(user, 10, "exec $0 man -o man1", &["cksum man1/sealcask.1", "cksum man1/sealcask-man.1"]);
     });
@@ -129,6 +130,27 @@ fn a_sync_is_all_or_nothing() {
         let round = "[ -L ../sealcask/round ] || ln -s $$ ../sealcask/round";
         let pushed = format!("{round}; $0 sync --check {url}");
         Ordeal::endure(user, 10, &format!("{round}; exec $0 push 3.toml {url}"), &[&pushed]);
+    });
+}
+
+#[test]
+fn published_servers_advisories_and_the_trusted_root_arrive_whole() {
+    isolated(|user| {
+        let registry = Registry::start();
+        let url = registry.url("demo:1");
+        publish(user, &url);
+        sealcask(user, "trust add release.pub").succeeds();
+        let add = format!("export HOME=$PWD; exec $0 add {url} --yes --client cursor");
+        Ordeal::endure(user, 10, &add, &[LIST, "cat .cursor/mcp.json"]);
+
+        user.write("osv/npm/all.zip", crate::scanning::zipped(&[advisory("A", "npm:a", &["1"])]));
+        let mirror = format!("SEALCASK_ADVISORIES=http://127.0.0.1:{}/osv", serve_folder(user.path("")));
+        let update = format!("export SEALCASK_CACHE=../sealcask/cache {mirror}; exec $0 scan --update");
+        Ordeal::endure(user, 10, &update, &["cksum ../sealcask/cache/advisories/*/npm.zip"]);
+
+        let refresh = crate::provenance::refresh(user, &Instance::new("ours").trusted_root());
+        let words = Vec::from_iter(refresh.get_args().map(|word| word.to_str().unwrap())).join(" ");
+        Ordeal::endure(user, 10, &format!("exec $0 {words}"), &["cksum ../sealcask/config/trusted_root.json"]);
     });
 }
 

@@ -27,7 +27,7 @@ fn verified(owner: &str) -> Value {
 }
 
 /// Publishes a TUF repository with one key for every role, and gives the command that reads it.
-fn refresh(user: &User, target: &str) -> Command {
+pub(crate) fn refresh(user: &User, target: &str) -> Command {
     let key = Key::from_seed("tuf");
     let canonical = |value: &Value| {
         let mut value = value.clone();
