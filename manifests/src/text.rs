@@ -81,6 +81,11 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|(_, candidate)| candidate)
 }
 
+/// Whether `line` is one frame of a JavaScript stack trace.
+pub fn is_stack_frame(line: &str) -> bool {
+    line.trim_start().starts_with("at ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -48,6 +48,7 @@ fn no_caller_can_widen_a_grant_or_read_the_tokens() {
     for (words, code, why) in [
         ("moody --ask", 2, "would let a caller choose"),
         ("moody --roots read", 2, "would let a caller choose"),
+        ("moody --secret A=/dev/stdin", 2, "comes from a pipe"),
         ("asking.toml", 2, "what you allowed for yourself"),
         ("gateway.toml", 2, "its own empty home"),
         ("gateway.toml --read private", 2, "in its file"),

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use derive_more::Display;
 use sealcask_manifests::{Error, Name, Result, Sha256, Source, shell};
+use sealcask_places::expand_tilde;
 use sealcask_verifier::Image;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,6 +29,14 @@ pub struct Pin {
 }
 
 impl BundleRef {
+    /// As a file in `folder` means it.
+    pub(crate) fn written_in(bundle: &str, folder: &Path) -> Result<Self> {
+        Ok(match bundle.parse()? {
+            Self::File(path) => Self::File(expand_tilde(&path).unwrap_or_else(|| folder.join(path))),
+            other => other,
+        })
+    }
+
     /// For the commands that take a gateway's file or a fleet file in a bundle's place.
     pub fn toml_file(&self) -> Option<&Path> {
         let path = match self {

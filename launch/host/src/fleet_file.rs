@@ -13,7 +13,6 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::bundle_ref::BundleRef;
-use crate::gateway::locate;
 use crate::gateway_file::expand_granted_args;
 use crate::policies::resolve_for_user;
 
@@ -163,7 +162,7 @@ fn settle(options: &mut LaunchOptions, folder: Option<&Path>) -> Result<BundleRe
         *path = folder.ok_or_else(relative)?.join(&*path);
     }
     let written = options.bundle.as_deref().ok_or_else(|| Error::malformed("missing key `bundle`"))?;
-    match (locate(written, folder.unwrap_or(Path::new("")))?, folder) {
+    match (BundleRef::written_in(written, folder.unwrap_or(Path::new("")))?, folder) {
         (BundleRef::Registry(reference), None) if reference.contains("@sha256:") => Ok(BundleRef::Registry(reference)),
         (_, None) => Err(Error::malformed("its bundle is not pinned, so the signature would not cover it")
             .help("in a registry, write `oci://HOST/REPOSITORY@sha256:DIGEST`")),

@@ -6,7 +6,6 @@ use std::path::Path;
 use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 use sealcask_manifests::{Error, Name, Result};
 use sealcask_options::LaunchOptions;
-use sealcask_places::expand_tilde;
 use sealcask_supervisor::{Gateway, Member};
 
 use crate::bundle_ref::BundleRef;
@@ -38,7 +37,7 @@ impl Host {
         warn: fn(&str),
     ) -> Result<Vec<Member>> {
         let about = |name: &Name, error: Error| error.with("server", name);
-        let reference = locate(bundle, folder).map_err(|error| about(entries[0].0, error))?;
+        let reference = BundleRef::written_in(bundle, folder).map_err(|error| about(entries[0].0, error))?;
         let bundle = self.open_trusted(&reference).map_err(|error| about(entries[0].0, error))?;
         let member = |&(name, options): &(&Name, &LaunchOptions)| {
             let (recipe, listed) =
@@ -48,11 +47,4 @@ impl Host {
         };
         entries.iter().map(member).collect()
     }
-}
-
-pub(crate) fn locate(bundle: &str, folder: &Path) -> Result<BundleRef> {
-    Ok(match bundle.parse()? {
-        BundleRef::File(path) => BundleRef::File(expand_tilde(&path).unwrap_or_else(|| folder.join(path))),
-        other => other,
-    })
 }

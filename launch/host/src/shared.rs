@@ -1,9 +1,10 @@
 //! One bundle or gateway for many callers, none of whom is this machine's user.
 
-use std::path::Path;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use sealcask_manifests::{Error, Result};
+use sealcask_manifests::{Error, Result, SecretSource};
 use sealcask_options::LaunchOptions;
 use sealcask_supervisor::{Console, Gateway, Launcher, Plan};
 use serde_json::Value;
@@ -57,6 +58,15 @@ fn keep_callers_apart(options: &mut LaunchOptions, tokens: Option<&Path>) -> Res
     if options.instance.is_some() || options.inherit_state || !options.listen.is_empty() {
         return Err(Error::usage("each session has its own empty home, and no port of this machine")
             .help("leave out `instance`, `inherit-state` and `listen`"));
+    }
+    let is_pipe = |file: &PathBuf| file.metadata().is_ok_and(|found| found.file_type().is_fifo());
+    let mut secrets = options.secret.iter().chain(&options.secret_env);
+    if let Some(grant) = secrets.find(|it| matches!(&it.source, Some(SecretSource::File(file)) if is_pipe(file))) {
+        return Err(Error::usage(format!(
+            "the secret `{}` comes from a pipe, which would be empty for every session",
+            grant.name
+        ))
+        .help("name a file, a variable, `keyring:KEY` or `cmd:COMMAND`"));
     }
     (options.ephemeral, options.context.token_file) = (true, tokens.map(Path::to_owned));
     Ok(())

@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
-use std::fmt::Display;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -13,10 +12,10 @@ use hyper::body::{Body, Bytes, Frame};
 use hyper::header::{
     ACCEPT, ALLOW, CACHE_CONTROL, CONNECTION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE,
 };
-use sealcask_guard::wire::write::{self, Code};
-use sealcask_guard::wire::{Id, Object};
+use sealcask_guard::wire::{Object, write};
 use tokio::time::{Instant, Interval, interval_at, timeout_at};
 
+use crate::refusal::Refusal;
 use crate::session::Exchange;
 use crate::streams::Piece;
 
@@ -26,12 +25,6 @@ pub(crate) const JSON: &str = "application/json";
 const EVENTS: &str = "text/event-stream";
 
 pub(crate) type Response = hyper::Response<Either<Full<Bytes>, Events>>;
-
-pub(crate) struct Refusal {
-    status: StatusCode,
-    /// A JSON-RPC error.
-    body: String,
-}
 
 /// What a client can read.
 #[derive(Clone, Copy)]
@@ -52,30 +45,16 @@ pub(crate) struct Events {
     keep_alive: Interval,
 }
 
-impl Refusal {
-    pub(crate) fn new(status: StatusCode, reason: impl Display) -> Self {
-        Self::about(None, status, Code::InvalidRequest, reason)
-    }
-
-    pub(crate) fn about(id: Option<&Id>, status: StatusCode, code: Code, reason: impl Display) -> Self {
-        Self { status, body: write::error(id, code, reason) }
-    }
-
-    pub(crate) fn bad_request(body: String) -> Self {
-        Self { status: StatusCode::BAD_REQUEST, body }
-    }
-
-    pub(crate) fn into_response(self) -> Response {
-        let mut response = json(self.status, self.body);
-        let mut add = |name, value| response.headers_mut().insert(name, HeaderValue::from_static(value));
-        match self.status {
-            StatusCode::UNAUTHORIZED => add(WWW_AUTHENTICATE, "Bearer").or(add(CONNECTION, "close")),
-            StatusCode::METHOD_NOT_ALLOWED => add(ALLOW, "POST, GET, DELETE"),
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => add(RETRY_AFTER, "1"),
-            _ => None,
-        };
-        response
-    }
+pub(crate) fn refuse(Refusal { status, body }: Refusal) -> Response {
+    let mut response = json(status, body);
+    let mut add = |name, value| response.headers_mut().insert(name, HeaderValue::from_static(value));
+    match status {
+        StatusCode::UNAUTHORIZED => add(WWW_AUTHENTICATE, "Bearer").or(add(CONNECTION, "close")),
+        StatusCode::METHOD_NOT_ALLOWED => add(ALLOW, "POST, GET, DELETE"),
+        StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => add(RETRY_AFTER, "1"),
+        _ => None,
+    };
+    response
 }
 
 impl Accepts {

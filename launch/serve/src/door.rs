@@ -13,7 +13,7 @@ use hyper::{StatusCode, Uri};
 use sealcask_manifests::{Error, Result, Sha256};
 use tokio::sync::Semaphore;
 
-use crate::answer::Refusal;
+use crate::refusal::Refusal;
 use crate::tokens::{self, MIN_TOKEN_BYTES, Tokens};
 use crate::{Settings, lock};
 

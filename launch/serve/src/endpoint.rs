@@ -14,9 +14,10 @@ use sealcask_manifests::ByteSize;
 use serde_json::json;
 use tokio::sync::SemaphorePermit;
 
-use crate::answer::{self, Accepts, JSON, Outcome, Refusal, Response, media_type};
+use crate::answer::{self, Accepts, JSON, Outcome, Response, media_type};
 use crate::door::{Door, Holder};
 use crate::mirrored::{Mirrored, REVISION};
+use crate::refusal::Refusal;
 use crate::session::Session;
 use crate::sessions::Sessions;
 
@@ -58,7 +59,7 @@ impl Endpoint {
             }),
             _ => Err(Refusal::new(StatusCode::NOT_FOUND, "MCP is served at /mcp")),
         };
-        answer.unwrap_or_else(Refusal::into_response)
+        answer.unwrap_or_else(answer::refuse)
     }
 
     async fn mcp(&self, request: Request<Incoming>) -> Result<Response, Refusal> {

@@ -7,6 +7,7 @@ mod answer;
 mod door;
 mod endpoint;
 mod mirrored;
+mod refusal;
 mod service;
 mod session;
 mod sessions;

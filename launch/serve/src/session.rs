@@ -14,8 +14,8 @@ use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::{Notify, OwnedSemaphorePermit, mpsc, oneshot};
 
-use crate::answer::Refusal;
 use crate::lock;
+use crate::refusal::Refusal;
 use crate::streams::{MAX_OPEN, Piece, Route, Stream, Streams};
 
 /// A client that takes nothing for this long loses its session, which it holds up meanwhile.

@@ -10,8 +10,8 @@ use sealcask_manifests::{Error, Result, Sha256};
 use sealcask_supervisor::Memory;
 use tokio::sync::Semaphore;
 
-use crate::answer::Refusal;
 use crate::door::{Door, Holder};
+use crate::refusal::Refusal;
 use crate::session::Session;
 use crate::{Settings, lock};
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use sealcask_guard::wire::write::{self, Code};
 use sealcask_guard::wire::{Body, Id, Line, Message, Object, protocol, to_value};
 use sealcask_guard::{Cleaner, LogStream, Outcome};
+use sealcask_manifests::text::is_stack_frame;
 use sealcask_manifests::{Error, ErrorKind, Profile, Result};
 use serde_json::{Value, json};
 
@@ -172,8 +173,7 @@ impl Client {
         let lines = self.log.lines().map(|line| line.strip_prefix(LogStream::LABEL).unwrap_or(line));
         let lines: Vec<&str> = lines.filter(|line| !line.trim().is_empty()).collect();
         // A long trace must push out neither its own heading nor what the jail denied.
-        let is_frame = |line: &&str| line.trim_start().starts_with("at ");
-        let traces = lines.chunk_by(|one, next| is_frame(one) && is_frame(next));
+        let traces = lines.chunk_by(|one, next| is_stack_frame(one) && is_stack_frame(next));
         let lines: Vec<&str> = traces.flat_map(|frames| frames.iter().take(SHOWN_FRAMES)).copied().collect();
         let (earlier, tail) = lines.split_at(lines.len().saturating_sub(SHOWN_LOG_LINES));
         let shown: Vec<&str> =

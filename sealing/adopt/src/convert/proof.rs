@@ -5,7 +5,7 @@ use std::path::Path;
 
 use sealcask_clients::{Entry, GrantChange};
 use sealcask_host::{Host, Opened};
-use sealcask_manifests::text::one_line;
+use sealcask_manifests::text::{is_stack_frame, one_line};
 use sealcask_manifests::{Error, NetRule, Result, catalog};
 use sealcask_options::Flag;
 use sealcask_sealer::Dialogue;
@@ -151,8 +151,8 @@ pub(super) fn with_its_cause(entry: &str, error: &Error) -> String {
             .to_owned();
     }
     let cause = ["Error: ", "error: ", "tried to start"].iter().find_map(|sign| lines().find(|it| it.contains(sign)));
-    let is_frame = |line: &str| line.trim_start().starts_with("at ");
-    let cause = cause.or_else(|| lines().zip(lines().skip(1)).find(|(_, next)| is_frame(next)).map(|(line, _)| line));
+    let cause =
+        cause.or_else(|| lines().zip(lines().skip(1)).find(|(_, next)| is_stack_frame(next)).map(|(line, _)| line));
     cause.map_or_else(|| error.message().to_owned(), |cause| format!("{}: {:.200}", error.message(), cause.trim()))
 }
 
