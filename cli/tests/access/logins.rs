@@ -1,5 +1,7 @@
 //! `--login`
 
+use std::path::PathBuf;
+
 use sealcask_testkit::McpSession;
 
 use crate::desk::{Desk, assert_has, code, read};
@@ -8,21 +10,21 @@ const KUBE: &str = "
 current-context: prod
 contexts: [{name: dev, context: {cluster: d, user: d}}, {name: prod, context: {cluster: p, user: p}}]
 clusters: [{name: d, cluster: {server: 'https://dev.test'}}, {name: p, cluster: {server: 'https://other.test'}}]
-users: [{name: d, user: {token: wanted-secret-4711}}, {name: p, user: {token: other-secret-4711}}]
+users: [{name: d, user: {token: wanted-secret-word}}, {name: p, user: {token: other-secret-word}}]
 ";
 
 #[test]
 fn one_login_of_a_file_is_in_the_home_as_a_secret() {
     let desk = Desk::new();
     let aws =
-        "[default]\naws_secret_access_key = other-secret-4711\n[work]\naws_secret_access_key = wanted-secret-4711\n";
-    let pgpass = "db:5432:*:other:other-secret-4711\ndb:*:*:me:wanted-secret-4711\n";
+        "[default]\naws_secret_access_key = other-secret-word\n[work]\naws_secret_access_key = wanted-secret-word\n";
+    let pgpass = "db:5432:*:other:other-secret-word\ndb:*:*:me:wanted-secret-word\n";
     for (login, file, content) in [
         ("aws:work", ".aws/credentials", aws),
         ("pgpass:db:5432:x:me", ".pgpass", pgpass),
         ("kube:dev", ".kube/config", KUBE),
-        ("aws:work", ".aws/credentials", "[work]\raws_secret_access_key = wanted-secret-4711\r[other]\r"),
-        ("pgpass:db:5432:x:me", ".pgpass", "db:*:*:me:wanted-secret-4711\rdb:*:*:other:x\r"),
+        ("aws:work", ".aws/credentials", "[work]\raws_secret_access_key = wanted-secret-word\r[other]\r"),
+        ("pgpass:db:5432:x:me", ".pgpass", "db:*:*:me:wanted-secret-word\rdb:*:*:other:x\r"),
     ] {
         desk.0.write(&format!("home/{file}"), content);
         let mut session = desk.connect(&["--login", login]);
@@ -30,12 +32,13 @@ fn one_login_of_a_file_is_in_the_home_as_a_secret() {
             format!("['wanted-secret', 'other'].map((it) => fs.readFileSync(`${{os.homedir()}}/{file}`).includes(it))");
         assert_eq!(code(&mut session, &holds), "[true,false]", "{login}");
         let shown = read(&mut session, &format!("/cask/home/{file}"));
-        assert!(shown.contains("REDACTED") && !shown.contains("4711"), "{shown}");
+        assert!(shown.contains("REDACTED") && !shown.contains("secret-word"), "{shown}");
         session.finish().succeeds();
         assert_has(&code(&mut desk.connect(&[]), &holds), &["f"]);
     }
     let kept = walkdir::WalkDir::new(desk.0.sealcask_home()).into_iter().flatten();
-    assert!(!kept.flat_map(|it| std::fs::read_to_string(it.path())).any(|text| text.contains("4711")));
+    let leaks = kept.filter(|it| std::fs::read_to_string(it.path()).is_ok_and(|text| text.contains("secret-word")));
+    assert_eq!(leaks.map(|it| it.into_path()).collect::<Vec<_>>(), [] as [PathBuf; 0]);
     desk.sealcask(&["run", "errand", "--login", "aws:absent"]).says("no such login");
 }
 

@@ -51,7 +51,7 @@ fn a_server_of_one_era_is_listed_however_it_takes_the_other() {
 #[test]
 fn an_approval_holds_for_its_settings_only_and_keeps_no_secret() {
     let user = rig::user();
-    user.write("token", "first-4f9a1c");
+    user.write("token", "first-4q9z1x");
     let settings = ["--env", "EXTRA=Works", "--secret-env", "TOKEN=token"];
     let with = |command: &[&str], more: &[&str]| user.command(command.iter().chain(&settings).chain(more));
     let call = ["call", "moody", "extra"];
@@ -64,7 +64,7 @@ fn an_approval_holds_for_its_settings_only_and_keeps_no_secret() {
         .prints("Works as [REDACTED:TOKEN]");
     with(&call, &[]).run().exits(113);
     with(&["approve", "moody"], &[]).run_with_input(b"y\n").succeeds();
-    assert!(!stored_approval(&user).contains("4f9a1c"));
+    assert!(!stored_approval(&user).contains("4q9z1x"));
 
     user.write("token", "second-77b2e0");
     with(&call, &[]).run().succeeds();
@@ -124,9 +124,9 @@ fn a_bundle_without_a_check_offers_nothing_until_approved_and_again_after_a_purg
 #[test]
 fn a_server_that_fails_to_start_shows_its_stderr_without_its_secret() {
     let user = rig::user();
-    user.write("token", "first-4f9a1c");
+    user.write("token", "first-4q9z1x");
     user.sealcask(&["approve", "moody", "--secret-env", "TOKEN=token", "--", "fails"])
         .exits(1)
         .says("cannot log in with [REDACTED:TOKEN]")
-        .never_shows("4f9a1c");
+        .never_shows("4q9z1x");
 }

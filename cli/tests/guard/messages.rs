@@ -72,15 +72,15 @@ fn a_schema_failure_is_a_tool_error_that_says_what_to_mend() {
 
 #[test]
 fn secrets_and_escapes_reach_neither_the_client_nor_stderr_nor_the_log() {
-    let (user, secret) = (rig::user(), "to\"ken-4f9a1c");
+    let (user, secret) = (rig::user(), "to\"ken-4q9z1x");
     user.write("token", format!("{secret}\n"));
     let mut session = connect(&user, &["--secret-env", "TOKEN=token"]);
     assert_eq!(state(&mut session, "state")["env"]["TOKEN"], "⟦REDACTED:TOKEN⟧");
     assert_eq!(text(&session.call("echo", json!({"text": "a\u{202e}\tb 👩‍👩‍👧"}))), "a⟦U+202E⟧\tb 👩‍👩‍👧");
     session
-        .call("write", json!({"stdout": [secret], "stderr": ["it is to\"ke", "n-4f9a1c \u{1b}", "]0;title\u{7}\n"]}));
-    session.finish().says("it is [REDACTED:TOKEN] \\u{1b}]0;title\\u{7}").never_shows("4f9a1c").never_shows("\u{1b}");
-    user.sealcask(&["audit", "show"]).succeeds().prints("secret-env TOKEN").never_shows("4f9a1c");
+        .call("write", json!({"stdout": [secret], "stderr": ["it is to\"ke", "n-4q9z1x \u{1b}", "]0;title\u{7}\n"]}));
+    session.finish().says("it is [REDACTED:TOKEN] \\u{1b}]0;title\\u{7}").never_shows("4q9z1x").never_shows("\u{1b}");
+    user.sealcask(&["audit", "show"]).succeeds().prints("secret-env TOKEN").never_shows("4q9z1x");
 }
 
 #[test]
@@ -149,12 +149,12 @@ fn an_unknown_tool_has_the_code_that_the_specification_gives() {
 #[test]
 fn a_credential_inside_a_secret_is_redacted_by_itself() {
     let user = rig::user();
-    user.write("url", "postgres://app:pw-4f9a1c@db/x");
+    user.write("url", "postgres://app:pw-4q9z1x@db/x");
     user.write("headers", r#"{"version": "2022-06-28", "token": "tk-77b2e0"}"#);
     let secrets = ["--secret-env", "URL=url", "--secret-env", "HEADERS=headers", "--secret-arg", "2"];
     let mut session = connect(&user, &[&secrets[..], &["--", "--header", "Authorization: Bearer b-0c3d5e"]].concat());
     assert_eq!(
-        text(&session.call("echo", json!({"text": "app pw-4f9a1c 2022-06-28 tk-77b2e0 b-0c3d5e"}))),
+        text(&session.call("echo", json!({"text": "app pw-4q9z1x 2022-06-28 tk-77b2e0 b-0c3d5e"}))),
         "app ⟦REDACTED:URL⟧ 2022-06-28 ⟦REDACTED:HEADERS⟧ ⟦REDACTED:argument 2⟧"
     );
 }

@@ -61,7 +61,7 @@ fn with_no_rule_nothing_is_reached_and_no_query_leaves() {
         assert_eq!(caller.call("own", json!({"port": 7001})), "itself");
 
         let outcome = caller.finish().says("--net localhost:7000").says(&format!("--net {PUBLIC_ADDRESS}:7000"));
-        assert_eq!(outcome.never_shows("7001").stderr.matches("`--net secret.leak.test:443").count(), 1);
+        assert_eq!(outcome.never_shows(":7001").stderr.matches("`--net secret.leak.test:443").count(), 1);
         name_server.set_nonblocking(true).and(listener.set_nonblocking(true)).unwrap();
         assert!(name_server.recv(&mut [0; 512]).is_err() && listener.accept().is_err());
     });
@@ -137,7 +137,7 @@ fn the_launchers_proxy_is_used_and_stays_hidden() {
             assert_eq!(caller.call("tcp", json!({"host": host, "port": port})), "hello", "{host}");
         }
         assert!(caller.call("tcp", json!({"host": "private.a.test", "port": 443})).contains("denied"));
-        assert!(!caller.call("environment", json!({})).contains("3128"));
+        assert!(!caller.call("environment", json!({})).contains(":3128"));
         caller.finish().never_shows("hunter2");
         let requests: Vec<String> = requests.try_iter().collect();
         assert_eq!(requests.len(), 2);

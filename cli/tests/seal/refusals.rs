@@ -19,9 +19,12 @@ fn needing(name: &str) -> NpmPackage {
 
 #[test]
 fn a_git_dependency_at_any_depth() {
-    let middle =
-        NpmPackage::new("middle", "1.0.0", json!({"dependencies": {"forked": "git+http://me:pw1@127.0.0.1:9/r.git"}}));
-    lock([needing("middle"), middle], "").exits(113).says("`forked` is a git dependency").never_shows("pw1");
+    let middle = NpmPackage::new(
+        "middle",
+        "1.0.0",
+        json!({"dependencies": {"forked": "git+http://me:hunter2@127.0.0.1:9/r.git"}}),
+    );
+    lock([needing("middle"), middle], "").exits(113).says("`forked` is a git dependency").never_shows("hunter2");
 }
 
 #[test]
