@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 use std::io::IsTerminal;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use parking_lot::{Mutex, MutexGuard};
 use sealcask_host::Host;
 use sealcask_manifests::text::one_line;
 use sealcask_manifests::{Error, IoContext, Result};
@@ -58,7 +59,7 @@ impl Terminal {
     }
 
     fn line(&self) -> MutexGuard<'_, Option<ProgressBar>> {
-        self.line.lock().unwrap_or_else(PoisonError::into_inner)
+        self.line.lock()
     }
 }
 
@@ -77,7 +78,7 @@ impl Progress for Terminal {
 
     /// Each platform, and each pass over one, would say the same again.
     fn warning(&self, text: &str) {
-        if self.warned.lock().unwrap_or_else(PoisonError::into_inner).insert(text.to_owned()) {
+        if self.warned.lock().insert(text.to_owned()) {
             self.above_line(|| output::warning(text));
         }
     }

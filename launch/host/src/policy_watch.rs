@@ -1,9 +1,10 @@
 //! This host's policies over time. A file counts only once it is whole and has stopped changing.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
+use parking_lot::Mutex;
 use sealcask_manifests::{Error, PublicKey, Result, Sha256};
 use sealcask_places::Places;
 use sealcask_supervisor::{Audit, PolicyDigests, PolicySource};
@@ -72,7 +73,7 @@ impl PolicySource for PolicyWatch {
 
     /// Each file is judged alone, so that a broken one does not hold up a revocation in another.
     fn settled(&self) -> Option<Arc<Policies>> {
-        let (places, mut state) = (self.host.places(), self.state.lock().unwrap_or_else(PoisonError::into_inner));
+        let (places, mut state) = (self.host.places(), self.state.lock());
         let State { whole, changing, settled } = &mut *state;
         let all: BTreeSet<Place> = whole.files.keys().cloned().chain(Place::drop_ins().unwrap_or_default()).collect();
         let mut has_changed = false;

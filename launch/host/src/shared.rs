@@ -2,8 +2,9 @@
 
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::{Mutex, MutexGuard};
 use sealcask_manifests::{Error, Result, SecretSource};
 use sealcask_options::LaunchOptions;
 use sealcask_supervisor::{Console, Gateway, Launcher, Plan};
@@ -117,6 +118,6 @@ impl Shared {
     }
 
     fn offer(&self) -> MutexGuard<'_, Offer> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }

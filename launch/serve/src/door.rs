@@ -3,19 +3,20 @@
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use hyper::header::{AUTHORIZATION, HOST, HeaderMap, ORIGIN};
 use hyper::http::uri::Authority;
 use hyper::{StatusCode, Uri};
+use parking_lot::Mutex;
 use sealcask_manifests::{Error, Result, Sha256};
 use tokio::sync::Semaphore;
 
+use crate::Settings;
 use crate::refusal::Refusal;
 use crate::tokens::{self, MIN_TOKEN_BYTES, Tokens};
-use crate::{Settings, lock};
 
 /// How far ahead of its rate a holder may be.
 const BURST: Duration = Duration::from_secs(10);
@@ -93,7 +94,7 @@ impl Door {
 
     /// A file that is being saved has no token for a moment, and that ends no session.
     pub(crate) fn has_withdrawn(&self, holder: &Sha256) -> bool {
-        !lock(&self.holders).contains_key(holder) && !(1..3).contains(&self.empty_reads.load(Relaxed))
+        !self.holders.lock().contains_key(holder) && !(1..3).contains(&self.empty_reads.load(Relaxed))
     }
 
     pub(crate) fn admit(&self, headers: &HeaderMap) -> Result<Arc<Holder>, Refusal> {
@@ -116,11 +117,11 @@ impl Door {
             // A page whose name now leads here sends no `Origin` with a GET.
             return Err(Refusal::new(StatusCode::FORBIDDEN, "with no token file, only a loopback name is served"));
         };
-        let holder = id.and_then(|id| lock(&self.holders).get(&id).cloned());
+        let holder = id.and_then(|id| self.holders.lock().get(&id).cloned());
         let holder = holder.ok_or_else(|| {
             Refusal::new(StatusCode::UNAUTHORIZED, "send `Authorization: Bearer TOKEN` with a valid token")
         })?;
-        let (now, mut paid_at) = (Instant::now(), lock(&holder.paid_at));
+        let (now, mut paid_at) = (Instant::now(), holder.paid_at.lock());
         if *paid_at + self.cost > now + BURST {
             return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, "this token is past the limit of `--rate`"));
         }
@@ -138,7 +139,7 @@ impl Door {
     }
 
     fn let_in(&self, tokens: Tokens) {
-        let mut holders = lock(&self.holders);
+        let mut holders = self.holders.lock();
         let known = std::mem::take(&mut *holders);
         let holder = |(id, name): (Sha256, String)| {
             let same = known.get(&id).filter(|known| known.name.as_ref() == Some(&name)).cloned();

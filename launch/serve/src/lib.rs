@@ -16,7 +16,6 @@ mod tokens;
 
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use sealcask_manifests::ByteSize;
@@ -35,8 +34,4 @@ pub struct Settings {
     pub rate: NonZeroU32,
     pub drain: Duration,
     pub warn: fn(&str),
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,9 +1,10 @@
 //! One session: the supervisor's thread that tends its jails, and the socket to it.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::StatusCode;
+use parking_lot::{Mutex, MutexGuard};
 use sealcask_guard::wire::write::{self, Code};
 use sealcask_guard::wire::{Body, Flaw, Id, Line, Message, Object, protocol};
 use sealcask_host::Shared;
@@ -14,7 +15,6 @@ use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::{Notify, OwnedSemaphorePermit, mpsc, oneshot};
 
-use crate::lock;
 use crate::refusal::Refusal;
 use crate::streams::{MAX_OPEN, Piece, Route, Stream, Streams};
 
@@ -63,7 +63,7 @@ impl Session {
     }
 
     pub(crate) fn streams(&self) -> MutexGuard<'_, Streams> {
-        lock(&self.streams)
+        self.streams.lock()
     }
 
     /// Its servers get the end of their input, then TERM and KILL.

@@ -1,19 +1,20 @@
 //! The sessions that callers have, and the started ones that wait for a caller. None is ever handed out twice.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hyper::StatusCode;
+use parking_lot::Mutex;
 use sealcask_host::Shared;
 use sealcask_manifests::{Error, Result, Sha256};
 use sealcask_supervisor::Memory;
 use tokio::sync::Semaphore;
 
+use crate::Settings;
 use crate::door::{Door, Holder};
 use crate::refusal::Refusal;
 use crate::session::Session;
-use crate::{Settings, lock};
 
 /// A start takes every core, so it waits until the session that has used up a spare has had its first replies.
 const REFILL_AFTER: Duration = Duration::from_millis(200);
@@ -59,12 +60,12 @@ impl Sessions {
     }
 
     pub(crate) fn find(&self, key: &Key) -> Option<Arc<Session>> {
-        lock(&self.table).taken.get(key).filter(|session| is_alive(session)).cloned()
+        self.table.lock().taken.get(key).filter(|session| is_alive(session)).cloned()
     }
 
     /// The one with that key, which is made if there is none.
     pub(crate) fn ensure(&self, key: Key, holder: &Holder) -> Result<Arc<Session>, Refusal> {
-        let mut table = lock(&self.table);
+        let mut table = self.table.lock();
         if let Some(session) = table.taken.get(&key).filter(|session| is_alive(session)) {
             return Ok(Arc::clone(session));
         }
@@ -92,17 +93,17 @@ impl Sessions {
 
     /// How many have a caller, and how many wait for one.
     pub(crate) fn counts(&self) -> (usize, usize) {
-        let table = lock(&self.table);
+        let table = self.table.lock();
         (table.taken.values().filter(|it| is_alive(it)).count(), table.spares.iter().filter(|it| is_alive(it)).count())
     }
 
     pub(crate) fn is_busy(&self) -> bool {
-        lock(&self.table).taken.values().any(|session| session.streams().is_busy())
+        self.table.lock().taken.values().any(|session| session.streams().is_busy())
     }
 
     /// Ends those that are idle or whose token is gone, and starts a spare if one is due.
     pub(crate) fn tend(&self, door: &Door) {
-        let mut table = lock(&self.table);
+        let mut table = self.table.lock();
         for ((holder, _), session) in &table.taken {
             let is_idle =
                 Some(session.streams()).is_some_and(|it| !it.is_busy() && it.last_used.elapsed() >= self.settings.idle);
@@ -125,7 +126,7 @@ impl Sessions {
     /// Returns when no process of any is left.
     pub(crate) async fn close_all(&self, reason: &str) {
         {
-            let table = lock(&self.table);
+            let table = self.table.lock();
             table.taken.values().chain(&table.spares).for_each(|session| session.close(reason));
         }
         let _all = self.running.acquire_many(self.capacity).await;

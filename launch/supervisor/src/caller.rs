@@ -1,8 +1,9 @@
 //! Who is at the other end of one session. That is learnt after its server has started, and all copies learn it.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use sealcask_guard::wire::{Line, protocol};
 use sealcask_manifests::Name;
 
@@ -26,20 +27,20 @@ pub struct Memory(Arc<Mutex<BTreeSet<Name>>>);
 impl Caller {
     /// Names the one whose token has opened the session.
     pub fn is_held_by(&self, holder: &str) {
-        lock(&self.0).holder = Some(holder.to_owned());
+        self.0.lock().holder = Some(holder.to_owned());
     }
 
     /// For a caller who cannot tell that this is a new session.
     pub fn goes_on_with(&self, memory: Memory) {
-        lock(&self.0).memory = memory;
+        self.0.lock().memory = memory;
     }
 
     pub(crate) fn memory(&self) -> Memory {
-        lock(&self.0).memory.clone()
+        self.0.lock().memory.clone()
     }
 
     pub(crate) fn names(&self) -> (Option<String>, Option<String>) {
-        let known = lock(&self.0);
+        let known = self.0.lock();
         (known.client.clone(), known.holder.clone())
     }
 
@@ -56,7 +57,7 @@ impl Caller {
                 params.object("_meta").object(protocol::META_CLIENT)
             };
             if let Some(name) = client.string("name") {
-                lock(&self.0).client = Some(name[..name.floor_char_boundary(MAX_CLIENT_BYTES)].to_owned());
+                self.0.lock().client = Some(name[..name.floor_char_boundary(MAX_CLIENT_BYTES)].to_owned());
             }
         }
     }
@@ -64,14 +65,10 @@ impl Caller {
 
 impl Memory {
     pub(crate) fn add(&self, member: &Name) {
-        lock(&self.0).insert(member.clone());
+        self.0.lock().insert(member.clone());
     }
 
     pub(crate) fn all(&self) -> BTreeSet<Name> {
-        lock(&self.0).clone()
+        self.0.lock().clone()
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,8 +2,8 @@
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use rustix::event::{EventfdFlags, eventfd};
 use sealcask_manifests::{IoContext, NetRule, Result};
 use sealcask_protection::Refusal;
@@ -52,7 +52,7 @@ impl Events {
     }
 
     pub(crate) fn push(&self, event: Event) {
-        let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut waiting = self.waiting.lock();
         if waiting.len() < MAX_WAITING || matches!(event, Event::LimitPassed(_) | Event::ConnectionWanted(_)) {
             waiting.push(event);
             // It fails only if it is readable already.
@@ -71,7 +71,7 @@ impl Events {
     }
 
     pub(crate) fn take(&self) -> Vec<Event> {
-        std::mem::take(&mut self.waiting.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.waiting.lock())
     }
 }
 

@@ -1,11 +1,12 @@
 //! Answering a registry's challenge with a password or a token.
 
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use docker_credential::DockerCredential;
 use http_auth::ChallengeRef;
+use parking_lot::{Mutex, MutexGuard};
 use reqwest::Method;
 use reqwest::blocking::Response;
 use reqwest::header::WWW_AUTHENTICATE;
@@ -40,7 +41,7 @@ impl Login {
     }
 
     pub(crate) fn authorization(&self) -> MutexGuard<'_, Option<String>> {
-        self.authorization.lock().unwrap_or_else(PoisonError::into_inner)
+        self.authorization.lock()
     }
 
     /// Prepares a new authorization for the challenge in `refusal`. Returns whether there is one to try.

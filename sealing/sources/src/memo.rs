@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use sealcask_manifests::Result;
 
 pub(crate) struct Memo<K, V> {
@@ -20,7 +21,7 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
     /// A failure goes to those who were waiting, and is then forgotten.
     pub(crate) fn get(&self, key: K, make: impl FnOnce() -> Result<V>) -> Result<V> {
         let slot = {
-            let mut slots = self.slots.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut slots = self.slots.lock();
             let slot = slots.entry(key).or_default();
             if matches!(slot.get(), Some(Err(_))) {
                 *slot = Arc::default();

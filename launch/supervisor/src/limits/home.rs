@@ -2,11 +2,12 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
-use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rustix::time::{ClockId, clock_gettime};
 use sealcask_jail::{Home, JailPlan};
 use sealcask_manifests::{IoContext, Result};
@@ -34,7 +35,7 @@ impl HomeWalk {
         let home = Arc::new(Mutex::new(KeptHome::new(folder.clone(), plan.program.limits.home.0)));
         let (walked, (until_done, done)) = (Arc::clone(&home), mpsc::channel());
         // A failure is met again by the next walk.
-        let walk = move || drop((walked.lock().map(|mut home| home.walk()), until_done));
+        let walk = move || drop((walked.lock().walk(), until_done));
         thread::Builder::new().name("home".into()).spawn(walk).cannot("measure", folder)?;
         Ok(Some(Self { home, done }))
     }

@@ -4,10 +4,11 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use sealcask_jail::Jail;
 use sealcask_manifests::{ByteSize, IoContext, Limits, Result};
 
@@ -71,8 +72,7 @@ impl Watch {
     /// Samples at once, so that a server whose work was short is held to its limits too.
     pub(crate) fn check_now(&self) {
         self.check_processes();
-        if let Some(mut home) = self.home.as_ref().and_then(|home| home.try_lock().ok()).filter(|home| home.is_small())
-        {
+        if let Some(mut home) = self.home.as_ref().and_then(|home| home.try_lock()).filter(|home| home.is_small()) {
             self.check_home(&mut home);
         }
     }
@@ -112,10 +112,9 @@ impl Watch {
 
     /// On a thread of its own, so that a large home does not delay the samples. If there is none, it stays due.
     fn walk_home_if_due(self: &Arc<Self>, has_run: bool) {
-        if self.home.as_ref().and_then(|home| home.try_lock().ok()).is_some_and(|mut home| home.is_due(has_run)) {
+        if self.home.as_ref().and_then(|home| home.try_lock()).is_some_and(|mut home| home.is_due(has_run)) {
             let watch = Arc::clone(self);
-            let walk =
-                move || watch.home.iter().flat_map(|home| home.lock()).for_each(|mut home| watch.check_home(&mut home));
+            let walk = move || watch.home.iter().for_each(|home| watch.check_home(&mut home.lock()));
             let _ = thread::Builder::new().name("home".into()).spawn(walk);
         }
     }
@@ -192,7 +191,7 @@ impl Watch {
     }
 
     fn note_refusals(&self, key: &'static str, limit: impl Display, consequence: &str) {
-        if self.reported.lock().unwrap_or_else(PoisonError::into_inner).insert(key) {
+        if self.reported.lock().insert(key) {
             self.report(key, format!("the server reached its `{key}` limit of {limit}, and can {consequence}"));
         }
     }

@@ -1,7 +1,8 @@
 //! All that the guard of one launch is given: the pins, the host's settings, and where it reports.
 
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::RwLock;
 use sealcask_activity::Activity;
 use sealcask_guard::{Kind, Pins, Settings, in_zone};
 use sealcask_manifests::{AuditRules, Definitions, Error, GuardSwitch, Result, Sha256};
@@ -167,7 +168,7 @@ impl Guarded {
 
     pub(super) fn audit_under(&self, rules: AuditRules) {
         if let Some(reports) = &self.reports {
-            let mut audit = reports.audit.write().unwrap_or_else(PoisonError::into_inner);
+            let mut audit = reports.audit.write();
             *audit = audit.under(rules);
         }
     }
@@ -190,7 +191,7 @@ impl Guarded {
     fn with_audit<T>(&self, write: impl FnOnce(&Audit, Subject<'_>) -> T) -> Option<T> {
         let Reports { server, digest, caller, audit, .. } = self.reports.as_ref()?;
         let subject = Subject { server, digest: Some(*digest), caller: caller.get() };
-        Some(write(&audit.read().unwrap_or_else(PoisonError::into_inner), subject))
+        Some(write(&audit.read(), subject))
     }
 
     pub(super) fn activity(&self) -> Option<&Activity> {

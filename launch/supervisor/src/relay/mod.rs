@@ -22,9 +22,10 @@ use std::io::Read;
 use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::Arc;
 use std::thread;
 
+use parking_lot::{Mutex, RwLock};
 use rustix::event::{EventfdFlags, eventfd};
 use sealcask_jail::{Jail, JailNetwork, JailPlan};
 use sealcask_manifests::{Error, NetRule, Result};
@@ -54,7 +55,7 @@ struct Shared {
 
 impl Shared {
     fn allowlist(&self) -> Arc<Allowlist> {
-        Arc::clone(&self.allowlist.read().unwrap_or_else(PoisonError::into_inner))
+        Arc::clone(&self.allowlist.read())
     }
 
     fn ring(&self) {
@@ -112,13 +113,13 @@ impl Relay {
     /// Replaces the rules for the connections to come.
     pub(crate) fn allow(&self, rules: &BTreeSet<NetRule>) {
         let allowlist = Arc::new(Allowlist::new(rules.iter().cloned()));
-        *self.shared.allowlist.write().unwrap_or_else(PoisonError::into_inner) = allowlist;
+        *self.shared.allowlist.write() = allowlist;
         self.shared.ring();
     }
 
     /// Lets the calls that wait for `rule` go on, or fail, by the rules as they are now.
     pub(crate) fn settle(&self, rule: NetRule) {
-        self.shared.settled.lock().unwrap_or_else(PoisonError::into_inner).push(rule);
+        self.shared.settled.lock().push(rule);
         self.shared.ring();
     }
 

@@ -5,7 +5,7 @@ use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::sync::{Arc, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -151,7 +151,7 @@ impl Switchboard {
                 self.shared.reports.failed(format!("cannot relay port {port}: {cause}"));
             }
         }
-        let settled = std::mem::take(&mut *self.shared.settled.lock().unwrap_or_else(PoisonError::into_inner));
+        let settled = std::mem::take(&mut *self.shared.settled.lock());
         for (_, address, call) in self.held.extract_if(.., |(rule, ..)| settled.contains(rule)).collect::<Vec<_>>() {
             self.decide(address, call, false);
         }

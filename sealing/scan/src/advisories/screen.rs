@@ -1,8 +1,8 @@
 //! Refusing packages that are known to be malicious, before any of their code runs.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::{Mutex, MutexGuard};
 use sealcask_manifests::{Error, Purl, Result};
 use sealcask_places::Places;
 use sealcask_sources::{Progress, Sources};
@@ -73,7 +73,7 @@ impl Screen {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

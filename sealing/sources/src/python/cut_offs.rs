@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{SpanRelativeTo, Timestamp};
+use parking_lot::{Mutex, MutexGuard};
 use pep508_rs::PackageName;
 use sealcask_manifests::{Error, Result, Span, Spec};
 use toml::Value;
@@ -67,7 +67,7 @@ impl CutOffs {
 
     /// Those of single packages.
     pub(super) fn of_packages(&self) -> MutexGuard<'_, BTreeMap<PackageName, Option<Timestamp>>> {
-        self.packages.lock().unwrap_or_else(PoisonError::into_inner)
+        self.packages.lock()
     }
 
     /// A file with no date is left to uv, which refuses it wherever a cut-off applies.
