@@ -190,6 +190,23 @@ fn term_lets_open_calls_finish_and_a_revocation_does_not() {
 }
 
 #[test]
+fn no_spare_is_handed_out_while_a_policy_is_half_written() {
+    let user = rig::user();
+    let served = Served::with_tokens(&user, "moody --warm 1");
+    let known = served.visitor(ANN).greeted();
+    eventually(|| records(&user, "launch").len() == 2);
+    let policy = user.sealcask_home().join("config/policy.toml");
+    let whole = std::fs::read_to_string(&policy).unwrap();
+    std::fs::write(&policy, format!("{whole}\n[revoked]\npackages = ['npm:mo")).unwrap();
+    let refused = served.visitor(BOB).greeting().send().unwrap();
+    assert_eq!(refused.status(), 503);
+    assert!(error(&reply(refused)).contains("policy"));
+    assert_eq!(text(&reply(known.calling("slow", json!({"ms": 1})).send().unwrap())), "late");
+    std::fs::write(&policy, whole).unwrap();
+    assert_eq!(status(served.visitor(BOB).greeting()), 200);
+}
+
+#[test]
 fn a_kill_leaves_no_jail_and_a_whole_log() {
     let user = rig::user();
     let served = Served::with_tokens(&user, "moody --warm 1");

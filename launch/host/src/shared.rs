@@ -4,7 +4,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use sealcask_manifests::{Error, Result, SecretSource};
 use sealcask_options::LaunchOptions;
 use sealcask_supervisor::{Console, Gateway, Launcher, Plan};
@@ -16,7 +16,10 @@ use crate::host::Host;
 use crate::recipe::Recipe;
 
 /// Each session gets jails of its own, with empty homes.
-pub struct Shared(Mutex<Offer>);
+pub struct Shared {
+    host: Host,
+    offer: Mutex<Offer>,
+}
 
 enum Offer {
     /// The launcher starts nothing. It only follows the policy.
@@ -37,7 +40,7 @@ impl Host {
         let (recipe, launcher) = Recipe::new(self, reference, &self.open_trusted(reference)?, &options)?;
         launcher.warnings().iter().for_each(|warning| warn(warning));
         warn_of_shared_paths(launcher.plan(), warn);
-        Ok(Shared(Mutex::new(Offer::Bundle(Box::new(launcher), Arc::new(recipe)))))
+        Ok(Shared { host: self.clone(), offer: Offer::Bundle(Box::new(launcher), Arc::new(recipe)).into() })
     }
 
     pub fn share_gateway(&self, path: &Path, tokens: Option<&Path>, warn: fn(&str)) -> Result<Shared> {
@@ -47,7 +50,7 @@ impl Host {
         }
         let gateway = self.gateway_of(file, path, warn)?;
         gateway.plans().for_each(|plan| warn_of_shared_paths(plan, warn));
-        Ok(Shared(Mutex::new(Offer::Gateway(Box::new(gateway)))))
+        Ok(Shared { host: self.clone(), offer: Offer::Gateway(Box::new(gateway)).into() })
     }
 }
 
@@ -80,7 +83,7 @@ fn warn_of_shared_paths(plan: &Plan, warn: fn(&str)) {
 impl Shared {
     /// Serves one session to its end. Its servers are checked against the policy of the moment.
     pub fn serve(&self, console: Console) -> Result<u8> {
-        let offer = self.offer();
+        let offer = self.offer.lock();
         match &*offer {
             Offer::Bundle(_, recipe) => {
                 let recipe = Arc::clone(recipe);
@@ -95,9 +98,14 @@ impl Shared {
         }
     }
 
+    /// Fails while a policy is broken or being written. It may wait a moment for the writer.
+    pub fn check_policies_are_whole(&self) -> Result<()> {
+        self.host.policies().map(drop)
+    }
+
     /// Fails once the policy refuses the one bundle. A gateway goes on without the members that it refuses.
     pub fn follow_policy(&self) -> Result<()> {
-        match &mut *self.offer() {
+        match &mut *self.offer.lock() {
             Offer::Bundle(launcher, _) => launcher.verdict().transpose().map(drop),
             Offer::Gateway(gateway) => {
                 gateway.follow_policy();
@@ -107,17 +115,13 @@ impl Shared {
     }
 
     pub fn tools(&self) -> Vec<Value> {
-        match &*self.offer() {
+        match &*self.offer.lock() {
             Offer::Bundle(launcher, _) => launcher.tools(),
             Offer::Gateway(gateway) => gateway.tools().cloned().collect(),
         }
     }
 
     pub fn lacks_stateless_revision(&self) -> bool {
-        matches!(&*self.offer(), Offer::Bundle(launcher, _) if launcher.lacks_stateless_revision())
-    }
-
-    fn offer(&self) -> MutexGuard<'_, Offer> {
-        self.0.lock()
+        matches!(&*self.offer.lock(), Offer::Bundle(launcher, _) if launcher.lacks_stateless_revision())
     }
 }

@@ -21,6 +21,8 @@ use crate::tokens::{self, MIN_TOKEN_BYTES, Tokens};
 /// How far ahead of its rate a holder may be.
 const BURST: Duration = Duration::from_secs(10);
 const BODIES_AT_ONCE: usize = 64;
+/// A file that is being saved has no token for a moment, and that ends no session.
+const READS_WHILE_SAVING: u32 = 2;
 /// Everyone, where there is no token file.
 const ANYONE: Sha256 = Sha256([0; 32]);
 
@@ -33,7 +35,7 @@ pub(crate) struct Door {
     token_file: Option<PathBuf>,
     holders: Mutex<BTreeMap<Sha256, Arc<Holder>>>,
     /// How many reads in a row have given no token.
-    empty_reads: AtomicU32,
+    failed_reads: AtomicU32,
 }
 
 /// Whoever has one token.
@@ -71,7 +73,7 @@ impl Door {
             min_token_bytes: if is_local { 0 } else { MIN_TOKEN_BYTES },
             token_file: settings.token_file.clone(),
             holders: Mutex::new([(ANYONE, Holder::new(ANYONE, None))].into()),
-            empty_reads: AtomicU32::new(0),
+            failed_reads: AtomicU32::new(0),
         };
         if let Some(file) = &door.token_file {
             door.let_in(tokens::read(file, door.min_token_bytes)?);
@@ -86,15 +88,17 @@ impl Door {
         };
         let tokens = tokens::read(file, self.min_token_bytes);
         self.let_in(tokens.clone().unwrap_or_default());
-        let before = self
-            .empty_reads
-            .swap(tokens.as_ref().map_or(self.empty_reads.load(Relaxed).saturating_add(1), |_| 0), Relaxed);
-        tokens.map(drop).or_else(|error| if before == 0 { Err(error) } else { Ok(()) })
+        match tokens {
+            Ok(_) => self.failed_reads.store(0, Relaxed),
+            Err(error) if self.failed_reads.fetch_add(1, Relaxed) == 0 => return Err(error),
+            Err(_) => {}
+        }
+        Ok(())
     }
 
-    /// A file that is being saved has no token for a moment, and that ends no session.
     pub(crate) fn has_withdrawn(&self, holder: &Sha256) -> bool {
-        !self.holders.lock().contains_key(holder) && !(1..3).contains(&self.empty_reads.load(Relaxed))
+        let may_be_saving = (1..=READS_WHILE_SAVING).contains(&self.failed_reads.load(Relaxed));
+        !may_be_saving && !self.holders.lock().contains_key(holder)
     }
 
     pub(crate) fn admit(&self, headers: &HeaderMap) -> Result<Arc<Holder>, Refusal> {

@@ -10,6 +10,7 @@ use sealcask_host::Shared;
 use sealcask_manifests::{Error, Result, Sha256};
 use sealcask_supervisor::Memory;
 use tokio::sync::Semaphore;
+use tokio::task::block_in_place;
 
 use crate::Settings;
 use crate::door::{Door, Holder};
@@ -18,7 +19,7 @@ use crate::session::Session;
 
 /// A start takes every core, so it waits until the session that has used up a spare has had its first replies.
 const REFILL_AFTER: Duration = Duration::from_millis(200);
-/// After a spare has ended by itself.
+/// After a spare has failed to start, or has ended by itself.
 const RETRY_AFTER: Duration = Duration::from_secs(30);
 
 /// A session's holder and its id. It has none under the revision without sessions.
@@ -65,12 +66,17 @@ impl Sessions {
 
     /// The one with that key, which is made if there is none.
     pub(crate) fn ensure(&self, key: Key, holder: &Holder) -> Result<Arc<Session>, Refusal> {
+        if let Some(session) = self.find(&key) {
+            return Ok(session);
+        }
+        let unavailable = |reason: String| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, reason);
+        // A spare was started under the last whole policy, and the next may refuse it.
+        block_in_place(|| self.shared.check_policies_are_whole()).map_err(|error| unavailable(error.summary()))?;
         let mut table = self.table.lock();
         if let Some(session) = table.taken.get(&key).filter(|session| is_alive(session)) {
             return Ok(Arc::clone(session));
         }
         table.taken.retain(|_, session| is_alive(session));
-        let unavailable = |reason: String| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, reason);
         if table.taken.len() >= self.settings.max_sessions.get() && !table.make_room_for(&key.0) {
             return Err(unavailable(format!(
                 "the server has reached its limit of {} sessions",
@@ -119,7 +125,13 @@ impl Sessions {
             table.refill_at = Instant::now() + RETRY_AFTER;
         }
         if table.spares.len() < self.settings.warm.into() && table.refill_at <= Instant::now() {
-            table.spares.extend(self.start());
+            match self.start() {
+                Ok(spare) => table.spares.push_back(spare),
+                Err(error) => {
+                    (self.settings.warn)(&format!("no session is started ahead for now: {}", error.summary()));
+                    table.refill_at = Instant::now() + RETRY_AFTER;
+                }
+            }
         }
     }
 
