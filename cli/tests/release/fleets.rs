@@ -110,3 +110,62 @@ fn adopt_points_an_entry_at_the_approved_bundle_and_says_whom_to_ask_about_the_r
         sealcask(user, "check client.json").exits(113).prints("findings: 2").never_shows("`mine`");
     });
 }
+
+#[test]
+fn an_entry_gets_the_fleets_bundle_only_if_that_starts_the_entrys_command() {
+    isolated(|user| {
+        key_pair(user, "release");
+        sealcask(user, "trust add release.pub").succeeds();
+        let [main, admin] =
+            ["tool.js", "admin/index.js"].map(|file| format!("/cask/app/node_modules/@acme/tool/{file}"));
+        let npm = |program: &str, namesake: &str| {
+            Fixture::new("approved")
+                .link(&format!("/cask/app/node_modules/.bin/{namesake}"), "../@acme/tool/tool.js")
+                .link("/cask/app/node_modules/.bin/manage", "../@acme/tool/admin/index.js")
+                .executable(program, "")
+                .edit(|it| {
+                    (it.server, it.entry_point) = (Purl::new("npm", "@acme/tool", "1.0.0"), vec![program.into()])
+                })
+        };
+        let python = |command: &str| {
+            let words = ["/cask/app/bin/python", "-I", &format!("/cask/app/bin/{command}")].map(String::from);
+            let scripts = ["python", "tool", "manage"].map(|name| format!("/cask/app/bin/{name}"));
+            let files = scripts.iter().fold(Fixture::new("approved"), |all, path| all.executable(path, ""));
+            files.edit(|it| (it.server, it.entry_point) = (Purl::new("pypi", "tool", "1.0.0"), words.into()))
+        };
+        let entries = [
+            "npx @acme/tool",
+            "npx -p @acme/tool tool",
+            "npx -p @acme/tool manage",
+            "npx -p @acme/tool admin",
+            "uvx tool",
+            "uvx --from tool manage",
+            "uvx --from tool python -m other",
+        ];
+        let entry = |line: &str| {
+            let words = Vec::from_iter(line.split(' '));
+            (line.to_owned(), json!({"command": words[0], "args": words[1..]}))
+        };
+        user.write("client.json", json!({"mcpServers": Value::from_iter(entries.map(entry))}).to_string());
+        for (serial, bundle, expected) in [
+            (1, npm(&main, "tool"), &entries[0..2]),
+            (2, npm(&admin, "tool"), &entries[2..3]),
+            (3, npm(&admin, "serve"), &entries[2..3]),
+            (4, python("tool"), &entries[4..5]),
+            (5, python("manage"), &entries[5..6]),
+        ] {
+            bundle.write(&user.path("tool.cask"));
+            sealcask(user, "sign tool.cask --key release.key").succeeds();
+            user.write(
+                "fleet.toml",
+                format!("version = 1\nserial = {serial}\n[servers.approved]\nbundle = 'tool.cask'"),
+            );
+            sealcask(user, "sync fleet.toml").succeeds();
+            let table = sealcask(user, "adopt --dry-run client.json").succeeds().stdout;
+            let is_approved = |entry: &&str| {
+                table.lines().any(|line| line.starts_with(&format!("{entry}: ")) && line.contains("the fleet's"))
+            };
+            assert_eq!(Vec::from_iter(entries.into_iter().filter(is_approved)), expected, "{serial}: {table}");
+        }
+    });
+}

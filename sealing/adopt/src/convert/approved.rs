@@ -1,7 +1,10 @@
 //! The fleet's bundle of the package that an entry asks for.
 
+use std::collections::BTreeMap;
+
 use sealcask_host::{Fleet, Host, Pin};
-use sealcask_manifests::{Manifest, PackageRange, Source, Spec};
+use sealcask_manifests::layout::APP;
+use sealcask_manifests::{Entry, EntryKind, Manifest, PackageRange, Source, Spec};
 
 pub(super) struct Approved {
     pub pin: Pin,
@@ -41,10 +44,37 @@ fn is_of(manifest: &Manifest, wanted: &Spec) -> bool {
         }
         _ => return false,
     };
-    let names_it = |bin: &String| {
-        name.rsplit('/').next() == Some(bin)
-            || manifest.entry_point.iter().any(|word| word.split(['/', '.']).any(|part| part == bin))
-    };
     format!("{ecosystem}:{name}").parse().is_ok_and(|range: PackageRange| range.matches(&manifest.server))
-        && wanted.bin.iter().all(names_it)
+        && starts(manifest, wanted.bin.as_deref())
+}
+
+/// With no `command`, it is the one that `npx` or `uvx` picks: that named like the package, or else its only one.
+fn starts(manifest: &Manifest, command: Option<&str>) -> bool {
+    let (package, commands) = (&manifest.server.name, commands_of(manifest));
+    // A package with no command is started by `python -m`, and so with no program.
+    let program = manifest.entry_point.iter().find(|word| word.starts_with(APP) && !word.ends_with("/bin/python"));
+    let is_started = |file: &String| Some(file) == program;
+    if let Some(command) = command {
+        let is_its_file = || program.is_some_and(|program| program.ends_with(&format!("/{command}")));
+        return commands.get(command).map_or_else(is_its_file, is_started);
+    }
+    let plain = |name: &str| name.rsplit('/').next().unwrap_or(name).to_lowercase().replace(['_', '.'], "-");
+    let folder = format!("{APP}/node_modules/{package}/");
+    match commands.iter().find(|(name, _)| plain(name) == plain(package)) {
+        Some((_, file)) => is_started(file),
+        None => commands.values().filter(|file| file.starts_with(&folder)).all(is_started),
+    }
+}
+
+/// The file that each command starts. npm links it, and Python installs a script.
+fn commands_of(manifest: &Manifest) -> BTreeMap<&str, String> {
+    let commands =
+        manifest.files.iter().filter_map(|Entry { path, kind }| match (path.below(APP)?.rsplit_once('/')?, kind) {
+            (("node_modules/.bin", command), EntryKind::Link { target }) => {
+                Some((command, format!("{APP}/node_modules/{}", target.strip_prefix("../")?)))
+            }
+            (("bin", command), _) => Some((command, path.to_string())),
+            _ => None,
+        });
+    commands.collect()
 }
