@@ -73,6 +73,33 @@ fn neither_the_cache_nor_a_mirror_can_change_what_is_built() {
 }
 
 #[test]
+fn an_excerpt_of_glibc_builds_what_the_whole_package_does_and_is_not_trusted() {
+    let (user, mirror) = (colleague(), NpmRegistry::serving(awkward::packages()));
+    user.write(".npmrc", mirror.npmrc());
+    with_own_cache(&user);
+    let is_excerpt = |path: &PathBuf| {
+        let is_libc = |entry: tar::Entry<'_, _>| entry.path().unwrap().ends_with("lib64/libc.so.6");
+        tar::Archive::new(fs::File::open(path).unwrap()).entries().unwrap().map_while(Result::ok).any(is_libc)
+    };
+    let excerpt = || fs::read_dir(user.path("cache/archives")).unwrap().map(|it| it.unwrap().path()).find(is_excerpt);
+
+    let notes = user.sealcask_home().join("config/runtimes");
+    fs::remove_file(&notes).unwrap();
+    fs::write(&notes, "no note can be kept").unwrap();
+    build(&user, &[]).succeeds().prints(&original_digest());
+    assert_eq!(excerpt(), None);
+
+    fs::remove_file(&notes).unwrap();
+    build(&user, &["--offline"]).succeeds().prints(&original_digest());
+    let path = excerpt().unwrap();
+    let mut bytes = fs::read(&path).unwrap();
+    let start = bytes.windows(4).position(|it| it == b"\x7fELF").unwrap();
+    bytes[start + 1000] ^= 1;
+    fs::write(&path, bytes).unwrap();
+    build(&user, &["--offline"]).succeeds().prints(&original_digest());
+}
+
+#[test]
 fn an_edited_lock_cannot_misname_misplace_or_hide_a_package() {
     let user = colleague();
     let original = user.read("sealcask.lock");

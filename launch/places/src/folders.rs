@@ -80,6 +80,11 @@ impl Places {
         self.config.join("policy.toml")
     }
 
+    /// Where the hashes are kept that vouch for a runtime's files in the download cache.
+    pub fn runtime_notes(&self) -> PathBuf {
+        self.config.join("runtimes")
+    }
+
     /// Where `sync` keeps the fleet file that is in force.
     pub fn fleet(&self) -> PathBuf {
         self.config.join("fleet.json")

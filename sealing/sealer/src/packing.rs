@@ -51,7 +51,7 @@ impl Sealer {
     fn note_for(&self, manifest: &Manifest) -> Result<Option<PathBuf>> {
         let entries = Vec::from_iter(manifest.files.iter().filter(|entry| Layer::of(&entry.path) == Layer::Runtime));
         let key = Sha256::of(&json::to_compact(&(env!("CARGO_PKG_VERSION"), &entries))?);
-        let note = self.host().places().config.join(format!("runtimes/{}.layer", key.hex()));
+        let note = self.host().places().runtime_notes().join(format!("{}.layer", key.hex()));
         Ok(Some(note).filter(|_| entries.iter().map(|entry| entry.kind.size()).sum::<u64>() >= MIN_BYTES))
     }
 }

@@ -18,7 +18,7 @@ pub(crate) struct Solutions(PathBuf);
 
 impl Solutions {
     pub(crate) fn of(places: &Places) -> Self {
-        Self(places.config.join("runtimes"))
+        Self(places.runtime_notes())
     }
 
     /// An old answer to `question` still serves where `read_index` fails, unless a hash or signature was wrong.

@@ -6,13 +6,17 @@ use std::ops::ControlFlow;
 
 use memchr::{memchr, memmem};
 use rattler_package_streaming::{read, seek};
-use sealcask_manifests::{Error, LockedPackage, Result, TreePath};
+use sealcask_manifests::{Error, LockedPackage, Result, Sha256, TreePath, json};
 use sealcask_tree::{Content, Member, MemberKind, Tree, Unpacker, visit_tar};
 use serde::Deserialize;
 
+use super::excerpts::Excerpts;
 use super::strip;
 
 const MAX_METADATA_BYTES: u64 = 64 << 20;
+/// Less is skipped in next to no time.
+const MIN_SKIPPED_BYTES: u64 = 64 << 20;
+const LICENCES: &str = "info/licenses/";
 
 /// Chooses files by their path relative to the prefix. Licences are always kept.
 pub(crate) type Keep = fn(&str) -> bool;
@@ -45,6 +49,7 @@ struct PathRecord {
     path: String,
     prefix_placeholder: Option<String>,
     file_mode: Option<String>,
+    size_in_bytes: Option<u64>,
 }
 
 pub(super) struct Archive<'a> {
@@ -56,13 +61,19 @@ pub(super) struct Archive<'a> {
 
 impl Archive<'_> {
     /// The package's files at its path, with its build prefix rewritten to that path.
-    pub(super) fn unpack(&self, mut unpacker: Unpacker<'_>, keep: Keep, symbols: Symbols) -> Result<Tree> {
-        let placeholders = self.read_metadata(&mut unpacker)?;
-        let prefix = &self.package.path;
-        let reader = BufReader::with_capacity(1 << 16, self.content.reader());
-        let files: Box<dyn Read> = match self.is_zip {
-            true => Box::new(seek::stream_conda_content(reader).map_err(Error::malformed)?.into_inner()),
-            false => Box::new(read::stream_tar_bz2(reader).into_inner()),
+    pub(super) fn unpack(
+        &self,
+        mut unpacker: Unpacker<'_>,
+        excerpts: &Excerpts,
+        keep: Keep,
+        symbols: Symbols,
+    ) -> Result<Tree> {
+        let (records, prefix) = (self.read_metadata(&mut unpacker)?, &self.package.path);
+        let with_prefix = records.iter().filter(|record| record.prefix_placeholder.is_some());
+        let placeholders: HashMap<&str, &PathRecord> = with_prefix.map(|record| (&*record.path, record)).collect();
+        let files = match self.excerpt(excerpts, &records, keep) {
+            Some(excerpt) => Box::new(BufReader::with_capacity(1 << 16, excerpt.reader())),
+            None => self.files()?,
         };
         visit_tar(files, |member, bytes| {
             if member.name.starts_with("info/") {
@@ -92,8 +103,27 @@ impl Archive<'_> {
         Ok(unpacker.finish())
     }
 
-    /// Checks that this is the package that the lock names, and finds the files that hold its build prefix.
-    fn read_metadata(&self, unpacker: &mut Unpacker<'_>) -> Result<HashMap<String, PathRecord>> {
+    fn files(&self) -> Result<Box<dyn Read>> {
+        let reader = BufReader::with_capacity(1 << 16, self.content.reader());
+        Ok(match self.is_zip {
+            true => Box::new(seek::stream_conda_content(reader).map_err(Error::malformed)?.into_inner()),
+            false => Box::new(read::stream_tar_bz2(reader).into_inner()),
+        })
+    }
+
+    /// `None` if it would save little, or cannot be kept. That costs only time.
+    fn excerpt(&self, excerpts: &Excerpts, records: &[PathRecord], keep: Keep) -> Option<Content> {
+        let (kept, skipped): (Vec<_>, Vec<_>) = records.iter().partition(|record| keep(&record.path));
+        if skipped.iter().filter_map(|record| record.size_in_bytes).fold(0, u64::saturating_add) < MIN_SKIPPED_BYTES {
+            return None;
+        }
+        let choice = (self.content.sha256(), Vec::from_iter(kept.iter().map(|record| &record.path)));
+        let key = Sha256::of(&json::to_compact(&choice).ok()?);
+        excerpts.get(key, self.files().ok()?, |name| name.starts_with(LICENCES) || keep(name)).ok()
+    }
+
+    /// Checks that this is the package that the lock names, and gives its list of files.
+    fn read_metadata(&self, unpacker: &mut Unpacker<'_>) -> Result<Vec<PathRecord>> {
         let reader = BufReader::new(self.content.reader());
         let metadata: Box<dyn Read> = match self.is_zip {
             true => Box::new(seek::stream_conda_info(reader).map_err(Error::malformed)?.into_inner()),
@@ -114,12 +144,11 @@ impl Archive<'_> {
             return Err(Error::mismatch(format!("its own metadata says that it is `{name}` {version}"))
                 .help("run `sealcask lock --update`"));
         }
-        let records = paths.unwrap_or_default().paths.into_iter().filter(|record| record.prefix_placeholder.is_some());
-        Ok(records.map(|record| (record.path.clone(), record)).collect())
+        Ok(paths.unwrap_or_default().paths)
     }
 
     fn add_if_licence(&self, unpacker: &mut Unpacker<'_>, member: Member<'_>, bytes: &mut dyn Read) -> Result<()> {
-        match (member.name.strip_prefix("info/licenses/"), member.kind) {
+        match (member.name.strip_prefix(LICENCES), member.kind) {
             (Some(name), MemberKind::File { .. }) => {
                 unpacker.add(licence_folder(self.package)?.join(name)?, member, bytes)
             }
@@ -183,6 +212,7 @@ mod tests {
                 path: String::new(),
                 prefix_placeholder: Some("/long".into()),
                 file_mode: Some(mode.into()),
+                size_in_bytes: None,
             };
             record.relocate(b"a\0/long/x:/long/y\0b", "/p")
         };

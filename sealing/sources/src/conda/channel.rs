@@ -7,6 +7,7 @@ use sealcask_places::Places;
 use sealcask_tree::{Spool, Tree, Unpacker};
 
 use super::archive::{Archive, Keep, Symbols, licence_folder};
+use super::excerpts::Excerpts;
 use super::index::Index;
 use super::names::{ECOSYSTEM, subdir};
 use super::settings::Settings;
@@ -19,6 +20,7 @@ pub(crate) struct Channel {
     pub(super) solutions: Solutions,
     pub(super) downloads: Arc<Downloads>,
     pub(super) index: Memo<(), Index>,
+    excerpts: Excerpts,
     spool: Arc<Spool>,
     settings: Memo<(), Settings>,
     http: Memo<(), Http>,
@@ -28,7 +30,8 @@ pub(crate) struct Channel {
 impl Channel {
     pub(crate) fn new(places: &Places, downloads: Arc<Downloads>, spool: Arc<Spool>) -> Self {
         let (index, settings, http, unpacked) = Default::default();
-        Self { solutions: Solutions::of(places), downloads, index, spool, settings, http, unpacked }
+        let excerpts = Excerpts::new(places, downloads.clone());
+        Self { solutions: Solutions::of(places), downloads, index, excerpts, spool, settings, http, unpacked }
     }
 
     pub(super) fn settings(&self) -> Result<Settings> {
@@ -48,7 +51,7 @@ impl Channel {
                 || {
                     let content = self.downloads.fetch(package, || self.remote(file))?;
                     let archive = Archive { package, content, is_zip: file.ends_with(".conda") };
-                    let tree = archive.unpack(Unpacker::new(&self.spool), keep, symbols);
+                    let tree = archive.unpack(Unpacker::new(&self.spool), &self.excerpts, keep, symbols);
                     tree.map_err(|error| error.context(format!("cannot unpack {}", package.purl.label())))
                 },
             )

@@ -2,6 +2,7 @@
 
 mod archive;
 mod channel;
+mod excerpts;
 mod index;
 mod names;
 mod settings;
