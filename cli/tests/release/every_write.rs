@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use sealcask_testkit::{Fixture, User, advisory, compile_c, ensure_built, in_own_network, serve_folder};
+use sealcask_testkit::{Fixture, Keyring, User, advisory, compile_c, ensure_built, in_own_network, serve_folder, tool};
 use serde_json::json;
 
 use crate::support::ordeal::Ordeal;
@@ -38,13 +38,13 @@ fn keys_signatures_and_policies_are_whole() {
         let digest = unsigned(user, "demo.cask", |_| {});
         Ordeal::endure(
             user,
-            80,
+            50,
             "exec $0 sign demo.cask --key release.key",
             &["$0 verify demo.cask --key release.pub"],
         );
         let policy = ["$0 trust list --json"];
         Ordeal::endure(user, 40, "exec $0 trust add release.pub", &policy);
-        Ordeal::endure(user, 80, &format!("exec $0 trust revoke {digest}"), &policy);
+        Ordeal::endure(user, 50, &format!("exec $0 trust revoke {digest}"), &policy);
         Ordeal::endure(user, 50, "exec $0 trust remove release.pub", &policy);
         Ordeal::endure(user, 40, "exec $0 init npm:a", &["cat sealcask.toml"]);
         Ordeal::endure(user, 10, "exec $0 man -o man1", &["cksum man1/sealcask.1", "cksum man1/sealcask-man.1"]);
@@ -103,6 +103,41 @@ fn configs_pins_approvals_and_the_audit_log_are_whole() {
         Ordeal::endure(user, 30, "exec $0 update --yes", &pins);
         Ordeal::endure(user, 40, "exec $0 rollback tool", &pins);
         Ordeal::endure(user, 33, "exec $0 adopt --undo client.json", &pins);
+    });
+}
+
+#[test]
+fn a_secret_is_never_lost_on_its_way_to_the_keyring_or_back() {
+    const VALUE: &str = "a-secret-word";
+    isolated(|user| {
+        let keyring = Keyring::start();
+        let (name, address) = keyring.variable();
+        let on_bus = |line: &str| format!("export {name}='{address}'; {line}");
+        let lookup = format!("{} lookup service sealcask key", tool("secret-tool").display());
+        let (set_old, set_new) = ["old", "new"]
+            .map(|value| on_bus(&format!("exec $0 secret set one < {}", user.write(value, value).display())))
+            .into();
+        let one = on_bus(&format!("{lookup} one"));
+        Ordeal::endure_with_reset(user, 10, &on_bus("$0 secret remove one; true"), &set_old, &[&one]);
+        Ordeal::endure_with_reset(user, 10, &set_old, &set_new, &[&one]);
+
+        key_pair(user, "release");
+        publish_tool(user, "1.0.0");
+        for line in ["trust add release.pub", "install 1.0.0.cask", "approve tool --yes"] {
+            sealcask(user, line).succeeds();
+        }
+        let entry =
+            json!({"command": BINARY, "args": ["run", "tool", "--secret-env", "TOKEN"], "env": {"TOKEN": VALUE}});
+        user.write("client.json", json!({"mcpServers": {"one": entry}}).to_string());
+        sealcask(user, "adopt --yes client.json").succeeds();
+        // A second try takes a key of its own, so the value is looked at and not the key.
+        let key = r#"key=$(grep -o 'keyring:[^"]*' client.json | cut -d: -f2)"#;
+        let value = on_bus(&format!("{key}; grep -c {VALUE} client.json || {lookup} $key"));
+        let copies = format!("grep -rq {VALUE} ../sealcask");
+        let moving = on_bus("exec $0 adopt --yes --move-secrets client.json");
+        Ordeal::endure(user, 20, &moving, &[&value, &copies]);
+        let keep = on_bus(&format!("{key}; printf {VALUE} | $0 secret set $key"));
+        Ordeal::endure_with_reset(user, 20, &keep, &on_bus("exec $0 adopt --undo client.json"), &[&value]);
     });
 }
 

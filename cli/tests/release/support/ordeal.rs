@@ -14,6 +14,7 @@ const ALL_SHARES: u32 = 1000;
 
 pub(crate) struct Ordeal<'a> {
     user: &'a User,
+    reset: &'a str,
     line: &'a str,
     /// Each is a line of shell, with sealcask as `$0`.
     looks: &'a [&'a str],
@@ -28,9 +29,14 @@ impl<'a> Ordeal<'a> {
     ///
     /// `line` is shell too. Its last command is the one that is killed.
     pub(crate) fn endure(user: &'a User, share: u32, line: &'a str, looks: &'a [&'a str]) {
+        Self::endure_with_reset(user, share, "", line, looks);
+    }
+
+    /// `reset` is shell that puts back what `line` changes outside the user's folders.
+    pub(crate) fn endure_with_reset(user: &'a User, share: u32, reset: &'a str, line: &'a str, looks: &'a [&'a str]) {
         let all: u32 = std::env::var("SEALCASK_TEST_ALL_KILLS").map_or(100, |kills| kills.parse().unwrap());
         let (start, killer) = (TempDir::new().unwrap(), Killer::new(Default::default()));
-        let mut ordeal = Self { user, line, looks, start, before: Vec::new(), after: Vec::new(), killer };
+        let mut ordeal = Self { user, reset, line, looks, start, before: Vec::new(), after: Vec::new(), killer };
         Command::new("cp").arg("-aT").args([&ordeal.root(), ordeal.start.path()]).run().succeeds();
         ordeal.before = ordeal.look();
         let started = Instant::now();
@@ -106,6 +112,7 @@ impl<'a> Ordeal<'a> {
     fn restore(&self) {
         fs::read_dir(self.root()).unwrap().for_each(|entry| fs::remove_dir_all(entry.unwrap().path()).unwrap());
         Command::new("cp").arg("-aT").args([self.start.path(), &self.root()]).run().succeeds();
+        self.shell(self.reset).run().succeeds();
     }
 
     fn shell(&self, line: &str) -> Command {
