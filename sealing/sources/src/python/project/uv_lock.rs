@@ -4,6 +4,7 @@ use std::path::Path;
 
 use sealcask_manifests::{Error, LockedPackage, Result};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::host_settings::read_toml;
 use crate::python::requirement::{self, ECOSYSTEM, Requirement};
@@ -17,6 +18,8 @@ pub(in crate::python) struct UvLock {
     pub(in crate::python) file: String,
     /// Only uv's has one here.
     version: Option<u32>,
+    /// The others have this instead, and poetry writes it last.
+    metadata: Option<IgnoredAny>,
     #[serde(default)]
     package: Vec<Pinned>,
 }
@@ -47,6 +50,11 @@ impl UvLock {
         };
         let Some(mut lock) = read_toml::<Self>(&path)? else { return Ok(None) };
         lock.file = path.file_name().unwrap_or_default().display().to_string();
+        if lock.version.is_none() && lock.metadata.is_none() {
+            return Err(Error::malformed(format!("{} is empty or cut short, so its pins are not known", lock.file))
+                .in_file(&path)
+                .help("restore it, or delete it and lock the project again"));
+        }
         if let Some(version) = lock.version.filter(|version| *version != FORMAT) {
             return Err(Error::malformed(format!(
                 "{} has version {version}, and this sealcask reads {FORMAT}",
@@ -113,6 +121,28 @@ impl UvLock {
             .with("found", hash)
             .help("if you trust that file, lock the project again, as with `uv lock --refresh`")),
             _ => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lockfile_that_is_empty_or_cut_short_is_not_taken_for_one_with_fewer_pins() {
+        let six = "[[package]]\nname = 'six'\nversion = '1.15.0'\nfiles = [{ hash = 'sha256:00' }]\n";
+        for file in FILES {
+            let folder = tempfile::tempdir().unwrap();
+            let pins = |text: &str| {
+                std::fs::write(folder.path().join(file), text).unwrap();
+                Ok::<_, Error>(UvLock::read(folder.path(), None)?.unwrap().constraints()?.len())
+            };
+            for text in ["", "# A header\n", six] {
+                assert!(pins(text).unwrap_err().message().starts_with(&format!("{file} is empty or cut short")));
+            }
+            assert_eq!(pins(&format!("{six}[metadata]\nlock-version = '2.1'\n")).unwrap(), 1);
+            assert_eq!(pins("version = 1\n").unwrap(), 0);
         }
     }
 }
