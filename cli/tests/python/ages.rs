@@ -66,3 +66,24 @@ fn too_young_a_pin_in_uv_lock_is_let_in_alone_by_the_advice() {
     sealcask(&user, &index, &["lock"]).succeeds();
     assert_eq!(releases(&user), ["app@1", "free@1", "young@2"]);
 }
+
+#[test]
+fn poetrys_lockfile_is_followed_and_watched_though_git_ignores_it() {
+    let (user, index) = (User::sealing(crate::SEALCASK), FileServer::http());
+    ["1", "2", "3"].iter().for_each(|version| publish(&index, "pinned", version, Some(30)));
+    user.write("pyproject.toml", "[project]\nname = 'app'\nversion = '1'\ndependencies = ['pinned']\n");
+    user.write("main.py", PYTHON_PROBE);
+    user.write(".gitignore", "poetry.lock");
+    let pin = |version: &str| {
+        user.write(
+            "poetry.lock",
+            format!("[[package]]\nname = 'pinned'\nversion = '{version}'\nfiles = [{{}}]\n[metadata]"),
+        )
+    };
+    pin("1");
+    sealcask(&user, &index, &["add", "path:.", "--name", "app"]).succeeds();
+    user.sealcask(&["status"]).succeeds().never_shows("has changed");
+    pin("2");
+    user.sealcask(&["status"]).succeeds().prints("the source of app has changed");
+    sealcask(&user, &index, &["update", "--yes"]).succeeds().prints("pypi:pinned 1 -> 2");
+}

@@ -17,8 +17,12 @@ const RESOLVED_FROM: [&str; 8] =
     ["package.json", "lock", "lock.json", "shrinkwrap.json", ".yaml", ".toml", ".txt", ".tgz"];
 
 /// A resolver reads these, though they are never packed or git ignores them.
-const UNPACKED_SETTINGS: [&str; 6] =
-    [".npmrc", ".yarnrc.yml", "node_modules/.package-lock.json", "package-lock.json", "uv.lock", "uv.toml"];
+#[rustfmt::skip]
+const UNPACKED_SETTINGS: [&str; 12] = [
+    ".npmrc", ".yarnrc.yml", "node_modules/.package-lock.json", "uv.toml",
+    "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock",
+    "uv.lock", "poetry.lock", "pdm.lock",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
