@@ -200,7 +200,7 @@ fn gc_needs_no_room_and_makes_some_on_a_full_disk() {
         for version in 1 2 3; do "$0" install $version.cask >&2; done
         cat /dev/zero > "$SEALCASK_HOME/filler" 2> /dev/null || true
         "$0" install 4.cask || echo "exit $?"
-        "$0" gc
+        env -u SEALCASK_CACHE "$0" gc
         "$0" verify a@{}; "$0" verify a@{}
         "$0" install 4.cask; "$0" verify a@{}"#,
         digests[1], digests[2], digests[3]
