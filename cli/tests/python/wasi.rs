@@ -38,6 +38,11 @@ fn a_module_runs_under_the_same_grants_and_guard() {
         let reply = said(tool, path);
         assert!(words.iter().all(|word| reply.contains(word)) && !reply.contains("a-secret-word"), "{reply}");
     }
+    // It begins its reply before it opens the file, so the denial comes while that is being read.
+    for _ in 0..300 {
+        let reply = said("read", path("write/.env"));
+        assert!(reply.contains("hidden"), "{reply}");
+    }
     let mut edited = |file| session.call("write", json!({ "path": path(file), "edit": true })).to_string();
     assert!(!edited("write/new").contains("--write"));
     let refused = edited("read/note");

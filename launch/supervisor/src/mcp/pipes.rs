@@ -105,6 +105,10 @@ impl Source {
         if !matches!(outcome, Some(Ok(1..) | Err(Errno::AGAIN | Errno::INTR))) {
             self.fd = None;
         }
+        self.last_read()
+    }
+
+    pub(crate) fn last_read(&self) -> &[u8] {
         &self.buffer
     }
 }

@@ -262,8 +262,6 @@ impl Running {
         if ready.has(self.server.events()) {
             self.server.events().silence();
         }
-        // First, so that a denial is known by the time of the failure that it caused.
-        self.take_server_events();
         let backlog = self.input.backlog();
         self.input.advance(ready);
         if self.input.backlog() < backlog {
@@ -271,6 +269,8 @@ impl Running {
         }
         if self.output.is_ready(ready) {
             self.read_output(now);
+        } else {
+            self.take_server_events();
         }
         if self.errors.is_ready(ready) {
             self.read_errors();
@@ -337,7 +337,10 @@ impl Running {
     /// Each returns whether there may be more to read.
     fn read_output(&mut self, now: Instant) -> bool {
         self.check_grants();
-        let bytes = self.output.read();
+        self.output.read();
+        // After the read, so that every denial which has caused a failure in these bytes is known.
+        self.take_server_events();
+        let bytes = self.output.last_read();
         if self.refusal.is_none() {
             self.framer.push(bytes, |frame| self.guard.server_sent(frame, now));
         }
